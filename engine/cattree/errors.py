@@ -1,0 +1,78 @@
+"""What the engine refuses, and what it warns of."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+ErrorCode = Literal[
+    "invalid_params",
+    "invalid_data",
+    "invalid_value",
+    "ambiguous_value",
+    "no_rows",
+    "unknown_column",
+    "limit_exceeded",
+    "strict_violation",
+    "unreadable_model",
+]
+
+WarningCode = Literal[
+    "absent_column",
+    "ambiguous_decimal",
+    "constant_columns",
+    "matched_loosely",
+    "maybe_categorical",
+    "missing_target",
+    "mixed_column",
+    "numbers_as_text",
+    "similar_categories",
+    "single_class",
+    "task_guessed",
+    "unseen_category",
+    "unused_column",
+]
+
+
+@dataclass(frozen=True)
+class Fault:
+    """One place in the input that caused an error."""
+
+    row: int | None
+    column: str | None
+    message: str
+
+
+class CattreeError(Exception):
+    """The root of every error that cattree raises. `code` is for programs, `detail` for people."""
+
+    def __init__(self, code: ErrorCode, detail: str, errors: Sequence[Fault] = ()) -> None:
+        super().__init__(code, detail, errors)
+        self.code = code
+        self.detail = detail
+        self.errors = list(errors)
+
+    def __str__(self) -> str:
+        return self.detail
+
+
+class InputError(CattreeError, ValueError):
+    """The data or the options cannot be used as given."""
+
+
+class ModelFileError(CattreeError):
+    """A stored model is damaged, or comes from a later release."""
+
+    def __init__(self, detail: str) -> None:
+        super().__init__("unreadable_model", detail)
+        self.args = (detail,)
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A warning about the data. `rows` lists the first 100 affected and `count` counts all."""
+
+    code: WarningCode
+    column: str | None
+    rows: list[int]
+    count: int
+    message: str

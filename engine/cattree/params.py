@@ -1,0 +1,191 @@
+"""The options of training, declared once for Python, HTTP and the command line.
+
+An option that is left out takes a default chosen from the table's shape, and for some options
+that differs from null. So serialise these models with `exclude_unset=True`.
+"""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+Label = bool | int | float | str
+Task = Literal["classification", "regression"]
+CounterMode = Literal["SkipTest", "PrefixTest", "FullTest"]
+EncoderType = Literal["Borders", "Buckets", "BinarizedTargetMeanValue", "Counter"]
+Criterion = Literal["gini", "entropy", "gain_ratio", "mse"]
+Pruning = Literal["none", "pre", "post", "pessimistic", "cost_complexity"]
+ColumnType = Annotated[str, Field(pattern=r"^(categorical|numeric|datetime(:.+)?)$")]
+
+TREE_OPTIONS = (
+    "criterion",
+    "split",
+    "pruning",
+    "prune_on_tie",
+    "confidence",
+    "ccp_alpha",
+    "missing",
+    "smoothing",
+)
+BOOSTING_OPTIONS = (
+    "n_trees",
+    "learning_rate",
+    "l2",
+    "subsample",
+    "colsample",
+    "early_stopping_rounds",
+)
+
+
+def _whole(value: Any) -> Any:
+    """JSON does not tell 6 from 6.0."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+_WHOLE = BeforeValidator(_whole)
+_LARGEST = 2**31 - 1
+Count = Annotated[int, Field(ge=0, le=_LARGEST), _WHOLE]
+PositiveCount = Annotated[int, Field(ge=1, le=_LARGEST), _WHOLE]
+Amount = Annotated[float, Field(ge=0)]
+Share = Annotated[float, Field(gt=0, le=1)]
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, frozen=True)
+
+
+class Encoder(Options):
+    """One statistic of a category: (count + prior * prior_weight) / (total + prior_weight)."""
+
+    type: EncoderType
+    prior: Annotated[float, Field(ge=-1e6, le=1e6)] = 0.5
+    prior_weight: Annotated[float, Field(ge=1e-6, le=1e6)] = Field(
+        1.0, description="How many rows the prior counts for."
+    )
+
+
+class EncodingParams(Options):
+    """Which categorical columns become statistics of the target, and how."""
+
+    columns: Literal["auto"] | list[str] = Field(
+        "auto", description="Categorical columns that are replaced by their encodings."
+    )
+    encoders: Annotated[list[Encoder], Field(min_length=1, max_length=32)] | None = None
+    combinations: Literal["auto"] | list[Annotated[list[str], Field(min_length=2)]] = Field(
+        "auto", description="Lists of columns whose categories are encoded together."
+    )
+    max_combination: Annotated[int, Field(ge=1, le=16), _WHOLE] = Field(
+        4, description="Most columns in an automatic combination."
+    )
+    target_borders: Annotated[int, Field(ge=1, le=255), _WHOLE] | None = Field(
+        None, description="Regression: how many borders cut the target into classes."
+    )
+    permutations: Annotated[int, Field(ge=1, le=32), _WHOLE] | None = None
+    shuffle: bool = Field(
+        True, description="False keeps the rows' order and holds out the last rows."
+    )
+    counter_mode: CounterMode = "SkipTest"
+    full_test_max: Literal["all", "train"] = "all"
+
+    @model_validator(mode="after")
+    def _one_order_without_shuffling(self) -> Self:
+        if not self.shuffle and (self.permutations or 1) > 1:
+            raise ValueError("shuffle: false keeps the one given order, so permutations must be 1")
+        return self
+
+
+class Params(Options):
+    """How the model is fitted. Options that are left out are chosen from the table's shape."""
+
+    algorithm: Literal["tree", "boosting"] = "tree"
+    seed: Annotated[int, Field(ge=0, le=2**63 - 1), _WHOLE] = 0
+    threads: Annotated[int, Field(ge=1, le=1024), _WHOLE] | None = None
+    max_depth: Count | None = Field(None, description="Null: no limit.")
+    max_leaves: PositiveCount | None = Field(None, description="Null: no limit.")
+    min_samples_leaf: Amount | None = Field(None, description="A weight. 0: no limit.")
+    min_gain: Amount = 0.0
+    max_bins: Annotated[int, Field(ge=2, le=65_535), _WHOLE] | None = None
+    validation_fraction: Annotated[float, Field(ge=0, lt=1)] | None = None
+    class_weight: Literal["balanced"] | None = None
+    encoding: EncodingParams = Field(default_factory=lambda: EncodingParams.model_validate({}))
+
+    criterion: Criterion | None = None
+    split: Literal["binary", "multiway"] = "binary"
+    pruning: Pruning | None = None
+    prune_on_tie: bool = True
+    confidence: Annotated[float, Field(gt=0, le=0.5)] = 0.25
+    ccp_alpha: Amount | None = Field(None, description="Null: cross-validate.")
+    missing: Literal["auto", "weighted"] = "auto"
+    smoothing: Amount | None = Field(None, description="0: raw leaf values. Null: cross-validate.")
+
+    n_trees: Annotated[int, Field(ge=1, le=100_000), _WHOLE] | None = None
+    learning_rate: Share | None = None
+    l2: Amount | None = None
+    subsample: Share | None = None
+    colsample: Share | None = None
+    early_stopping_rounds: Count | None = Field(None, description="0: off.")
+
+    @model_validator(mode="after")
+    def _options_fit_together(self) -> Self:
+        foreign = BOOSTING_OPTIONS if self.algorithm == "tree" else TREE_OPTIONS
+        if given := [name for name in foreign if name in self.model_fields_set]:
+            raise ValueError(f"{', '.join(given)}: not an option of algorithm '{self.algorithm}'")
+        if self.ccp_alpha is not None and self.pruning not in (None, "cost_complexity"):
+            raise ValueError(f"ccp_alpha needs pruning 'cost_complexity', not '{self.pruning}'")
+        if self.pruning == "pessimistic" and self.criterion == "mse":
+            raise ValueError("pessimistic pruning is for classification, and mse for regression")
+        return self
+
+    def validation_need(self) -> str | None:
+        """The option that cannot work without validation rows, if one was asked for."""
+        if self.pruning in ("pre", "post"):
+            return f"pruning '{self.pruning}'"
+        return "early_stopping_rounds" if self.early_stopping_rounds else None
+
+
+class TrainOptions(Options):
+    """Everything that a training request says, apart from its rows."""
+
+    target: str = Field(description="The column to predict.")
+    task: Literal["auto", "classification", "regression"] = "auto"
+    positive_class: Label | None = Field(
+        None, description="Two classes: the one that precision, recall and threshold speak of."
+    )
+    features: Annotated[list[str], Field(min_length=1)] | None = Field(
+        None, description="Columns to use, in tie-break order."
+    )
+    ignore: list[str] = Field(default_factory=list, description="Columns to leave out.")
+    weight: str | None = Field(None, description="A column of row weights.")
+    types: dict[str, ColumnType] = Field(default_factory=dict)
+    missing_values: list[Label] | dict[str, list[Label]] = Field(default_factory=list)
+    decimal: Literal[".", ","] | None = None
+    params: Params = Field(default_factory=lambda: Params.model_validate({}))
+
+    def conflict(self, *, has_validation_rows: bool) -> str | None:
+        """Why these options cannot work on any table, or None if they can."""
+        params = self.params
+        need = params.validation_need()
+        if need and not has_validation_rows and params.validation_fraction == 0:
+            return (
+                f"{need} needs validation rows: send validation_rows, "
+                "or set validation_fraction above 0."
+            )
+        return None if self.task == "auto" else task_conflict(params, self.task)
+
+
+def task_conflict(params: Params, task: Task) -> str | None:
+    """Why `params` do not suit the task, or None if they do."""
+    if task == "classification":
+        unfit = {
+            "criterion 'mse'": params.criterion == "mse",
+            "encoding.target_borders": params.encoding.target_borders is not None,
+        }
+    else:
+        unfit = {
+            f"criterion '{params.criterion}'": params.criterion not in (None, "mse"),
+            "pruning 'pessimistic'": params.pruning == "pessimistic",
+            "class_weight": params.class_weight is not None,
+        }
+    for option, is_unfit in unfit.items():
+        if is_unfit:
+            return f"{option} does not apply to {task}. Remove it, or set task."
+    return None
