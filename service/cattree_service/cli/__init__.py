@@ -1,0 +1,25 @@
+"""The `cattree` command. Each command imports what it needs as it runs, so that help is quick."""
+
+import sys
+
+import typer
+
+from cattree.errors import CattreeError
+from cattree_service.cli import serving
+from cattree_service.problems import Problem, SetupError
+
+app = typer.Typer(
+    help="Train decision trees on raw categorical data and serve them over HTTP.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(serving.serve)
+app.command()(serving.worker)
+
+
+def main() -> None:
+    try:
+        app(prog_name="cattree")
+    except (CattreeError, Problem, SetupError, OSError) as error:
+        sys.exit(f"Error: {error}")

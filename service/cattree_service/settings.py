@@ -1,0 +1,107 @@
+"""Every setting and limit. Each is read from the environment variable `CATTREE_<NAME>`."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+import psutil
+from pydantic import (
+    BeforeValidator,
+    ByteSize,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+)
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from cattree.limits import Limits
+from cattree_service.problems import SetupError
+
+MIB = 2**20
+_CGROUP_MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def available_memory() -> int:
+    """The container's memory limit in bytes, or the machine's memory if that is less."""
+    sizes = [int(psutil.virtual_memory().total)]
+    for path in _CGROUP_MEMORY_LIMITS:
+        with suppress(OSError, ValueError):  # No such file, or "max".
+            sizes.append(int(Path(path).read_text()))
+    return min(sizes)
+
+
+def _share_of_memory(share: float) -> Any:
+    return Field(default_factory=lambda: int(available_memory() * share))
+
+
+def _split_commas(value: Any) -> Any:
+    if isinstance(value, str):
+        return [item.strip() for item in value.split(",") if item.strip()]
+    return value
+
+
+CommaList = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
+Size = Annotated[ByteSize, Field(gt=0)]  # Bytes, or text such as "512MiB".
+
+
+class Settings(BaseSettings):
+    """Times are in seconds. Host and port are flags, as Kubernetes sets `CATTREE_PORT` itself."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="CATTREE_", env_ignore_empty=True, frozen=True, allow_inf_nan=False
+    )
+
+    data_dir: Path = Path("cattree-data")
+    database_url: str | None = Field(None, repr=False)
+    storage_url: str | None = Field(None, repr=False)
+    store_timeout: PositiveFloat = 10
+    model_cache_bytes: Size = _share_of_memory(1 / 4)
+
+    api_keys: CommaList = Field(default_factory=list, repr=False)
+    predict_keys: CommaList = Field(default_factory=list, repr=False)
+    root_path: str = ""
+    access_log: bool = True
+    max_wait: NonNegativeFloat = 600
+
+    max_train_bytes: Size = ByteSize(512 * MIB)
+    max_dataset_bytes: Size = ByteSize(4096 * MIB)
+    max_request_bytes: Size = ByteSize(64 * MIB)
+    # Parsed JSON takes about ten times the size of its text.
+    max_bytes_in_flight: Size = _share_of_memory(1 / 16)
+    max_columns: PositiveInt = Limits.max_columns
+    max_classes: PositiveInt = Limits.max_classes
+    max_training_cells: PositiveInt = Limits.max_training_cells
+    max_prediction_rows: PositiveInt = 200_000
+    max_prediction_cells: PositiveInt = 20_000_000
+    max_answer_numbers: PositiveInt = 10_000_000
+    max_waiting_jobs: PositiveInt = 100
+
+    job_timeout: PositiveFloat = 3600
+    job_memory: Size = _share_of_memory(0.8)
+    job_attempts: PositiveInt = 5
+    job_niceness: Annotated[int, Field(ge=0, le=19)] = 10
+    job_retention: PositiveFloat = 30 * 24 * 3600
+    orphan_retention: PositiveFloat = 24 * 3600
+    queue_poll_interval: Annotated[float, Field(ge=0.01)] = 0.05
+    worker_timeout: PositiveFloat = 10
+
+    @field_validator("root_path")
+    @classmethod
+    def _one_leading_slash(cls, value: str) -> str:
+        return f"/{value.strip('/')}".rstrip("/")
+
+    @property
+    def training_limits(self) -> Limits:
+        return Limits(self.max_columns, self.max_classes, self.max_training_cells)
+
+
+def load_settings() -> Settings:
+    """Read the environment, and name each variable that is wrong without quoting its value."""
+    try:
+        return Settings()
+    except ValidationError as error:
+        faults = (f"CATTREE_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
+        raise SetupError("; ".join(faults) + ".") from None

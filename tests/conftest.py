@@ -1,0 +1,22 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.support.server import Server
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """One server with default settings for all tests, so give each model a name of its own."""
+    with Server(tmp_path_factory.mktemp("shared-server")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def test_data():
+    """The folder of third-party tables, which are not in the repository."""
+    folder = os.environ.get("CATTREE_TEST_DATA")
+    if not folder:
+        pytest.skip("CATTREE_TEST_DATA does not name the folder of real tables")
+    return Path(folder)
