@@ -5,6 +5,8 @@ import pytest
 
 from tests.support.server import Server
 
+pytest_plugins = ["tests.support.fixtures"]
+
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):

@@ -1,0 +1,82 @@
+"""S3-compatible storage on loopback, served by SeaweedFS."""
+
+import os
+import signal
+import tempfile
+import uuid
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from pathlib import Path
+
+import obstore.exceptions
+import obstore.store
+
+from tests.support.programs import find_program, free_ports, running
+from tests.support.server import wait_until
+
+BUCKET = "s3://cattree"
+KEYS = {"AWS_ACCESS_KEY_ID": "test-key", "AWS_SECRET_ACCESS_KEY": "test-secret"}
+PORT_OPTIONS = [
+    f"{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")
+]
+
+
+class S3:
+    def __init__(self, process, ports):
+        self.process = process
+        self.ports = ports
+        self.endpoint = f"http://127.0.0.1:{ports['s3.port']}"
+
+    def create_folder(self):
+        """The environment that points cattree at a new, empty folder of the bucket."""
+        wait_until(self._accepts_writes)
+        return KEYS | {
+            "CATTREE_STORAGE_URL": f"{BUCKET}/{uuid.uuid4().hex}",
+            "AWS_ENDPOINT_URL": self.endpoint,
+            "AWS_REGION": "us-east-1",
+            "AWS_ALLOW_HTTP": "true",
+        }
+
+    def open(self, url):
+        return obstore.store.S3Store.from_url(
+            url,
+            endpoint=self.endpoint,
+            region="us-east-1",
+            access_key_id=KEYS["AWS_ACCESS_KEY_ID"],
+            secret_access_key=KEYS["AWS_SECRET_ACCESS_KEY"],
+            client_options={"allow_http": True},
+            retry_config={"max_retries": 0, "retry_timeout": timedelta(seconds=1)},
+        )
+
+    @contextmanager
+    def frozen(self):
+        """Connections are accepted and never answered."""
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+
+    def _accepts_writes(self):
+        # SeaweedFS makes a bucket when its administrator first writes to it.
+        with suppress(obstore.exceptions.BaseError, FileNotFoundError):
+            store = self.open(BUCKET)
+            store.put("probe", b"probe")
+            store.delete("probe")
+            return True
+        return False
+
+
+@contextmanager
+def running_s3():
+    weed = find_program("weed")
+    ports = dict(zip(PORT_OPTIONS, free_ports(len(PORT_OPTIONS)), strict=True))
+    with tempfile.TemporaryDirectory(prefix="cattree-s3-") as folder:
+        command = [
+            *(weed, "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3"),
+            *("-master.telemetry=false", "-s3.port.iceberg=0"),
+            *("-master.volumeSizeLimitMB=16", "-volume.max=1000", "-volume.minFreeSpace=0"),
+            *(f"-{option}={port}" for option, port in ports.items()),
+        ]
+        with running(command, Path(folder, "log"), env=os.environ | KEYS, cwd=folder) as process:
+            yield S3(process, ports)
