@@ -1,6 +1,7 @@
 """Every setting and limit. Each is read from the environment variable `CATTREE_<NAME>`."""
 
 from contextlib import suppress
+from ipaddress import ip_network
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +10,7 @@ from pydantic import (
     BeforeValidator,
     ByteSize,
     Field,
+    IPvAnyNetwork,
     NonNegativeFloat,
     PositiveFloat,
     PositiveInt,
@@ -63,6 +65,10 @@ class Settings(BaseSettings):
     api_keys: CommaList = Field(default_factory=list, repr=False)
     predict_keys: CommaList = Field(default_factory=list, repr=False)
     root_path: str = ""
+    allowed_hosts: CommaList = Field(default_factory=list)
+    trusted_proxies: Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(_split_commas)] = (
+        Field(default_factory=lambda: [ip_network("127.0.0.0/8"), ip_network("::1")])
+    )
     access_log: bool = True
     max_wait: NonNegativeFloat = 600
 
