@@ -1,0 +1,157 @@
+"""The categories of a column: collected in training, and looked up in prediction."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from cattree.data.cells import Distinct, Floats
+from cattree.data.report import keys_of, notice
+from cattree.data.values import MISSING, key_of, label_order, quote, quote_all, typed
+from cattree.errors import Notice
+from cattree.params import Label
+
+_NONE = type(None)
+_AMBIGUOUS = -1.0
+
+
+class CategoryIndex:
+    """Finds the code of a raw value. It is complete once built: no request adds to it."""
+
+    def __init__(self, labels: Sequence[Label], missing: frozenset[str]) -> None:
+        self._size = len(labels)
+        keys = list(map(key_of, labels))
+        codes = np.arange(len(keys), dtype=np.float64).tolist()
+        self._by_key = dict(zip(keys, codes, strict=True))
+        self._by_case: dict[str, float] = {}
+        for key, code in self._by_key.items():
+            folded = key.casefold()
+            self._by_case[folded] = _AMBIGUOUS if folded in self._by_case else code
+        self._by_key.update(dict.fromkeys(missing | {MISSING}, math.nan))
+
+        # A dict takes True for 1, so `exact` holds either booleans or numbers, and answers only
+        # for values of `exact_types`.
+        has_booleans = "true" in self._by_key or "false" in self._by_key
+        self.exact_types = frozenset({str, _NONE} | ({bool} if has_booleans else {int, float}))
+        self.exact: dict[Any, float] = {None: math.nan, **self._by_key}
+        for key, code in self._by_key.items():
+            if key[:1] in "-0123456789tf" and type(value := typed(key)) in self.exact_types:
+                self.exact[value] = code
+        self._needs_type_check = 0 in self.exact or 1 in self.exact
+
+    def look_up(self, values: list[Any]) -> Floats | None:
+        """The codes, if every value is written just as in training."""
+        if self._needs_type_check and not self.exact_types.issuperset(map(type, values)):
+            return None
+        try:
+            return np.fromiter(map(self.exact.__getitem__, values), np.float64, len(values))
+        except (KeyError, TypeError, ValueError):
+            return None
+
+    def read(self, column: str, cells: Distinct, notices: list[Notice]) -> Floats:
+        """The code of each row. Each unseen category gets its own code, past the known ones."""
+        if (known := self.look_up(cells.values)) is not None:
+            return cells.spread(known)
+        new_codes: dict[str, int] = defaultdict(count(self._size).__next__)
+        codes: list[float] = []
+        loose, unseen = [], []
+        for position, key in enumerate(keys_of(column, cells)):
+            code = self._by_key.get(key)
+            if code is None:
+                code = self._by_case.get(key.casefold(), _AMBIGUOUS)
+                if code == _AMBIGUOUS:
+                    code = new_codes[key]
+                    unseen.append(position)
+                else:
+                    loose.append(position)
+            codes.append(code)
+        if loose:
+            message = (
+                f"Column {quote(column)}: {quote_all([cells.values[p] for p in loose])} "
+                "matched a known category only when letter case was ignored."
+            )
+            notices.append(notice("matched_loosely", column, message, cells.rows_of(loose)))
+        if unseen:
+            message = (
+                f"Column {quote(column)}: {quote_all([cells.values[p] for p in unseen])} "
+                "did not occur in training."
+            )
+            notices.append(notice("unseen_category", column, message, cells.rows_of(unseen)))
+        return cells.spread(codes)
+
+
+def feature_labels(cells: Distinct, keys: list[str]) -> dict[str, Label]:
+    """Each key's label. It ignores JSON types, so that a table gives one schema from any source."""
+    if (labels := _all_typed(keys)) is not None:
+        return labels
+    labels = {key: key for key in keys if key}
+    if not "".join(labels).isascii():  # Only then can folding have changed how a text looks.
+        spellings = _spellings(cells, keys)
+        labels.update({key: text for key, text in spellings.items() if not text.isascii()})
+    return labels
+
+
+def class_labels(cells: Distinct, keys: list[str], *, is_text: bool) -> dict[str, Label]:
+    """Each key's label, with the type that it was given in."""
+    if is_text and (labels := _all_typed(keys)) is not None:
+        return labels
+    not_text = {
+        key: typed(key)
+        for value, key in zip(cells.values, keys, strict=True)
+        if key and not isinstance(value, str)
+    }
+    return {**_spellings(cells, keys), **not_text}
+
+
+def _all_typed(keys: list[str]) -> dict[str, Label] | None:
+    labels: dict[str, Label] = {}
+    for key in filter(None, keys):
+        labels[key] = typed(key)
+        if isinstance(labels[key], str):
+            return None
+    return labels
+
+
+def _spellings(cells: Distinct, keys: list[str]) -> dict[str, str]:
+    """How each key was written. Of several ways the least wins, whatever the rows' order."""
+    spellings: dict[str, str] = {}
+    for value, key in zip(cells.values, keys, strict=True):
+        if key and isinstance(value, str):
+            text = str.strip(value)
+            spellings[key] = min(text, spellings.get(key, text))
+    return spellings
+
+
+def number_categories(
+    cells: Distinct, keys: list[str], labels: dict[str, Label]
+) -> tuple[tuple[Label, ...], Floats]:
+    """The labels in order, and each row's position among them."""
+    if len(set(map(type, labels.values()))) == 1:
+        ordered = sorted(labels, key=labels.__getitem__)
+    else:
+        ordered = sorted(labels, key=lambda key: label_order(labels[key]))
+    codes: dict[str, float] = dict(zip(ordered, count(), strict=False))
+    codes[MISSING] = math.nan
+    by_value = np.fromiter(map(codes.__getitem__, keys), np.float64, len(keys))
+    return tuple(map(labels.__getitem__, ordered)), cells.spread(by_value)
+
+
+def similar_categories(column: str, cells: Distinct, keys: list[str]) -> list[Notice]:
+    """A warning if some categories differ only in letter case."""
+    distinct = set(keys)
+    if len(set(map(str.casefold, distinct))) == len(distinct):
+        return []
+    groups: dict[str, list[str]] = defaultdict(list)
+    for key in sorted(distinct):
+        groups[key.casefold()].append(key)
+    alike = [group for group in groups.values() if len(group) > 1]
+    positions = [p for p, key in enumerate(keys) if len(groups[key.casefold()]) > 1]
+    more = f", as do {len(alike) - 1:,} more groups" if len(alike) > 1 else ""
+    message = (
+        f"Column {quote(column)}: {quote_all(alike[0])} differ only in letter case{more}. "
+        "They are kept apart. If they mean the same, spell them alike."
+    )
+    return [notice("similar_categories", column, message, cells.rows_of(positions))]

@@ -1,0 +1,215 @@
+"""The forms in which a table hands over a column, so that each distinct value is read once."""
+
+import struct
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cattree.data.values import LARGEST_EXACT, UnusableValueError, plain
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+NUMBER_TYPES = frozenset({int, float, type(None)})
+_MICROSECONDS = np.dtype("datetime64[us]")
+_DIRECT_SPAN = 1 << 16
+
+
+@dataclass(frozen=True, slots=True)
+class Distinct:
+    """Row i holds `values[index[i]]`, or nothing if the index is -1. Every value is in use."""
+
+    values: list[Any]
+    index: Indices
+
+    def distinct(self) -> "Distinct":
+        return self
+
+    def only(self, keep: Mask) -> "Distinct":
+        """The same column, with the rows outside `keep` missing."""
+        return from_dictionary(self.values, np.where(keep, self.index, -1))
+
+    def spread(self, by_value: Floats | list[float]) -> Floats:
+        """One number for each value -> one for each row."""
+        padded = np.empty(len(self.values) + 1)
+        padded[:-1] = by_value
+        padded[-1] = np.nan
+        return padded.take(self.index)
+
+    def rows_of(self, positions: list[int] | Indices) -> Indices:
+        """The rows that hold any of the values at these positions."""
+        chosen = np.zeros(len(self.values) + 1, dtype=bool)
+        chosen[positions] = True
+        return np.flatnonzero(chosen[self.index])
+
+
+@dataclass(frozen=True, slots=True)
+class Numbers:
+    """Numbers that a float holds exactly. NaN is missing."""
+
+    array: Floats
+
+    def distinct(self) -> Distinct:
+        numbers, index = _unique(self.array)
+        if np.all((np.abs(numbers) <= LARGEST_EXACT) & (numbers == np.floor(numbers))):
+            return Distinct(numbers.astype(np.int64).tolist(), index)
+        return Distinct(numbers.tolist(), index)
+
+    def only(self, keep: Mask) -> "Numbers":
+        return Numbers(np.where(keep, self.array, np.nan))
+
+
+@dataclass(frozen=True, slots=True)
+class Moments:
+    """Points in time, as datetime64[us] in UTC. NaT is missing."""
+
+    array: NDArray[np.datetime64]
+
+    def distinct(self) -> Distinct:
+        moments, index = np.unique(self.array, return_inverse=True)
+        return Distinct(moments.tolist(), index)
+
+    def only(self, keep: Mask) -> "Moments":
+        return Moments(np.where(keep, self.array, np.datetime64("NaT", "us")))
+
+    def seconds(self) -> Floats:
+        return np.where(np.isnat(self.array), np.nan, self.array.view(np.int64) / 1e6)
+
+
+Cells = Distinct | Numbers | Moments
+RawColumn = Cells | list[Any]
+
+
+def to_cells(column: RawColumn) -> Cells:
+    if not isinstance(column, list):
+        return column
+    if column and type(column[0]) in NUMBER_TYPES:
+        numbers = exact_numbers(column)
+        if numbers is not None:
+            return Numbers(numbers)
+    return factorize(column)
+
+
+def exact_numbers(column: list[Any]) -> Floats | None:
+    """The column as floats, if it holds only nulls and numbers well inside the exact range."""
+    kinds = set(map(type, column))
+    if not kinds <= NUMBER_TYPES:
+        return None
+    try:
+        if type(None) in kinds:
+            numbers = np.array(column, dtype=np.float64)
+        else:  # Three times as fast as numpy's own conversion.
+            numbers = np.frombuffer(struct.pack(f"{len(column)}d", *column))
+    except (OverflowError, struct.error):
+        return None
+    return None if int in kinds and (np.abs(numbers) >= LARGEST_EXACT).any() else numbers
+
+
+def factorize(column: list[Any]) -> Distinct:
+    """Find the distinct values of a list, keeping True and 1 apart."""
+    positions: dict[Any, int] = defaultdict(count().__next__)
+    try:
+        index = np.fromiter(map(positions.__getitem__, column), np.intp, len(column))
+    except (TypeError, ValueError):
+        return _factorize_by_type(column)
+    if 0 in positions or 1 in positions:
+        kinds = set(map(type, column)) - {str, type(None)}
+        if len(kinds) > 1 and not kinds <= NUMBER_TYPES:
+            return _factorize_by_type(column)
+    return Distinct(list(positions), index)
+
+
+def _factorize_by_type(column: list[Any]) -> Distinct:
+    positions: dict[Any, int] = {}
+    values: list[Any] = []
+    index = np.empty(len(column), np.intp)
+    for row, value in enumerate(column):
+        try:
+            identity: Any = (type(value), plain(value))
+        except UnusableValueError:
+            identity = type(value)  # Refused later, if the column is used.
+        index[row] = position = positions.setdefault(identity, len(values))
+        if position == len(values):
+            values.append(value)
+    return Distinct(values, index)
+
+
+def from_dictionary(values: list[Any], index: NDArray[Any]) -> Distinct:
+    """A dictionary-encoded column, less the values that no row holds."""
+    index = index.astype(np.intp, copy=False)
+    used = np.zeros(len(values) + 1, dtype=bool)
+    used[index] = True
+    kept = np.flatnonzero(used[:-1])
+    if len(kept) == len(values):
+        return Distinct(values, index)
+    moved = np.full(len(values) + 1, -1, dtype=np.intp)
+    moved[kept] = np.arange(len(kept))
+    return Distinct([values[position] for position in kept.tolist()], moved[index])
+
+
+def from_array(array: NDArray[Any]) -> RawColumn:
+    """A one-dimensional numpy array of any dtype, masked or not."""
+    if isinstance(array, np.ma.MaskedArray):
+        return to_cells(from_array(array.data)).only(~np.ma.getmaskarray(array))
+    kind = array.dtype.kind
+    if kind == "f":
+        narrow = array.dtype.itemsize < 8
+        return Numbers(_widen(array) if narrow else array.astype(np.float64, copy=False))
+    if kind in "iu":
+        if array.max(initial=0) <= LARGEST_EXACT and array.min(initial=0) >= -LARGEST_EXACT:
+            return Numbers(array.astype(np.float64))
+        integers, index = np.unique(array, return_inverse=True)
+        return Distinct(integers.tolist(), index)
+    if kind == "b":
+        return from_dictionary([False, True], array)
+    if kind == "M":
+        return Moments(array.astype(_MICROSECONDS))
+    if kind == "m":
+        return Numbers(array.astype("timedelta64[us]") / np.timedelta64(1, "s"))
+    return array.tolist()  # type: ignore[no-any-return]
+
+
+def _widen(narrow: NDArray[Any]) -> Floats:
+    """Each float32 as the float64 that prints the same, so that 0.1 stays 0.1."""
+    with np.errstate(all="ignore"):
+        wide = narrow.astype(np.float64)
+        size = np.abs(wide)
+        pending = np.isfinite(wide) & ((wide != np.floor(wide)) | (size > 1e3))
+        # In this range the powers of ten below are exact, so the division rounds correctly.
+        rows = np.flatnonzero(pending & (size >= 1e-12) & (size < 1e6) & (narrow.itemsize == 4))
+        scale = 10.0 ** (5 - np.floor(np.log10(size[rows])))
+        for _digits in range(6, 10):
+            rounded = np.rint(wide[rows] * scale) / scale
+            fits = rounded.astype(narrow.dtype) == narrow[rows]
+            wide[rows[fits]] = rounded[fits]
+            pending[rows[fits]] = False
+            rows, scale = rows[~fits], scale[~fits] * 10
+    wide[pending] = narrow[pending].astype(str).astype(np.float64)
+    return wide
+
+
+def _unique(numbers: Floats) -> tuple[Floats, Indices]:
+    """The distinct numbers, and each row's position among them (-1 for NaN)."""
+    if len(numbers) > 1000:
+        low, high = numbers.min(), numbers.max()
+        widest = max(_DIRECT_SPAN, 16 * len(numbers))
+        # Integer codes need no sort. A NaN fails the comparisons.
+        if low > -LARGEST_EXACT and high < min(low + widest, LARGEST_EXACT):
+            whole = numbers.astype(np.intp)
+            if (whole == numbers).all():
+                whole -= int(low)
+                used = np.zeros(int(high - low) + 1, dtype=bool)
+                used[whole] = True
+                found = np.flatnonzero(used)
+                position = np.empty(len(used), dtype=np.intp)
+                position[found] = np.arange(len(found))
+                return found + low, position[whole]
+    distinct, index = np.unique(numbers, return_inverse=True)
+    if len(distinct) and np.isnan(distinct[-1]):
+        return distinct[:-1], np.where(index == len(distinct) - 1, -1, index)
+    return distinct, index

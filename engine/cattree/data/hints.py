@@ -1,0 +1,92 @@
+"""Warnings that a column's inferred type may not be the one that the user meant."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from cattree.data.cells import Distinct, Floats
+from cattree.data.column import Column
+from cattree.data.dates import SPELLINGS, read_moment
+from cattree.data.numerals import DecimalMark, is_identifier, read_numeral
+from cattree.data.report import notice, types_entry
+from cattree.data.values import quote, quote_all
+from cattree.errors import Notice
+
+_MARKS: tuple[DecimalMark, ...] = (".", ",")
+_READERS: list[tuple[str, Callable[[str], float | None]]] = [
+    *(("numbers", partial(read_numeral, mark=mark)) for mark in _MARKS),
+    *(("dates", partial(read_moment, spelling=spelling)) for spelling in SPELLINGS),
+]
+# Only a text with this shape is worth showing to the readers.
+_NUMBER_OR_DATE = re.compile(r"[+\-\u2212.,]?[0-9]|[A-Za-z]{3,9}[.,]? [0-9A-Za-z]")
+_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_CODE_WORDS = frozenset(
+    {"id", "code", "zip", "zipcode", "postcode", "postal", "plz", "sku", "fips", "key", "type"}
+    | {"category", "userid", "itemid", "uid"}
+)
+_SAMPLE_ROWS = 20_000
+
+
+def mixed_column(rules: Column, cells: Distinct, keys: list[str]) -> list[Notice]:
+    """A warning if most rows hold numbers or dates, and the rest made the column categorical."""
+    shaped = [position for position, key in enumerate(keys) if _NUMBER_OR_DATE.match(key)]
+    if not shaped:
+        return []
+    present = [position for position, key in enumerate(keys) if not rules.is_blank(key)]
+    sizes = np.bincount(cells.index + 1, minlength=len(keys) + 1)[1:]
+    half = sizes[present].sum() / 2
+    if sizes[shaped].sum() <= half:
+        return []
+    most, kind, fitting = half, "", set[int]()
+    for reader_kind, read in _READERS:
+        fits = {position for position in shaped if read(keys[position]) is not None}
+        if (size := sizes[list(fits)].sum()) > most:
+            most, kind, fitting = size, reader_kind, fits
+        if len(fits) == len(shaped):
+            break
+    if not fitting:
+        return []
+    # Codes such as 00731 are meant to be categories; prices with a lone 007 are not.
+    codes = [position for position in fitting if is_identifier(keys[position])]
+    are_codes = len(codes) > len(fitting) / 100 or all(keys[p].isdigit() for p in present)
+    strays = [position for position in present if position not in fitting]
+    if not (strays := strays or ([] if are_codes else sorted(codes))):
+        return []
+    message = (
+        f"Column {quote(rules.name)} holds mostly {kind}, but was read as categorical because of "
+        f"{quote_all([cells.values[position] for position in strays])}. Mend those values, list "
+        f"them in missing_values, or set {types_entry(rules.name, 'categorical')}."
+    )
+    return [notice("mixed_column", rules.name, message, cells.rows_of(strays))]
+
+
+def maybe_categorical(name: str, numbers: Floats) -> list[Notice]:
+    """A warning if a numeric column looks like codes, by its name or by its values."""
+    sample = numbers[:: -(-len(numbers) // _SAMPLE_ROWS)]
+    sample = sample[~np.isnan(sample)]
+    if not len(sample) or sample.min() < -1 or (sample != np.floor(sample)).any():
+        return []
+    words = _WORDS.findall(name)
+    if words and words[-1].lower() in _CODE_WORDS:
+        looks_like_codes = len(np.unique(sample)) > 2
+    else:
+        looks_like_codes = np.mean(sample >= 1000) > 0.75 and _repeats_far_apart(sample)
+    if not looks_like_codes:
+        return []
+    message = (
+        f"Column {quote(name)} was read as numbers, but looks like codes. If its order means "
+        f"nothing, set {types_entry(name, 'categorical')}."
+    )
+    return [notice("maybe_categorical", name, message)]
+
+
+def _repeats_far_apart(integers: Floats) -> bool:
+    """Measurements repeat only if they are close together or rounded. Codes repeat anyway."""
+    distinct = np.unique(integers)
+    return bool(
+        5 <= len(distinct) <= len(integers) / 3
+        and distinct[-1] - distinct[0] >= 10 * len(distinct)
+        and np.mean(distinct % 10 == 0) < 0.5
+    )

@@ -1,0 +1,211 @@
+"""Rows with a target: read to train on, or later to validate and evaluate on."""
+
+import hashlib
+import json
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from cattree.data.cells import Distinct, Floats, Mask, to_cells
+from cattree.data.column import Column
+from cattree.data.hints import maybe_categorical
+from cattree.data.inference import Inference
+from cattree.data.names import unknown_column
+from cattree.data.report import notice, refusal
+from cattree.data.schema import Codes, Schema, read_column, refuse_if_strict
+from cattree.data.selection import Selection, check_size, select
+from cattree.data.table import Table, as_table
+from cattree.data.target import Target, find_positive, infer_target
+from cattree.data.values import quote, quote_all
+from cattree.errors import InputError, Notice
+from cattree.limits import Limits
+from cattree.params import TrainOptions
+
+_LARGEST_SUMMAND = 1e100
+"""Past this, weighted sums of squares overflow."""
+
+
+@dataclass(frozen=True)
+class Examples:
+    codes: Codes
+    y: Floats
+    """The target's value, or its position in the classes."""
+    weights: Floats
+    """All above zero."""
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    schema: Schema
+    target: Target
+    examples: Examples
+    warnings: list[Notice]
+
+    @cached_property
+    def sha256(self) -> str:
+        """A fingerprint of the table as it was read, and not of the way in which it arrived."""
+        columns = (*self.schema.columns, self.target.column)
+        outline = [(column.name, column.type, column.categories) for column in columns]
+        digest = hashlib.sha256(json.dumps(outline).encode())
+        examples = self.examples
+        arrays = [*examples.codes, examples.y, examples.weights]
+        kinds = [*(column.categories for column in columns), ()]
+        for array, categories in zip(arrays, kinds, strict=True):
+            digest.update(_canonical_bytes(array, len(categories)))
+        return digest.hexdigest()
+
+
+def _canonical_bytes(array: Floats, n_categories: int) -> bytes:
+    """Bytes that equal arrays share. Hashing is slow, so codes are narrowed first."""
+    if n_categories:
+        narrow = np.min_scalar_type(n_categories).newbyteorder("<")
+        return np.fmin(array, n_categories).astype(narrow).tobytes()
+    # Neither NaN nor zero has just one bit pattern, and no value is infinite.
+    return (np.fmin(array, np.inf) + 0.0).astype("<f8", copy=False).tobytes()
+
+
+def read_training(data: Any, options: TrainOptions, limits: Limits) -> TrainingSet:
+    """Settle the schema and the target from a table, and read its rows by them."""
+    table = as_table(data)
+    if table.n_rows == 0:
+        raise InputError("no_rows", "There are no rows to train on.")
+    check_size(table.n_rows, len(table.names), limits)
+    notices: list[Notice] = []
+    selection = select(table, options, notices)
+
+    def evidence(name: str, keep: Mask) -> Inference:
+        # Dropped rows are blanked rather than removed, so that errors name the user's row numbers.
+        cells = to_cells(table.column(name))
+        cells = cells if keep.all() else cells.only(keep)
+        missing = selection.missing.get(name, frozenset())
+        return Inference(name, cells, missing, options.decimal, table.is_text, notices)
+
+    keep = np.ones(table.n_rows, dtype=bool)
+    weight_column, weights = None, np.ones(table.n_rows)
+    if selection.weight is not None:
+        weight_column, weights = evidence(selection.weight, keep).as_declared("numeric")
+        keep = weights != 0
+        _check_some_weight(selection.weight, keep)
+    declared = selection.types.get(selection.target)
+    column, y = infer_target(evidence(selection.target, keep), declared, options)
+    keep = _usable_rows(column, y, weight_column, weights, notices)
+    _check_classes(column, limits, notices)
+    target = Target(column, find_positive(column, options.positive_class), weight_column)
+
+    kept = slice(None) if keep.all() else np.flatnonzero(keep)
+    codes = np.empty((len(selection.features), np.count_nonzero(keep)))
+    columns = []
+    for position, name in enumerate(selection.features):
+        column, values = evidence(name, keep).as_declared(selection.types.get(name))
+        codes[position] = values[kept]
+        columns.append(_review(column, codes[position], selection, notices))
+    if all(_is_constant(values) for values in codes):
+        message = "No column varies, so the model gives every row the same answer."
+        notices.append(notice("constant_columns", None, message))
+    examples = Examples(codes, np.array(y[kept]), np.array(weights[kept]))
+    return TrainingSet(Schema(columns), target, examples, notices)
+
+
+def _review(column: Column, values: Floats, selection: Selection, notices: list[Notice]) -> Column:
+    if np.isnan(values[0]) and np.isnan(values).all():
+        message = f"Column {quote(column.name)} has no values, so the model does not use it."
+        notices.append(notice("unused_column", column.name, message))
+        return replace(column, unused=True)
+    if column.type == "numeric" and column.name not in selection.types:
+        notices += maybe_categorical(column.name, values)
+    return column
+
+
+def _is_constant(values: Floats) -> bool:
+    return bool(np.isnan(values).all() or (values == values[0]).all())
+
+
+def _check_classes(column: Column, limits: Limits, notices: list[Notice]) -> None:
+    classes = column.categories
+    if len(classes) > limits.max_classes:
+        mixed = [found.message for found in notices if found.code == "mixed_column"]
+        advice = mixed[0] if mixed else "For a quantity, set task to regression."
+        raise InputError(
+            "limit_exceeded",
+            f"The target {quote(column.name)} has {len(classes):,} classes, but max_classes is "
+            f"{limits.max_classes:,}. {advice}",
+        )
+    if len(classes) == 1:
+        message = (
+            f"The target {quote(column.name)} has only the class {quote(classes[0])}, "
+            "so the model always predicts it."
+        )
+        notices.append(notice("single_class", column.name, message))
+
+
+def _check_some_weight(name: str, weighed: Mask) -> None:
+    if not weighed.any():
+        raise InputError("invalid_data", f"Every weight in column {quote(name)} is zero.")
+
+
+def _usable_rows(
+    target: Column, y: Floats, weight: Column | None, weights: Floats, notices: list[Notice]
+) -> Mask:
+    """The rows that have a target and some weight."""
+    weighed, labelled = weights != 0, ~np.isnan(y)
+    if weight is not None:
+        _check_some_weight(weight.name, weighed)
+        in_range = (weights >= 0) & (weights <= _LARGEST_SUMMAND)
+        reason = "cannot be a weight, which is a number from 0 to 1e100"
+        _refuse_rows(weight.name, weights, labelled & ~in_range, reason)
+    keep = weighed & labelled
+    if not keep.any():
+        rows = "No row" if weight is None else "No row with a weight above zero"
+        raise InputError("no_rows", f"{rows} has a value for the target {quote(target.name)}.")
+    _refuse_rows(target.name, y, keep & (np.abs(y) > _LARGEST_SUMMAND), "is beyond ±1e100")
+    if len(dropped := np.flatnonzero(weighed & ~labelled)):
+        message = f"Rows with no value for the target {quote(target.name)} were left out."
+        notices.append(notice("missing_target", target.name, message, dropped))
+    return keep
+
+
+def _refuse_rows(name: str, numbers: Floats, faulty: Mask, reason: str) -> None:
+    if faulty.any():
+        shown = [None if np.isnan(number) else number for number in numbers[faulty].tolist()]
+        index = np.where(faulty, np.cumsum(faulty) - 1, -1)
+        raise refusal(name, Distinct(shown, index), np.arange(len(shown)), reason)
+
+
+def read_examples(
+    data: Any, schema: Schema, target: Target, *, strict: bool = False
+) -> tuple[Examples, list[Notice]]:
+    """Read validation or evaluation rows by a model's rules. The weight column is optional."""
+    table = as_table(data)
+    if table.n_rows == 0:
+        raise InputError("no_rows", "There are no rows to score.")
+    notices: list[Notice] = []
+    y = _read_target(table, target, schema, notices)
+    weight, weights = target.weight, np.ones(table.n_rows)
+    if weight is not None:
+        found = table.find(weight.name, schema.names | {target.name})
+        if len(found.absent) < table.n_rows:
+            weights = weight.read(found.column, notices)
+    keep = _usable_rows(target.column, y, weight, weights, notices)
+    codes, of_features = schema.read(table)
+    notices += of_features
+    if strict:
+        refuse_if_strict(notices)
+    codes = codes if keep.all() else np.ascontiguousarray(codes[:, keep])
+    return Examples(codes, y[keep], weights[keep]), notices
+
+
+def _read_target(table: Table, target: Target, schema: Schema, notices: list[Notice]) -> Floats:
+    own: list[Notice] = []
+    y = read_column(target.column, table, schema.names, own)
+    for found in own:
+        if found.code == "absent_column" and found.count == table.n_rows:
+            raise unknown_column("The model's target", target.name, table.names)
+        if found.code == "unseen_category" and target.classes is not None:
+            cells = to_cells(table.find(target.name, schema.names).column).distinct()
+            unknown = np.unique(cells.index[y >= len(target.classes)])
+            advice = f"The classes are {quote_all(target.classes, 20)}."
+            raise refusal(target.name, cells, unknown, "is no class of the training rows", advice)
+    notices += [found for found in own if found.code == "matched_loosely"]
+    return y

@@ -1,0 +1,59 @@
+"""Warnings and refusals that point at rows."""
+
+import json
+from collections.abc import Sequence
+
+from cattree.data.cells import Distinct, Indices
+from cattree.data.values import UnusableValueError, key_of, quote
+from cattree.errors import ErrorCode, Fault, InputError, Notice, WarningCode
+
+LISTED_ROWS = 100
+_LISTED_FAULTS = 20
+
+
+def notice(
+    code: WarningCode, column: str | None, message: str, rows: Indices | Sequence[int] = ()
+) -> Notice:
+    return Notice(code, column, [int(row) for row in rows[:LISTED_ROWS]], len(rows), message)
+
+
+def refusal(
+    column: str,
+    cells: Distinct,
+    positions: list[int] | Indices,
+    reason: str,
+    advice: str = "",
+    code: ErrorCode = "invalid_value",
+) -> InputError:
+    """The error for the values at `positions`. `reason` completes "the value ..."."""
+    rows = cells.rows_of(positions)
+    faults = [
+        Fault(row, column, f"{quote(cells.values[cells.index[row]])} {reason}.")
+        for row in rows[:_LISTED_FAULTS].tolist()
+    ]
+    others = f" ({len(rows):,} rows in all)" if len(rows) > 1 else ""
+    detail = f"Row {faults[0].row}{others}, column {quote(column)}: {faults[0].message} {advice}"
+    return InputError(code, detail.rstrip(), faults)
+
+
+def keys_of(column: str, cells: Distinct) -> list[str]:
+    """The key of each distinct value. Refuses values that no column can hold."""
+    try:
+        return list(map(key_of, cells.values))
+    except UnusableValueError as error:
+        reason = str(error)
+    alike = [position for position, value in enumerate(cells.values) if _fault(value) == reason]
+    raise refusal(column, cells, alike, reason)
+
+
+def _fault(value: object) -> str | None:
+    try:
+        key_of(value)
+    except UnusableValueError as error:
+        return str(error)
+    return None
+
+
+def types_entry(column: str, declared: str) -> str:
+    """An option that can be pasted into a request."""
+    return f'"types": {json.dumps({column: declared}, ensure_ascii=False)}'

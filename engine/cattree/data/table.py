@@ -1,0 +1,167 @@
+"""One view, by column, of every kind of data that users pass."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from functools import cached_property
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+from cattree.data import frames
+from cattree.data.cells import RawColumn
+from cattree.data.names import NameIndex, closest, differs_in_case, name_of, refuse_repeats
+from cattree.data.values import quote
+from cattree.errors import Fault, InputError
+
+_SHAPES = "a list of dicts, a dict of columns, or a pandas, Polars or Arrow table"
+
+
+class Found(NamedTuple):
+    """A column that a model asked for, with the rows that lack it or name it in another case."""
+
+    column: RawColumn
+    absent: Sequence[int] = ()
+    loose: Sequence[int] = ()
+
+
+class Table(ABC):
+    """Named columns of equal length. A column is built only when it is asked for."""
+
+    n_rows: int
+    is_text = False
+    """True if the source, such as a CSV file, cannot tell text from numbers."""
+
+    @property
+    @abstractmethod
+    def names(self) -> Sequence[str]: ...
+
+    @abstractmethod
+    def column(self, name: str) -> RawColumn: ...
+
+    @cached_property
+    def name_index(self) -> NameIndex:
+        return NameIndex(self.names)
+
+    def find(self, wanted: str, taken: Container[str]) -> Found:
+        """The column that stands for `wanted`. Names in `taken` stand only for themselves."""
+        name = closest(wanted, self._candidates(wanted, taken))
+        if name is None:
+            return Found([None] * self.n_rows, absent=range(self.n_rows))
+        loose = range(self.n_rows if differs_in_case(name, wanted) else 0)
+        return Found(self.column(name), loose=loose)
+
+    def _candidates(self, wanted: str, taken: Container[str]) -> list[str]:
+        return [n for n in self.name_index.like(wanted) if n == wanted or n not in taken]
+
+
+class Columns(Table):
+    """A table whose source is already arranged by column. `fetch` takes a column's position."""
+
+    def __init__(
+        self,
+        labels: Iterable[Any],
+        n_rows: int,
+        fetch: Callable[[int], RawColumn],
+        *,
+        is_text: bool = False,
+    ) -> None:
+        self._names = [name_of(label) for label in labels]
+        refuse_repeats(self._names)
+        self._positions = {name: position for position, name in enumerate(self._names)}
+        self._fetch = fetch
+        self.n_rows = n_rows
+        self.is_text = is_text
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self._names
+
+    def column(self, name: str) -> RawColumn:
+        return self._fetch(self._positions[name])
+
+
+class Records(Table):
+    """A list of dicts, each with whichever keys it has."""
+
+    def __init__(self, rows: Sequence[Any]) -> None:
+        if not set(map(type, rows)) <= {dict}:
+            rows = [_as_dict(position, row) for position, row in enumerate(rows)]
+        self._rows: Sequence[dict[Any, Any]] = rows
+        self.n_rows = len(rows)
+
+    @cached_property
+    def _keys(self) -> dict[str, Any]:
+        """Each column's name -> its key in the rows, in the first row's order."""
+        first = self._rows[0] if self._rows else {}
+        keys = [*first, *sorted(set().union(*self._rows).difference(first), key=str)]
+        names = [name_of(key) for key in keys]
+        refuse_repeats(names)
+        return dict(zip(names, keys, strict=True))
+
+    @property
+    def names(self) -> Sequence[str]:
+        return list(self._keys)
+
+    def column(self, name: str) -> RawColumn:
+        key = self._keys[name]
+        return [row.get(key) for row in self._rows]
+
+    def find(self, wanted: str, taken: Container[str]) -> Found:
+        try:
+            return Found(list(map(itemgetter(wanted), self._rows)))
+        except KeyError:
+            pass
+        candidates = self._candidates(wanted, taken)
+        if not candidates:
+            return super().find(wanted, taken)
+        if candidates == [wanted] and self._keys[wanted] == wanted:
+            lacking = [position for position, row in enumerate(self._rows) if wanted not in row]
+            return Found(self.column(wanted), absent=lacking)
+        # Each row is matched alone, so that its neighbours cannot change how it is read.
+        names = {self._keys[name]: name for name in candidates}
+        column, absent, loose = [], [], []
+        for position, row in enumerate(self._rows):
+            name = closest(wanted, [names[key] for key in names.keys() & row.keys()])
+            column.append(None if name is None else row[self._keys[name]])
+            if name is None:
+                absent.append(position)
+            elif differs_in_case(name, wanted):
+                loose.append(position)
+        return Found(column, absent, loose)
+
+
+def _as_dict(position: int, row: Any) -> dict[Any, Any]:
+    if isinstance(row, Mapping):
+        return dict(row)
+    message = f"Row {position} is {quote(row)}, but a row must map column names to values."
+    raise InputError("invalid_data", message, [Fault(position, None, message)])
+
+
+def as_table(data: Any) -> Table:
+    if isinstance(data, list | tuple):
+        return Records(data)
+    if isinstance(data, Table):
+        return data
+    if isinstance(data, Mapping):
+        return _from_mapping(data)
+    if (frame := frames.open_frame(data)) is not None:
+        return Columns(*frame)
+    raise InputError("invalid_data", f"The data must be {_SHAPES}, not {type(data).__name__}.")
+
+
+def _from_mapping(data: Mapping[Any, Any]) -> Table:
+    columns = list(data.values())
+    for label, column in data.items():
+        if not frames.is_column(column):
+            raise InputError(
+                "invalid_data",
+                f"Column {quote(label)} must be a list of values, not {type(column).__name__}. "
+                "To pass a single row, put it in a list.",
+            )
+        if len(column) != len(columns[0]):
+            raise InputError(
+                "invalid_data",
+                f"Column {quote(label)} has {len(column):,} values, "
+                f"but column {quote(next(iter(data)))} has {len(columns[0]):,}.",
+            )
+    n_rows = len(columns[0]) if columns else 0
+    return Columns(data, n_rows, lambda position: frames.read_column(columns[position]))

@@ -1,0 +1,177 @@
+"""When two raw values are the same value.
+
+Every value is reduced to a *key*, a canonical text: 2, 2.0 and " 2 " all give "2". Keys are text
+because Python holds True, 1 and 1.0 equal, and we don't.
+"""
+
+import json
+import math
+import re
+import unicodedata
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+from cattree.params import Label
+
+MISSING = ""
+"""The key of a missing value."""
+
+LARGEST_EXACT = 2**53
+"""Integers beyond this change when they pass through a float."""
+
+_BOOLEANS = {"true": True, "false": False}
+_HALF_WIDTH = {0x3000: 0x20} | {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_WHOLE_WITH_POINT = re.compile(r"-?(?:0|[1-9][0-9]*)\.0")
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,19}")
+_FRACTION = re.compile(r"-?(?:0|[1-9][0-9]*)\.[0-9]*[1-9]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+# JSON writers stop at 64 bits, so longer integers are labelled by their digits.
+_WRITABLE_INTEGERS = range(-(2**63), 2**64)
+# Known by name, so that the libraries that define them need not be imported.
+_NULL_TYPES = frozenset({"NoneType", "NAType", "NaTType", "MaskedConstant"})
+_TEXT_LIKE_TYPES = frozenset({"UUID", "Interval", "Period"})
+_LONGEST_QUOTE = 60
+
+
+class UnusableValueError(Exception):
+    """A value that no column can hold. The message completes "the value ..."."""
+
+
+def fold(text: str) -> str:
+    """Text without the differences that a reader cannot see or does not mean."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text.translate(_HALF_WIDTH))
+    return text.strip()
+
+
+def key_of(value: Any) -> str:
+    """The canonical text of a raw value. Raises UnusableValueError."""
+    if type(value) is not str:
+        value = plain(value)
+        if value is None:
+            return MISSING
+        if not isinstance(value, str):
+            return _spell(value)
+    if value.isascii():
+        text: str = value.strip()
+    elif _SURROGATE.search(value):
+        raise UnusableValueError("is not valid Unicode: it holds half of a surrogate pair")
+    else:
+        text = fold(value)
+    if text[-2:] == ".0" and _WHOLE_WITH_POINT.fullmatch(text):
+        return "0" if text == "-0.0" else text[:-2]
+    if 4 <= len(text) <= 5 and (lower := text.lower()) in _BOOLEANS:
+        return lower
+    return text
+
+
+def plain(value: Any) -> Label | None:
+    """A raw value as JSON would carry it. Raises UnusableValueError."""
+    kind = type(value)
+    if kind is str or kind is bool or kind is int:
+        return value  # type: ignore[no-any-return]
+    if isinstance(value, float):
+        if math.isinf(value):
+            raise UnusableValueError("is infinite, or too large for a number")
+        return None if math.isnan(value) else float(value)
+    if kind.__name__ in _NULL_TYPES:
+        return None
+    if isinstance(value, np.generic):
+        return plain(_from_numpy(value))
+    if isinstance(value, Enum):
+        return plain(value.value)
+    if isinstance(value, Decimal):
+        number = plain(math.nan if value.is_nan() else float(value))
+        return int(value) if number is not None and value == int(value) else number
+    if isinstance(value, date | time):
+        return iso_text(value)
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    if isinstance(value, bytes):
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            raise UnusableValueError("is bytes that are not UTF-8 text") from None
+    if isinstance(value, str) or kind.__name__ in _TEXT_LIKE_TYPES:
+        return str(value)
+    if isinstance(value, int):
+        return int(value)
+    what = "a list" if isinstance(value, list | tuple | np.ndarray) else "an object"
+    raise UnusableValueError(f"is {what}, but a cell holds one text, number or boolean")
+
+
+def _from_numpy(value: np.generic) -> Any:
+    if isinstance(value, np.floating):
+        return float(str(value))  # A float32 that prints as 0.1 means 0.1.
+    if isinstance(value, np.datetime64):
+        return value.astype("datetime64[us]").item()
+    if isinstance(value, np.timedelta64):
+        return value.astype("timedelta64[us]").item()
+    return value.item() if not isinstance(value, np.complexfloating) else complex(value)
+
+
+def iso_text(moment: date | time) -> str:
+    """ISO 8601 in UTC, with no time of day at midnight."""
+    if not isinstance(moment, datetime):
+        return moment.isoformat()
+    if moment.tzinfo is not None:
+        try:
+            moment = moment.astimezone(UTC)
+        except OverflowError:
+            raise UnusableValueError("is outside the years 1 to 9999") from None
+    day, clock = moment.date().isoformat(), moment.time()
+    return day if clock == time() else f"{day}T{clock.isoformat()}"
+
+
+def _spell(value: bool | int | float) -> str:
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float) and not value.is_integer():
+        text = repr(value)
+        return format(Decimal(text), "f") if "e" in text else text
+    try:
+        return str(int(value))
+    except ValueError:
+        raise UnusableValueError("has too many digits") from None
+
+
+def typed(key: str) -> Label:
+    """The boolean or number that a key spells without loss, else the key itself."""
+    if key in _BOOLEANS:
+        return _BOOLEANS[key]
+    if _INTEGER.fullmatch(key):
+        return int(key) if int(key) in _WRITABLE_INTEGERS else key
+    if _FRACTION.fullmatch(key) and math.isfinite(number := float(key)) and _spell(number) == key:
+        return number
+    return key
+
+
+def label_order(label: Label) -> tuple[int, Any]:
+    """Sorts booleans, then numbers, then text by code point."""
+    return (0 if isinstance(label, bool) else 2 if isinstance(label, str) else 1, label)
+
+
+def quote(value: Any) -> str:
+    """A value for a message: short, on one line, and safe to encode."""
+    if isinstance(value, str):
+        short = value if len(value) <= _LONGEST_QUOTE else value[:_LONGEST_QUOTE] + "..."
+        text = json.dumps(short, ensure_ascii=False)
+    elif isinstance(value, list | tuple | dict):
+        text = "{...}" if isinstance(value, dict) else "[...]"
+    elif isinstance(value, int) and value.bit_length() > 200:
+        text = f"an integer of {value.bit_length()} bits"
+    elif value is None or isinstance(value, int | float):
+        text = json.dumps(value)
+    else:
+        text = " ".join(str(value)[:_LONGEST_QUOTE].split())
+    return text.encode(errors="backslashreplace").decode()
+
+
+def quote_all(values: list[Any], most: int = 5) -> str:
+    """The first few values for a message, and how many more there are."""
+    rest = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return ", ".join(map(quote, values[:most])) + rest
