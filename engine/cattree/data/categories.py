@@ -35,7 +35,8 @@ class CategoryIndex:
         # A dict takes True for 1, so `exact` holds either booleans or numbers, and answers only
         # for values of `exact_types`.
         has_booleans = "true" in self._by_key or "false" in self._by_key
-        self.exact_types = frozenset({str, _NONE} | ({bool} if has_booleans else {int, float}))
+        others: list[type] = [bool] if has_booleans else [int, float]
+        self.exact_types = frozenset[type]([str, _NONE, *others])
         self.exact: dict[Any, float] = {None: math.nan, **self._by_key}
         for key, code in self._by_key.items():
             if key[:1] in "-0123456789tf" and type(value := typed(key)) in self.exact_types:

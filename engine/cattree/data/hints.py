@@ -72,7 +72,7 @@ def maybe_categorical(name: str, numbers: Floats) -> list[Notice]:
     if words and words[-1].lower() in _CODE_WORDS:
         looks_like_codes = len(np.unique(sample)) > 2
     else:
-        looks_like_codes = np.mean(sample >= 1000) > 0.75 and _repeats_far_apart(sample)
+        looks_like_codes = float(np.mean(sample >= 1000)) > 0.75 and _repeats_far_apart(sample)
     if not looks_like_codes:
         return []
     message = (

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
@@ -35,7 +36,7 @@ _GRAMMARS = {
     ".": _grammar(r"\.", f"{_grouped(',' + _SPACERS)}|{_LAKHS}"),
     ",": _grammar(",", _grouped("." + _SPACERS)),
 }
-_TO_PLAIN = {
+_TO_PLAIN: dict[DecimalMark, Mapping[int, int | None]] = {
     None: str.maketrans("\u2212", "-"),
     ".": str.maketrans("\u2212", "-", "," + _SPACERS),
     ",": str.maketrans("\u2212,", "-.", "." + _SPACERS),

@@ -155,7 +155,7 @@ def _usable_rows(
         in_range = (weights >= 0) & (weights <= _LARGEST_SUMMAND)
         reason = "cannot be a weight, which is a number from 0 to 1e100"
         _refuse_rows(weight.name, weights, labelled & ~in_range, reason)
-    keep = weighed & labelled
+    keep: Mask = weighed & labelled
     if not keep.any():
         rows = "No row" if weight is None else "No row with a weight above zero"
         raise InputError("no_rows", f"{rows} has a value for the target {quote(target.name)}.")

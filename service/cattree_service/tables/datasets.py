@@ -1,0 +1,69 @@
+"""An uploaded file -> a stored dataset -> a table."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from cattree.data.cells import to_cells
+from cattree.data.inference import Inference
+from cattree.data.selection import check_size
+from cattree.data.table import Table
+from cattree.errors import InputError
+from cattree.limits import Limits
+from cattree_service.tables.batches import Batch
+from cattree_service.tables.sources import Source
+from cattree_service.tables.stored import StoredTable, write_dataset
+
+
+@dataclass(frozen=True)
+class TableSummary:
+    rows: int
+    columns: list[dict[str, str | None]]
+    """Each column's `name` and `type`. The type is None where training needs an option."""
+
+
+def convert(
+    source: Path,
+    destination: Path,
+    *,
+    content_type: str,
+    max_columns: int,
+    max_cells: int = Limits.max_training_cells,
+) -> TableSummary:
+    """Store a file as a dataset, in bounded memory. A fault leaves nothing at `destination`."""
+    file = Source.of(source, content_type)
+    limits = Limits(max_columns=max_columns, max_training_cells=max_cells)
+    try:
+        write_dataset(destination, _within(limits, file.batches(max_columns)), is_text=file.is_text)
+    except BaseException:
+        destination.unlink(missing_ok=True)
+        raise
+    table = StoredTable(destination)
+    columns = [{"name": name, "type": _inferred_type(table, name)} for name in table.names]
+    return TableSummary(table.n_rows, columns)
+
+
+def _within(limits: Limits, batches: Iterator[Batch]) -> Iterator[Batch]:
+    rows = 0
+    for batch in batches:
+        rows += max(map(len, batch.values()), default=0)
+        check_size(rows, len(batch), limits)
+        yield batch
+    if rows == 0:
+        raise InputError("no_rows", "The file has no rows of data.")
+
+
+def _inferred_type(table: Table, name: str) -> str | None:
+    evidence = Inference(name, to_cells(table.column(name)), frozenset(), None, table.is_text, [])
+    try:
+        inferred = evidence.as_numeric() or evidence.as_datetime()
+    except InputError:
+        return None
+    return inferred[0].type if inferred else "categorical"
+
+
+def load(path: Path, limits: Limits) -> Table:
+    """Open a stored dataset. Its size is checked before any column is read."""
+    table = StoredTable(path)
+    check_size(table.n_rows, len(table.names), limits)
+    return table
