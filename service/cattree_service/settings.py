@@ -57,8 +57,8 @@ class Settings(BaseSettings):
     )
 
     data_dir: Path = Path("cattree-data")
-    database_url: str | None = Field(None, repr=False)
-    storage_url: str | None = Field(None, repr=False)
+    database_url: str | None = Field(default=None, repr=False)
+    storage_url: str | None = Field(default=None, repr=False)
     store_timeout: PositiveFloat = 10
     model_cache_bytes: Size = _share_of_memory(1 / 4)
 

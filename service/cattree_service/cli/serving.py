@@ -1,9 +1,100 @@
 """`cattree serve` and `cattree worker`."""
 
+import logging
+import os
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
 
-def serve() -> None:
-    """Run the API and one training worker."""
+import typer
+
+from cattree_service.problems import SetupError
+
+if TYPE_CHECKING:
+    from cattree_service.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+Host = Annotated[str, typer.Option(help="The address to listen on.")]
+Port = Annotated[int, typer.Option(help="The port to listen on.", min=0, max=65_535)]
 
 
-def worker() -> None:
-    """Run a training worker alone."""
+def serve(
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    no_worker: Annotated[
+        bool, typer.Option("--no-worker", help="Leave training to `cattree worker` processes.")
+    ] = False,
+) -> None:
+    """Run the API and one training worker. Needs no other server."""
+    with _process() as (settings, on_exit):
+        from cattree_service.jobs.embedded import EmbeddedWorker
+        from cattree_service.store import Store
+
+        store = Store(settings)
+        if not no_worker:  # It starts up while this process imports the rest.
+            on_exit.callback(EmbeddedWorker().stop)
+
+        from cattree_service.api.services import Services
+        from cattree_service.app import create_app
+        from cattree_service.server import run_server
+
+        services = Services(settings, store)
+        app = create_app(services)
+        run_server(app, settings, host, _listen(host, port), services.run, services.stop_waiting)
+
+
+def worker(host: Host = "127.0.0.1", port: Port = 8001) -> None:
+    """Run a training worker alone, with its own health and metrics routes."""
+    with _process() as (settings, on_exit):
+        from cattree_service.jobs.child import Child
+
+        child = Child(settings, warm=True)  # It warms up while this process imports the rest.
+
+        from anyio.to_thread import run_sync
+
+        from cattree_service.app import create_worker_app
+        from cattree_service.jobs.worker import Worker
+        from cattree_service.server import run_server
+
+        runner = Worker(settings, child)
+        on_exit.callback(runner.stop)
+        app = create_worker_app(runner)
+        run_server(app, settings, host, _listen(host, port), partial(run_sync, runner.start))
+
+
+@contextmanager
+def _process() -> Iterator[tuple["Settings", ExitStack]]:
+    """Set up, and in the end exit without waiting for threads that an outage may hold."""
+    from cattree_service.gateway.logs import configure_logging
+    from cattree_service.settings import load_settings
+
+    settings = load_settings()
+    configure_logging()
+    status = 1
+    try:
+        with ExitStack() as on_exit:
+            yield settings, on_exit
+        status = 0
+    except SetupError as error:
+        print(f"Error: {error}", file=sys.stderr)
+    except Exception:
+        logger.exception("The server failed")
+    finally:
+        sys.stderr.flush()
+        os._exit(status)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error
+        raise SetupError(f"Cannot listen on {host}:{port}: {reason}.") from None
+    shown = f"[{host}]" if family == socket.AF_INET6 else host
+    logger.info("Listening on http://%s:%d", shown, listener.getsockname()[1])
+    return listener

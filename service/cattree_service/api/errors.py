@@ -1,0 +1,62 @@
+"""Every error, whoever raised it, as problem+json."""
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.routing import iter_route_contexts
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+from starlette.types import Scope
+
+from cattree.errors import CattreeError
+from cattree_service.api.json import JsonAnswer
+from cattree_service.bodies.parsing import invalid_request
+from cattree_service.problems import MEDIA_TYPE, Problem
+
+
+def route_path(scope: Scope) -> str:
+    """The request's path without the gateway's prefix."""
+    path: str = scope["path"]
+    return path.removeprefix(scope.get("root_path", ""))
+
+
+def problem_response(error: Problem | CattreeError, path: str) -> Response:
+    problem = Problem.of(error)
+    if f"{path}/".startswith("/v2/"):  # The Open Inference Protocol has its own form.
+        return JsonAnswer({"error": problem.detail}, problem.status, problem.headers)
+    return JsonAnswer(problem.to_plain(), problem.status, problem.headers, MEDIA_TYPE)
+
+
+def internal_error() -> Problem:
+    return Problem("internal_error", "The server failed. Its log has more, by X-Request-Id.")
+
+
+def handle_errors(app: FastAPI) -> None:
+    async def handle(request: Request, error: Exception) -> Response:
+        return problem_response(_problem_of(error, request), route_path(request.scope))
+
+    for kind in (Problem, CattreeError, RequestValidationError, HTTPException, Exception):
+        app.add_exception_handler(kind, handle)
+
+
+def _problem_of(error: Exception, request: Request) -> Problem | CattreeError:
+    path = route_path(request.scope)
+    match error:
+        case Problem() | CattreeError():
+            return error
+        case RequestValidationError():
+            return invalid_request(error.errors())
+        case HTTPException(status_code=404):
+            return Problem("not_found", f"There is no route {path!r}. GET /docs lists them.")
+        case HTTPException(status_code=405):
+            allowed = ", ".join(_methods_of(request.app, path))
+            detail = f"{path!r} takes {allowed}, not {request.method}."
+            return Problem("method_not_allowed", detail, headers={"Allow": allowed})
+        case HTTPException() if error.status_code < 500:
+            return Problem("invalid_request", error.detail)
+    return internal_error()
+
+
+def _methods_of(app: FastAPI, path: str) -> list[str]:
+    """Starlette names only the methods of the first route that has this path."""
+    routes = [route for route in iter_route_contexts(app.routes) if route.path_regex.match(path)]
+    return sorted({method for route in routes for method in route.methods or ()})

@@ -1,0 +1,29 @@
+"""Probes, for the API and for a worker alike."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Request
+from typing_extensions import TypedDict
+
+from cattree_service.api.openapi import problems
+from cattree_service.problems import Problem
+
+router = APIRouter(prefix="/health", tags=["Health"], responses=problems())
+
+
+class Health(TypedDict):
+    status: Literal["live", "ready"]
+
+
+@router.get("/live")
+async def live() -> Health:
+    """The process answers."""
+    return {"status": "live"}
+
+
+@router.get("/ready")
+async def ready(request: Request) -> Health:
+    """A prediction would be answered without compiling. An outage does not change that."""
+    if reason := request.app.state.services.waiting_for:
+        raise Problem("not_ready", reason)
+    return {"status": "ready"}

@@ -1,0 +1,152 @@
+"""GET /jobs, and what reports a job."""
+
+import asyncio
+import time
+from contextlib import suppress
+from datetime import datetime
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from cattree.errors import Notice
+from cattree.params import Task
+from cattree.results import ColumnInfo, TrainingMetrics
+from cattree_service.api import openapi
+from cattree_service.api.json import JsonAnswer
+from cattree_service.api.paging import NewestFirst, Parameters, page_answer
+from cattree_service.api.services import Services, ServicesDep
+from cattree_service.bodies.fields import Id, ModelName
+from cattree_service.problems import Problem
+from cattree_service.store.jobs import Job, JobStatus
+
+router = APIRouter(tags=["Jobs"], responses=openapi.problems(422))
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 0.5
+_NO_RESULT: dict[str, Any] = {
+    "version": None,
+    "task": None,
+    "columns": None,
+    "metrics": None,
+    "warnings": [],
+}
+
+
+@openapi.example(
+    id="0f6c1d0e8f3a4b7c9d2e5a1b3c4d5e6f",
+    model="churn",
+    status="succeeded",
+    progress=1.0,
+    version=3,
+    task="classification",
+    columns=[{"name": "age", "type": "numeric"}, {"name": "plan", "type": "categorical"}],
+    metrics={"held_out": {"rows": 800, "accuracy": 0.86, "auc": 0.91}, "validation": None},
+    warnings=[],
+    error=None,
+    created_at="2026-03-14T09:30:00Z",
+    started_at="2026-03-14T09:30:00Z",
+    finished_at="2026-03-14T09:30:02Z",
+)
+class JobAnswer(TypedDict):
+    """`version`, `task`, `columns` and `metrics` are null until the job has succeeded."""
+
+    id: str
+    model: str
+    status: JobStatus
+    progress: float
+    version: int | None
+    task: Task | None
+    columns: list[ColumnInfo] | None
+    metrics: TrainingMetrics | None
+    warnings: list[Notice]
+    error: openapi.Problem | None
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+class JobPage(TypedDict):
+    items: list[JobAnswer]
+    next_cursor: str | None
+
+
+class JobFilter(NewestFirst):
+    model: ModelName | None = None
+    status: JobStatus | None = None
+
+
+class Wait(Parameters):
+    wait: float = Field(
+        0, ge=0, description="Seconds to hold the reply until the job ends, cut to `MAX_WAIT`."
+    )
+
+
+UNFINISHED: dict[int | str, dict[str, Any]] = {
+    202: {"model": JobAnswer, "description": "The job has not ended yet."}
+}
+
+
+@router.get("/jobs", response_model=JobPage)
+async def list_jobs(wanted: Annotated[JobFilter, Query()], services: ServicesDep) -> JsonAnswer:
+    """The newest first."""
+    jobs = await services.query(
+        services.store.jobs.page, wanted.limit + 1, wanted.before, wanted.model, wanted.status
+    )
+    await services.refresh()
+    return page_answer(jobs, wanted.limit, describe_job, lambda job: job.position)
+
+
+@router.get("/jobs/{id}", response_model=JobAnswer, responses=UNFINISHED | openapi.problems(404))
+async def get_job(
+    id: Id, parameters: Annotated[Wait, Query()], request: Request, services: ServicesDep
+) -> JsonAnswer:
+    """A job that has ended answers 200, even if it failed: `error` then says why."""
+    job = await wait_for(services, await read_job(services, id), parameters.wait, request)
+    return job_answer(job)
+
+
+@router.post("/jobs/{id}/cancel", response_model=JobAnswer, responses=openapi.problems(404, 409))
+async def cancel_job(id: Id, services: ServicesDep) -> JsonAnswer:
+    """Stop a job that is queued or running. It will make no version."""
+    return job_answer(await services.query(services.store.jobs.cancel, id))
+
+
+def describe_job(job: Job) -> dict[str, Any]:
+    return {
+        "id": job.id,
+        "model": job.model,
+        "status": job.status,
+        "progress": job.progress,
+        **(job.result or _NO_RESULT),
+        "error": job.error,
+        "created_at": job.created_at,
+        "started_at": job.started_at,
+        "finished_at": job.finished_at,
+    }
+
+
+def job_answer(job: Job, headers: dict[str, str] | None = None) -> JsonAnswer:
+    return JsonAnswer(describe_job(job), 202 if job.is_live else 200, headers)
+
+
+async def read_job(services: Services, job_id: str) -> Job:
+    job = await services.query(services.store.jobs.get, job_id)
+    if job.status == "succeeded":
+        await services.refresh()
+    return job
+
+
+async def wait_for(services: Services, job: Job, seconds: float, request: Request) -> Job:
+    """The job once it has ended, or as it was last seen when the waiting had to stop."""
+    started = time.monotonic()
+    end = started + min(seconds, services.settings.max_wait)
+    while job.is_live and (moment := time.monotonic()) < end and not services.is_stopping:
+        # Looking less often as time passes adds at most a twentieth to the wait.
+        pause = min(max((moment - started) / 20, _FIRST_PAUSE), _LONGEST_PAUSE)
+        await asyncio.sleep(min(pause, end - moment))
+        if await request.is_disconnected():
+            break
+        with suppress(Problem):  # The job is safe through an outage, so that is no reason to fail.
+            job = await read_job(services, job.id)
+    return job

@@ -1,0 +1,177 @@
+"""Models, their versions and their aliases."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request
+from pydantic import ConfigDict, Field
+from typing_extensions import TypedDict
+
+from cattree.errors import Notice
+from cattree.params import Label, Options, Task
+from cattree.results import ColumnInfo, TrainingMetrics
+from cattree_service.api.json import JsonAnswer
+from cattree_service.api.openapi import example, json_body, problems
+from cattree_service.api.paging import CURSOR_DESCRIPTION, PageParameters, Parameters, page_answer
+from cattree_service.api.receiving import SMALL_BODY
+from cattree_service.api.services import ServicesDep
+from cattree_service.bodies.fields import (
+    MODEL_NAME_PATTERN,
+    AliasName,
+    ModelName,
+    VersionNumber,
+    VersionText,
+)
+from cattree_service.bodies.parsing import parse
+from cattree_service.problems import Problem
+from cattree_service.store.catalog import ModelEntry
+
+router = APIRouter(prefix="/models", tags=["Models"], responses=problems(422))
+
+
+@example(name="churn", versions=[1, 2, 3], latest=3, aliases={"production": 2})
+class ModelListing(TypedDict):
+    name: str
+    versions: list[int]
+    latest: int
+    aliases: dict[str, int]
+
+
+class ModelPage(TypedDict):
+    items: list[ModelListing]
+    next_cursor: str | None
+
+
+class VersionAnswer(TypedDict):
+    """`params` are those that were used, and `job` is null for an imported version."""
+
+    model: str
+    version: int
+    aliases: list[str]
+    job: str | None
+    task: Task
+    target: str
+    columns: list[ColumnInfo]
+    classes: list[Label] | None
+    positive_class: Label | None
+    params: dict[str, Any]
+    metrics: TrainingMetrics
+    importances: dict[str, float]
+    warnings: list[Notice]
+    sha256: str
+    data_sha256: str
+    created_at: datetime
+
+
+@example(model="churn", alias="production", version=3, previous_version=2)
+class AliasAnswer(TypedDict):
+    model: str
+    alias: str
+    version: int
+    previous_version: int | None
+
+
+class AliasRequest(Options):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"version": 1}]})
+
+    version: VersionNumber | VersionText
+    expected_version: VersionNumber | None = Field(
+        None, description="Refuse with 409 unless the alias is on this version."
+    )
+
+
+class ByName(PageParameters):
+    cursor: str | None = Field(None, pattern=MODEL_NAME_PATTERN, description=CURSOR_DESCRIPTION)
+
+
+@router.get("", response_model=ModelPage)
+async def list_models(page: Annotated[ByName, Query()], services: ServicesDep) -> JsonAnswer:
+    """By name."""
+    found = await services.query(services.store.models.page, page.limit + 1, page.cursor)
+    await services.refresh()
+    return page_answer(found, page.limit, _describe, lambda entry: entry.name)
+
+
+@router.get("/{name}", response_model=ModelListing, responses=problems(404))
+async def get_model(name: ModelName, services: ServicesDep) -> JsonAnswer:
+    entry = await services.query(services.store.models.get, name)
+    await services.refresh()
+    return JsonAnswer(_describe(entry))
+
+
+@router.delete("/{name}", status_code=204, responses=problems(404, 409))
+async def delete_model(
+    name: ModelName, _: Annotated[Parameters, Query()], services: ServicesDep
+) -> None:
+    """Delete every version and alias. Refused while a job for the model has not ended."""
+    keys = await services.query(services.store.models.delete, name)
+    await services.refresh()
+    await services.transfer(services.store.files.discard, *keys)
+
+
+@router.get("/{name}/versions/{version}", response_model=VersionAnswer, responses=problems(404))
+async def get_version(name: ModelName, version: VersionText, services: ServicesDep) -> JsonAnswer:
+    found = await services.query(services.store.models.version, name, version)
+    await services.refresh()
+    return JsonAnswer(
+        {
+            "model": found.model,
+            "version": found.number,
+            "aliases": found.aliases,
+            "job": found.job,
+            **found.summary,
+            "sha256": found.file.sha256,
+            "created_at": found.created_at,
+        }
+    )
+
+
+@router.delete("/{name}/versions/{version}", status_code=204, responses=problems(404, 409))
+async def delete_version(name: ModelName, version: VersionText, services: ServicesDep) -> None:
+    """Refused while an alias points at it. Its number is never used again."""
+    key = await services.query(services.store.models.delete_version, name, version)
+    await services.refresh()
+    await services.transfer(services.store.files.discard, key)
+
+
+@router.put(
+    "/{name}/aliases/{alias}",
+    response_model=AliasAnswer,
+    responses=problems(400, 404, 409, 413, 415),
+    openapi_extra=json_body(AliasRequest),
+)
+async def set_alias(
+    name: ModelName, alias: AliasName, request: Request, services: ServicesDep
+) -> JsonAnswer:
+    """Promote a version, or roll back to one."""
+    if alias == "latest":
+        raise Problem(
+            "invalid_request", "'latest' is always the newest version: pick another name."
+        )
+    with services.bodies.open(request.scope, request.receive) as body:
+        text = await body.read()
+    if len(text) > SMALL_BODY:
+        raise Problem("invalid_request", "The body must hold only version and expected_version.")
+    wanted = parse(text, AliasRequest)
+    version, previous = await services.query(
+        services.store.models.set_alias, name, alias, wanted.version, wanted.expected_version
+    )
+    await services.refresh()
+    return JsonAnswer(
+        {"model": name, "alias": alias, "version": version, "previous_version": previous}
+    )
+
+
+@router.delete("/{name}/aliases/{alias}", status_code=204, responses=problems(404))
+async def delete_alias(name: ModelName, alias: AliasName, services: ServicesDep) -> None:
+    await services.query(services.store.models.delete_alias, name, alias)
+    await services.refresh()
+
+
+def _describe(entry: ModelEntry) -> ModelListing:
+    return {
+        "name": entry.name,
+        "versions": list(entry.files),
+        "latest": entry.latest,
+        "aliases": entry.aliases,
+    }

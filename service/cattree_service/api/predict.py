@@ -1,0 +1,137 @@
+"""POST /predict and POST /encode."""
+
+import logging
+from typing import Any, NotRequired
+
+from fastapi import APIRouter, Request
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from cattree.data.table import Table
+from cattree.errors import CattreeError
+from cattree.params import Label
+from cattree.results import EncodedFeature, Prediction
+from cattree_service.api.errors import internal_error, problem_response, route_path
+from cattree_service.api.json import JsonAnswer
+from cattree_service.api.openapi import example, json_body, problems
+from cattree_service.api.scoring import (
+    ModelAnswer,
+    PredictRequest,
+    answer_rows,
+    check_answer,
+    score,
+)
+from cattree_service.api.services import Loaded, Services, ServicesDep
+from cattree_service.problems import Problem
+from cattree_service.settings import Settings
+
+logger = logging.getLogger(__name__)
+router = APIRouter(tags=["Predict"], responses=problems(400, 404, 409, 413, 415, 422, 429))
+
+
+@example(
+    model="churn",
+    version=3,
+    predictions=[False],
+    classes=[False, True],
+    probabilities=[[0.83, 0.17]],
+    warnings=[],
+)
+class PredictAnswer(ModelAnswer):
+    """A regression has no `classes` or `probabilities`."""
+
+    predictions: list[Label]
+    classes: NotRequired[list[Label]]
+    probabilities: NotRequired[list[list[float]]]
+
+
+@example(
+    model="churn",
+    version=3,
+    features=[
+        {"columns": ["plan"], "type": "Counter", "prior": 0.5, "prior_weight": 1, "index": None}
+    ],
+    values=[[0.375]],
+    warnings=[],
+)
+class EncodeAnswer(ModelAnswer):
+    """`values` has a list for each row, with a number for each feature."""
+
+    features: list[EncodedFeature]
+    values: list[list[float]]
+
+
+@router.post("/predict", response_model=PredictAnswer, openapi_extra=json_body(PredictRequest))
+async def predict(request: Request, services: ServicesDep) -> JsonAnswer:
+    """Predict rows, in their order. Columns that the model does not use are ignored."""
+    return JsonAnswer(await _predict(services, request.scope, request.receive))
+
+
+@router.post("/encode", response_model=EncodeAnswer, openapi_extra=json_body(PredictRequest))
+async def encode(request: Request, services: ServicesDep) -> JsonAnswer:
+    """Show the numbers that the model's encoders make of these rows."""
+    return JsonAnswer(
+        await answer_rows(services, request.scope, request.receive, PredictRequest, _encodings)
+    )
+
+
+class PredictShortcut:
+    """Answers POST /predict ahead of FastAPI, whose routing costs more than a small prediction."""
+
+    def __init__(self, app: ASGIApp, services: Services) -> None:
+        self._app = app
+        self._services = services
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("method") != "POST" or route_path(scope) != "/predict":
+            await self._app(scope, receive, send)
+            return
+        try:
+            body = await _predict(self._services, scope, receive)
+        except (Problem, CattreeError) as error:
+            await problem_response(error, "/predict")(scope, receive, send)
+        except Exception:
+            logger.exception("A prediction failed")
+            await problem_response(internal_error(), "/predict")(scope, receive, send)
+        else:
+            length = b"%d" % len(body)
+            headers = [(b"content-type", b"application/json"), (b"content-length", length)]
+            await send({"type": "http.response.start", "status": 200, "headers": headers})
+            await send({"type": "http.response.body", "body": body})
+
+
+def prediction_fields(prediction: Prediction) -> dict[str, Any]:
+    if prediction.classes is None:
+        return {"predictions": prediction.predictions, "warnings": prediction.warnings}
+    return {
+        "predictions": prediction.predictions,
+        "classes": prediction.classes,
+        "probabilities": prediction.probabilities,
+        "warnings": prediction.warnings,
+    }
+
+
+async def _predict(services: Services, scope: Scope, receive: Receive) -> bytes:
+    return await answer_rows(services, scope, receive, PredictRequest, _predictions, is_quick=True)
+
+
+def _predictions(
+    settings: Settings, loaded: Loaded, table: Table, request: PredictRequest
+) -> dict[str, Any]:
+    prediction = score(
+        settings,
+        loaded,
+        table,
+        strict=request.strict,
+        counter_mode=request.counter_mode,
+        threshold=request.threshold,
+    )
+    return prediction_fields(prediction)
+
+
+def _encodings(
+    settings: Settings, loaded: Loaded, table: Table, request: PredictRequest
+) -> dict[str, Any]:
+    model = loaded.model
+    check_answer(settings, table.n_rows * len(model.encode([{}]).features))
+    encoding = model.encode(table, counter_mode=request.counter_mode, strict=request.strict)
+    return {"features": encoding.features, "values": encoding.values, "warnings": encoding.warnings}

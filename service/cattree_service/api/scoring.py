@@ -1,0 +1,159 @@
+"""What every route that sends rows to a model shares: the body, its limits, and where it runs."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
+
+from cattree.model import Model
+from pydantic import ConfigDict, Field
+from starlette.types import Receive, Scope
+from typing_extensions import TypedDict
+
+from cattree.data.table import Table, as_table
+from cattree.errors import Notice
+from cattree.params import CounterMode, Options
+from cattree.results import Prediction
+from cattree_service import tables
+from cattree_service.api.json import dumps
+from cattree_service.api.receiving import SMALL_BODY
+from cattree_service.api.services import Loaded, Services
+from cattree_service.bodies.fields import ModelName, Rows, VersionNumber, VersionText
+from cattree_service.bodies.outline import check_outline
+from cattree_service.bodies.parsing import parse
+from cattree_service.monitoring.predictions import count_prediction
+from cattree_service.problems import Problem, past_limit
+from cattree_service.settings import Settings
+
+# Rows times the model's size in bytes, up to which a prediction is quicker than a thread's upkeep.
+_WORK_ON_THE_LOOP = 2**26
+_ROWS_ON_THE_LOOP = 64
+
+
+class ModelRequest(Options):
+    """Names a model and says how to read rows. Subclasses say where the rows are."""
+
+    model: ModelName
+    version: VersionNumber | VersionText | None = Field(
+        None, description="Default: the alias `production` if there is one, else `latest`."
+    )
+    counter_mode: CounterMode | None = Field(None, description="Overrides the model's default.")
+    threshold: Annotated[float, Field(ge=0, le=1)] | None = Field(
+        None, description="Two classes: predict the positive one from this probability up."
+    )
+    strict: bool = Field(
+        False, description="Refuse unseen categories, absent columns and loose matches."
+    )
+
+
+class PredictRequest(ModelRequest):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"model": "churn", "rows": [{"plan": "team", "age": 29}]}]}
+    )
+
+    rows: Rows
+
+
+class ModelAnswer(TypedDict):
+    model: str
+    version: int
+    warnings: list[Notice]
+
+
+Request = TypeVar("Request", bound=ModelRequest)
+Answerer = Callable[[Settings, Loaded, Table, Request], dict[str, Any]]
+
+
+async def answer_rows(
+    services: Services,
+    scope: Scope,
+    receive: Receive,
+    shape: type[Request],
+    answerer: Answerer[Request],
+    *,
+    is_quick: bool = False,
+) -> bytes:
+    """Read a request with `rows`, or a `dataset` if `shape` has one, and answer it as JSON.
+
+    `answerer` gives the fields beside `model` and `version`. It runs in a thread, unless it
+    `is_quick` and the request is small.
+    """
+    if scope["query_string"]:
+        raise Problem("invalid_request", "This route takes its options in the body, not the URL.")
+    with services.bodies.open(scope, receive) as body:
+        text = await body.read()
+        if len(text) <= SMALL_BODY:
+            request = _read(services, text, shape)
+        else:
+            request = await services.compute(_read, services, text, shape)
+        del text
+        loaded = await services.model(request.model, request.version)
+        rows = getattr(request, "rows", None)
+        if rows is None:
+            return await _answer_dataset(services, loaded, request, answerer)
+        if is_quick and _is_small(loaded.model, len(rows)):
+            return _answer(services, loaded, rows, request, answerer)
+        return await services.compute(_answer, services, loaded, rows, request, answerer)
+
+
+def score(
+    settings: Settings,
+    loaded: Loaded,
+    table: Table,
+    *,
+    strict: bool = False,
+    counter_mode: CounterMode | None = None,
+    threshold: float | None = None,
+) -> Prediction:
+    """`Model.predict`, within the limit on answers, and counted in the metrics."""
+    model = loaded.model
+    check_answer(settings, table.n_rows * len(model.classes or [None]))
+    codes, warnings = model.schema.read(table, strict=strict)
+    count_prediction(loaded.name, codes, warnings)
+    return model.score(codes, warnings, counter_mode=counter_mode, threshold=threshold)
+
+
+def check_answer(settings: Settings, numbers: int) -> None:
+    if numbers > settings.max_answer_numbers:
+        found = f"The answer would hold {numbers:,} numbers"
+        remedy = "Send smaller batches."
+        raise past_limit(found, "MAX_ANSWER_NUMBERS", settings.max_answer_numbers, remedy)
+
+
+def _read(services: Services, text: bytes, shape: type[Request]) -> Request:
+    if len(text) > SMALL_BODY:
+        check_outline(text, services.prediction_limits)
+    request = parse(text, shape)
+    rows, dataset = getattr(request, "rows", None), getattr(request, "dataset", None)
+    if rows is None and dataset is None:
+        raise Problem("no_rows", "There are no rows. Send rows or dataset.")
+    if rows is not None:
+        if dataset is not None:
+            raise Problem("invalid_request", "Send rows or dataset, not both.")
+        services.prediction_limits.check_rows(rows)
+    return request
+
+
+def _is_small(model: Model, n_rows: int) -> bool:
+    return n_rows == 1 or (
+        n_rows <= _ROWS_ON_THE_LOOP and n_rows * model.nbytes <= _WORK_ON_THE_LOOP
+    )
+
+
+def _answer(
+    services: Services, loaded: Loaded, data: Any, request: Request, answerer: Answerer[Request]
+) -> bytes:
+    table = as_table(data)
+    services.prediction_limits.check(table.n_rows, len(loaded.model.schema.columns))
+    fields = answerer(services.settings, loaded, table, request)
+    return dumps({"model": loaded.name, "version": loaded.version, **fields})
+
+
+async def _answer_dataset(
+    services: Services, loaded: Loaded, request: Request, answerer: Answerer[Request]
+) -> bytes:
+    store = services.store
+    dataset = await services.query(store.datasets.get, getattr(request, "dataset"))  # noqa: B009
+    services.prediction_limits.check(dataset.rows, len(dataset.columns))
+    with store.spool.folder() as folder:
+        path = await services.transfer(store.files.local_path, dataset.file, folder)
+        table = await services.compute(tables.load, path, services.settings.training_limits)
+        return await services.compute(_answer, services, loaded, table, request, answerer)

@@ -1,0 +1,47 @@
+"""The ASGI applications of an API process and of a worker."""
+
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+from fastapi import FastAPI
+from starlette.types import ASGIApp
+
+from cattree_service.api import datasets, health, jobs, models, predict, train
+from cattree_service.api.errors import handle_errors
+from cattree_service.api.openapi import DescribedApi
+from cattree_service.api.services import Services
+
+if TYPE_CHECKING:
+    from cattree_service.jobs.worker import Worker
+
+
+def create_api() -> FastAPI:
+    """The routes alone, which is all that the OpenAPI description needs."""
+    api = DescribedApi(
+        title="cattree",
+        summary="Train decision trees on raw categorical data and serve them.",
+        version=version("cattree"),
+        redoc_url=None,
+        # Starlette would redirect to the address that the gateway used, not the client's.
+        redirect_slashes=False,
+        separate_input_output_schemas=False,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    handle_errors(api)
+    for resource in (train, predict, jobs, datasets, models, health):
+        api.include_router(resource.router)
+    return api
+
+
+def create_app(services: Services) -> ASGIApp:
+    api = create_api()
+    api.state.services = services
+    return predict.PredictShortcut(api, services)
+
+
+def create_worker_app(worker: "Worker") -> ASGIApp:
+    api = FastAPI(openapi_url=None, redirect_slashes=False)
+    api.state.services = worker
+    handle_errors(api)
+    api.include_router(health.router)
+    return api

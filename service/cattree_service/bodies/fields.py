@@ -1,0 +1,39 @@
+"""The types of fields that several requests share."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema
+
+MODEL_NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
+_ALIAS = r"[a-z][a-z0-9_-]{0,63}"
+
+
+def _whole(value: Any) -> Any:
+    """JSON does not tell 3 from 3.0."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _any_list(value: Any) -> Any:
+    """Validating each row here would cost more than predicting it, and the engine reads them."""
+    if not isinstance(value, list):
+        raise ValueError("must be a list of objects, one for each row")
+    return value
+
+
+ModelName = Annotated[str, Field(pattern=MODEL_NAME_PATTERN, examples=["churn"])]
+AliasName = Annotated[str, Field(pattern=f"^{_ALIAS}$", examples=["production"])]
+Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]
+VersionNumber = Annotated[int, Field(ge=0, le=2**53), BeforeValidator(_whole)]
+VersionText = Annotated[
+    str,
+    Field(
+        pattern=f"^([0-9]{{1,16}}|{_ALIAS})$",
+        description="A number, an alias or `latest`.",
+        examples=["latest"],
+    ),
+]
+Rows = Annotated[
+    list[dict[str, Any]],
+    PlainValidator(_any_list),
+    WithJsonSchema({"type": "array", "items": {"type": "object", "additionalProperties": True}}),
+]

@@ -1,0 +1,67 @@
+"""Running an application on uvicorn, from its start to a clean stop."""
+
+import asyncio
+import gc
+import socket
+from collections.abc import Callable, Coroutine
+from types import FrameType
+from typing import Any
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from cattree_service.gateway.middleware import Gateway
+from cattree_service.settings import Settings
+
+# Above the usual gateways', so that they close an idle connection first.
+_KEEP_ALIVE = 75
+_GRACE = 20
+# Parsing a batch makes many containers and no cycles, so Python's default collects far too often.
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
+
+
+class _Server(uvicorn.Server):
+    on_signal: Callable[[], None]
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """Unlike uvicorn's, this does not raise the signal again: a clean stop has status 0."""
+        self.force_exit = self.should_exit
+        self.should_exit = True
+        self.on_signal()
+
+
+def run_server(
+    app: ASGIApp,
+    settings: Settings,
+    host: str,
+    listener: socket.socket,
+    background: Callable[[], Coroutine[Any, Any, None]],
+    on_signal: Callable[[], None] = lambda: None,
+) -> None:
+    """Serve until SIGTERM or SIGINT, or until `background` raises, which this then does too."""
+    config = uvicorn.Config(
+        Gateway(app, settings, host),
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=_KEEP_ALIVE,
+        timeout_graceful_shutdown=_GRACE,
+    )
+    server = _Server(config)
+    server.on_signal = on_signal
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+
+    async def serve() -> None:
+        serving = asyncio.create_task(server.serve([listener]))
+        working = asyncio.create_task(background())
+        await asyncio.wait([serving, working], return_when=asyncio.FIRST_COMPLETED)
+        if working.done():
+            working.result()
+        await serving
+
+    # Not asyncio.run, which would end by waiting for threads that a frozen database holds.
+    loop = (config.get_loop_factory() or asyncio.new_event_loop)()
+    loop.run_until_complete(serve())

@@ -1,0 +1,78 @@
+"""Everything that outlives a process: the registry's database and the stored files."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal
+from uuid import uuid4
+
+import sqlalchemy as sa
+
+from cattree_service.settings import Settings
+from cattree_service.store import tables
+from cattree_service.store.database import Database
+from cattree_service.store.datasets import DatasetRegistry
+from cattree_service.store.files import FileStore, StoredFile
+from cattree_service.store.jobs import JobRegistry
+from cattree_service.store.migrations import migrate
+from cattree_service.store.models import ModelRegistry, add_version
+from cattree_service.store.spool import Spool
+
+
+def new_id() -> str:
+    return uuid4().hex
+
+
+class Store:
+    """Every method blocks, and raises a `Problem` with status 503 during an outage.
+
+    A file is stored before the row that names it and deleted after, so a crash can leave an
+    orphaned file but never a row without one.
+    """
+
+    _installation: str
+
+    def __init__(self, settings: Settings) -> None:
+        self.spool = Spool(settings)
+        self.database = Database(settings)
+        self.files = FileStore(settings)
+        self.models = ModelRegistry(self.database)
+        self.datasets = DatasetRegistry(self.database)
+        self.jobs = JobRegistry(self.database, settings.max_waiting_jobs)
+
+    def prepare(self) -> None:
+        """Create or upgrade the database. Call this before anything else."""
+        migrate(self.database)
+        with self.database.transaction() as connection:
+            self._installation = connection.scalars(sa.select(tables.installation.c.id)).one()
+
+    def put(
+        self, kind: Literal["models", "datasets", "requests"], owner_id: str, source: Path
+    ) -> StoredFile:
+        """Store a file under a key that is never used again."""
+        name = f"{self._installation}-{owner_id}-{new_id()[:8]}{source.suffix}"
+        return self.files.put(f"{kind}/{name}", source)
+
+    def import_version(self, name: str, source: Path, summary: dict[str, Any]) -> int:
+        """Add a model file as the next version of `name`, without a job."""
+        file = self.put("models", new_id(), source)
+        with self.database.exclusive() as connection:
+            return add_version(connection, name, file, summary)
+
+    def discard_orphans(self, older_than: datetime) -> None:
+        """Delete this installation's files that no row names and no live job may yet publish.
+
+        Other files are spared, so pointing an empty database at full storage destroys nothing.
+        """
+        keys = self.files.keys_older_than(older_than)
+        # Jobs are read first: one that ends meanwhile then shows up among the versions.
+        live_jobs = set(self.jobs.live_ids())
+        named = sa.union(
+            sa.select(tables.versions.c.file_key), sa.select(tables.datasets.c.file_key)
+        )
+        with self.database.transaction() as connection:
+            in_use = set(connection.scalars(named))
+        for key in set(keys) - in_use:
+            installation, _, rest = Path(key).name.partition("-")
+            if installation == self._installation and rest.partition("-")[0] not in live_jobs:
+                self.files.discard(key)
+        self.files.discard_partial_writes(older_than)

@@ -1,0 +1,216 @@
+"""Job records. The queue decides who runs a job; these rows decide what became of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal, get_args
+
+import sqlalchemy as sa
+
+from cattree_service.problems import Problem
+from cattree_service.store.database import Database
+from cattree_service.store.datasets import read_dataset
+from cattree_service.store.files import StoredFile
+from cattree_service.store.models import add_version
+from cattree_service.store.tables import LIVE_STATUSES, job_is_live, jobs, now
+
+JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+# Format 1: the body of POST /train, as it was sent.
+REQUEST_FORMAT = 1
+_REPORTED_IN_JOB = ("task", "columns", "metrics", "warnings")
+
+
+@dataclass(frozen=True)
+class Submission:
+    id: str
+    model: str
+    request: StoredFile
+    dataset: str | None
+    validation_dataset: str | None
+    idempotency_key: str | None
+
+
+@dataclass(frozen=True)
+class Job(Submission):
+    position: int
+    format: int
+    status: JobStatus
+    progress: float
+    attempts: int
+    result: dict[str, Any] | None
+    error: dict[str, Any] | None
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+    @property
+    def is_live(self) -> bool:
+        return self.status in LIVE_STATUSES
+
+
+class JobRegistry:
+    """A write that takes an `owner` holds only while that attempt still owns a running job."""
+
+    def __init__(self, database: Database, max_waiting: int) -> None:
+        self._database = database
+        self._max_waiting = max_waiting
+
+    def admit(self, idempotency_key: str | None, request_sha256: str) -> Job | None:
+        """The job that this request repeats, or None if the queue has room for a new one."""
+        with self._database.transaction() as connection:
+            return self._admit(connection, idempotency_key, request_sha256)
+
+    def add(self, new: Submission, enqueue: Callable[[sa.Connection, str], None]) -> Job:
+        """Record and enqueue a job in one transaction, unless it repeats another."""
+        with self._database.exclusive() as connection:
+            if earlier := self._admit(connection, new.idempotency_key, new.request.sha256):
+                return earlier
+            for dataset in filter(None, (new.dataset, new.validation_dataset)):
+                read_dataset(connection, dataset)
+            connection.execute(
+                jobs.insert().values(
+                    id=new.id,
+                    model=new.model,
+                    status="queued",
+                    progress=0.0,
+                    format=REQUEST_FORMAT,
+                    dataset=new.dataset,
+                    validation_dataset=new.validation_dataset,
+                    idempotency_key=new.idempotency_key,
+                    attempts=0,
+                    created_at=now(),
+                    **new.request.to_columns(),
+                )
+            )
+            enqueue(connection, new.id)
+            return _read(connection, new.id)
+
+    def get(self, job_id: str) -> Job:
+        with self._database.transaction() as connection:
+            return _read(connection, job_id)
+
+    def page(
+        self,
+        limit: int,
+        before: int | None = None,
+        model: str | None = None,
+        status: JobStatus | None = None,
+    ) -> list[Job]:
+        """The newest first."""
+        query = jobs.select().order_by(jobs.c.position.desc()).limit(limit)
+        if before is not None:
+            query = query.where(jobs.c.position < before)
+        if model is not None:
+            query = query.where(jobs.c.model == model)
+        if status is not None:
+            query = query.where(jobs.c.status == status)
+        with self._database.transaction() as connection:
+            return [_job_of(row) for row in connection.execute(query)]
+
+    def count_by_status(self) -> dict[str, int]:
+        query = sa.select(jobs.c.status, sa.func.count()).group_by(jobs.c.status)
+        with self._database.transaction() as connection:
+            return dict.fromkeys(get_args(JobStatus), 0) | dict(connection.execute(query).all())
+
+    def live_ids(self) -> list[str]:
+        query = sa.select(jobs.c.id).where(job_is_live).order_by(jobs.c.position)
+        with self._database.transaction() as connection:
+            return list(connection.scalars(query))
+
+    def cancel(self, job_id: str) -> Job:
+        self._update(job_id, job_is_live, status="cancelled", finished_at=now())
+        job = self.get(job_id)
+        if job.status != "cancelled":
+            raise Problem("job_finished", f"Job {job_id} has already {job.status}.")
+        return job
+
+    def claim(self, job_id: str, owner: str) -> Job | None:
+        """Start an attempt, which disowns any earlier one. None if the job has ended."""
+        return self._update(
+            job_id,
+            job_is_live,
+            status="running",
+            owner=owner,
+            attempts=jobs.c.attempts + 1,
+            progress=0.0,
+            started_at=now(),
+        )
+
+    def report(self, job_id: str, owner: str, progress: float) -> bool:
+        """Record progress. False if the job was cancelled or taken over."""
+        return self._update(job_id, _owned_by(owner), progress=progress) is not None
+
+    def release(self, job_id: str, owner: str) -> None:
+        """Hand a job back, without counting the attempt."""
+        self._update(
+            job_id, _owned_by(owner), status="queued", attempts=jobs.c.attempts - 1, progress=0.0
+        )
+
+    def fail(self, job_id: str, owner: str, problem: Problem) -> bool:
+        values = {"status": "failed", "error": problem.to_plain(), "finished_at": now()}
+        return self._update(job_id, _owned_by(owner), **values) is not None
+
+    def succeed(self, job: Job, owner: str, file: StoredFile, summary: dict[str, Any]) -> bool:
+        """Publish the job's one version. False if the job was cancelled or taken over."""
+        is_job = jobs.c.id == job.id
+        with self._database.exclusive() as connection:
+            ending = jobs.update().where(is_job, _owned_by(owner))
+            values = {"status": "succeeded", "progress": 1.0, "finished_at": now()}
+            if connection.execute(ending.values(values)).rowcount:
+                result = {key: summary[key] for key in _REPORTED_IN_JOB}
+                result["version"] = add_version(connection, job.model, file, summary, job.id)
+                connection.execute(jobs.update().where(is_job).values(result=result))
+            # Read back, since this may be the retry of a commit whose reply was lost.
+            won = is_job & (jobs.c.status == "succeeded") & (jobs.c.owner == owner)
+            return connection.scalar(sa.select(jobs.c.id).where(won)) is not None
+
+    def ended_before(self, moment: datetime, limit: int) -> list[str]:
+        query = sa.select(jobs.c.id).where(jobs.c.finished_at < moment).limit(limit)
+        with self._database.transaction() as connection:
+            return list(connection.scalars(query))
+
+    def delete(self, job_ids: list[str]) -> None:
+        with self._database.transaction() as connection:
+            connection.execute(jobs.delete().where(jobs.c.id.in_(job_ids)))
+
+    def _admit(self, connection: sa.Connection, key: str | None, sha256: str) -> Job | None:
+        same_key = jobs.select().where(jobs.c.idempotency_key == key)
+        if key is not None and (row := connection.execute(same_key).first()):
+            if row.file_sha256 != sha256:
+                raise Problem(
+                    "idempotency_key_reused",
+                    f"This Idempotency-Key started job {row.id} with another body. "
+                    "Send the same body, or a new key.",
+                )
+            return _job_of(row)
+        waiting = sa.select(sa.func.count()).where(jobs.c.status == "queued")
+        if connection.execute(waiting).scalar_one() >= self._max_waiting:
+            raise Problem(
+                "queue_full",
+                f"The queue is at its limit of {self._max_waiting:,} waiting jobs "
+                "(CATTREE_MAX_WAITING_JOBS). Try again later, or cancel a job.",
+            )
+        return None
+
+    def _update(self, job_id: str, condition: sa.ColumnElement[bool], **values: Any) -> Job | None:
+        update = jobs.update().where(jobs.c.id == job_id, condition).values(values)
+        with self._database.transaction() as connection:
+            rows = connection.execute(update.returning(jobs)).all()
+        return _job_of(rows[0]) if rows else None
+
+
+def _owned_by(owner: str) -> sa.ColumnElement[bool]:
+    return (jobs.c.status == "running") & (jobs.c.owner == owner)
+
+
+def _read(connection: sa.Connection, job_id: str) -> Job:
+    row = connection.execute(jobs.select().where(jobs.c.id == job_id)).first()
+    if row is None:
+        raise Problem("unknown_job", f"There is no job '{job_id}'. GET /jobs lists them.")
+    return _job_of(row)
+
+
+def _job_of(row: sa.Row[Any]) -> Job:
+    names = Job.__dataclass_fields__.keys() - {"request"}
+    return Job(request=StoredFile.of(row), **{name: getattr(row, name) for name in names})
