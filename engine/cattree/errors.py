@@ -28,6 +28,7 @@ WarningCode = Literal[
     "similar_categories",
     "single_class",
     "task_guessed",
+    "total_row",
     "unseen_category",
     "unused_column",
 ]
