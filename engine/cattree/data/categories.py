@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cattree.data.cells import Distinct, Floats
+from cattree.data.cells import Distinct, Floats, look_up_all
 from cattree.data.report import keys_of, notice
 from cattree.data.values import MISSING, key_of, label_order, quote, quote_all, typed
 from cattree.errors import Notice
@@ -38,9 +38,11 @@ class CategoryIndex:
         others: list[type] = [bool] if has_booleans else [int, float]
         self.exact_types = frozenset[type]([str, _NONE, *others])
         self.exact: dict[Any, float] = {None: math.nan, **self._by_key}
-        for key, code in self._by_key.items():
-            if key[:1] in "-0123456789tf" and type(value := typed(key)) in self.exact_types:
-                self.exact[value] = code
+        for key, label in zip([*keys, *missing], [*labels, *missing], strict=True):
+            if isinstance(label, str) and key[:1] in "-0123456789tf":
+                label = typed(key)
+            if type(label) in self.exact_types:
+                self.exact[label] = self._by_key[key]
         self._needs_type_check = 0 in self.exact or 1 in self.exact
 
     def look_up(self, values: list[Any]) -> Floats | None:
@@ -48,7 +50,7 @@ class CategoryIndex:
         if self._needs_type_check and not self.exact_types.issuperset(map(type, values)):
             return None
         try:
-            return np.fromiter(map(self.exact.__getitem__, values), np.float64, len(values))
+            return look_up_all(self.exact, values, "d")
         except (KeyError, TypeError, ValueError):
             return None
 

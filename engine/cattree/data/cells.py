@@ -2,8 +2,10 @@
 
 import struct
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
+from operator import countOf, itemgetter
 from typing import Any
 
 import numpy as np
@@ -97,24 +99,36 @@ def to_cells(column: RawColumn) -> Cells:
 
 def exact_numbers(column: list[Any]) -> Floats | None:
     """The column as floats, if it holds only nulls and numbers well inside the exact range."""
-    kinds = set(map(type, column))
+    first = type(column[0])
+    is_uniform = countOf(map(type, column), first) == len(column)
+    kinds = {first} if is_uniform else set(map(type, column))
     if not kinds <= NUMBER_TYPES:
         return None
     try:
         if type(None) in kinds:
             numbers = np.array(column, dtype=np.float64)
-        else:  # Three times as fast as numpy's own conversion.
-            numbers = np.frombuffer(struct.pack(f"{len(column)}d", *column))
+        else:
+            numbers = pack(column, "q" if kinds == {int} else "d").astype(np.float64, copy=False)
     except (OverflowError, struct.error):
         return None
     return None if int in kinds and (np.abs(numbers) >= LARGEST_EXACT).any() else numbers
+
+
+def pack(numbers: Sequence[Any], code: str) -> NDArray[Any]:
+    """A read-only array of a `struct` type. Three times as fast as numpy's own conversion."""
+    return np.frombuffer(struct.Struct(f"{len(numbers)}{code}").pack(*numbers), code)
+
+
+def look_up_all(table: dict[Any, Any], keys: list[Any], code: str) -> NDArray[Any]:
+    """The number that `table` has for each key, in one loop in C."""
+    return pack(itemgetter(*keys)(table) if len(keys) > 1 else [table[k] for k in keys], code)
 
 
 def factorize(column: list[Any]) -> Distinct:
     """Find the distinct values of a list, keeping True and 1 apart."""
     positions: dict[Any, int] = defaultdict(count().__next__)
     try:
-        index = np.fromiter(map(positions.__getitem__, column), np.intp, len(column))
+        index = look_up_all(positions, column, "n")
     except (TypeError, ValueError):
         return _factorize_by_type(column)
     if 0 in positions or 1 in positions:

@@ -37,8 +37,9 @@ def _pattern(date: str) -> re.Pattern[str]:
 def _numeric(first: str, second: str) -> list[re.Pattern[str]]:
     return [
         _pattern(rf"(?P<{first}>\d\d?)([-/.]) ?(?P<{second}>\d\d?)\2 ?(?P<year>[12]\d\d\d)"),
-        # With other separators, a two-digit year is more often a version or a part number.
         _pattern(rf"(?P<{first}>\d\d?)/(?P<{second}>\d\d?)/(?P<year>\d\d)"),
+        # Unpadded, as in 1.2.10, this would more often be a version or a part number.
+        _pattern(rf"(?P<{first}>\d\d)([-.])(?P<{second}>\d\d)\2(?P<year>\d\d)"),
     ]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from cattree.data.cells import Distinct, Floats
 from cattree.data.column import Column
 from cattree.data.dates import SPELLINGS, read_moment
-from cattree.data.numerals import DecimalMark, is_identifier, read_numeral
+from cattree.data.numerals import NO_VALUE, DecimalMark, is_identifier, read_numeral
 from cattree.data.report import notice, types_entry
 from cattree.data.values import quote, quote_all
 from cattree.errors import Notice
@@ -26,7 +26,10 @@ _CODE_WORDS = frozenset(
     {"id", "code", "zip", "zipcode", "postcode", "postal", "plz", "sku", "fips", "key", "type"}
     | {"category", "userid", "itemid", "uid"}
 )
-_SAMPLE_ROWS = 20_000
+_SIGN = re.compile("[$€£¥₹₩₽%]")
+_AMOUNT = re.compile(rf"[-(]?{_SIGN.pattern}?\s?-?[0-9][0-9.,\s]*{_SIGN.pattern}?\)?")
+_SAMPLE_ROWS = 10_000
+_LEAST_TOTALLED = 10
 
 
 def mixed_column(rules: Column, cells: Distinct, keys: list[str]) -> list[Notice]:
@@ -60,6 +63,31 @@ def mixed_column(rules: Column, cells: Distinct, keys: list[str]) -> list[Notice
         f"them in missing_values, or set {types_entry(rules.name, 'categorical')}."
     )
     return [notice("mixed_column", rules.name, message, cells.rows_of(strays))]
+
+
+def amounts_as_text(name: str, cells: Distinct, keys: list[str]) -> list[Notice]:
+    """A warning if every value is a number with a currency or percent sign."""
+    if not all(key.lower() in NO_VALUE or _AMOUNT.fullmatch(key) for key in keys):
+        return []
+    signed = [position for position, key in enumerate(keys) if _SIGN.search(key)]
+    if len(signed) < 2:
+        return []
+    message = (
+        f"Column {quote(name)} holds amounts such as {quote(cells.values[signed[0]])}, and was "
+        f"read as categorical. Remove the signs, or set {types_entry(name, 'categorical')}."
+    )
+    return [notice("mixed_column", name, message, cells.rows_of(signed))]
+
+
+def total_row(name: str, y: Floats, row: int) -> list[Notice]:
+    """A warning if a regression's last row is a spreadsheet's total, which would wreck the fit."""
+    if np.count_nonzero(y) < _LEAST_TOTALLED or not np.isclose(y[-1], y[:-1].sum(), 1e-6, 0):
+        return []
+    message = (
+        f"In the last row, {quote(name)} is the sum of all the other rows. If that row is a "
+        "total, remove it."
+    )
+    return [notice("total_row", name, message, [row])]
 
 
 def maybe_categorical(name: str, numbers: Floats) -> list[Notice]:

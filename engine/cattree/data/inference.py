@@ -13,7 +13,7 @@ from cattree.data.categories import feature_labels, number_categories, similar_c
 from cattree.data.cells import Cells, Distinct, Floats, Moments, Numbers
 from cattree.data.column import Column, to_number
 from cattree.data.dates import SPELLINGS, format_fault, read_moment, suggest_format
-from cattree.data.hints import mixed_column
+from cattree.data.hints import amounts_as_text, mixed_column
 from cattree.data.numerals import DecimalMark, is_identifier
 from cattree.data.report import keys_of, notice, refusal, types_entry
 from cattree.data.values import MISSING, quote
@@ -212,4 +212,6 @@ class Inference:
         return replace(self._numeric, type="datetime", spelling=best)
 
     def warn_if_mixed(self) -> None:
-        self.notices += mixed_column(self._numeric, self.distinct, self.keys)
+        cells, keys = self.distinct, self.keys
+        amounts = amounts_as_text(self.name, cells, keys)
+        self.notices += amounts or mixed_column(self._numeric, cells, keys)

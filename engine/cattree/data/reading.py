@@ -10,7 +10,7 @@ import numpy as np
 
 from cattree.data.cells import Distinct, Floats, Mask, to_cells
 from cattree.data.column import Column
-from cattree.data.hints import maybe_categorical
+from cattree.data.hints import maybe_categorical, total_row
 from cattree.data.inference import Inference
 from cattree.data.names import unknown_column
 from cattree.data.report import notice, refusal
@@ -74,6 +74,7 @@ def read_training(data: Any, options: TrainOptions, limits: Limits) -> TrainingS
     check_size(table.n_rows, len(table.names), limits)
     notices: list[Notice] = []
     selection = select(table, options, notices)
+    table.expect([*selection.features, selection.target])
 
     def evidence(name: str, keep: Mask) -> Inference:
         # Dropped rows are blanked rather than removed, so that errors name the user's row numbers.
@@ -105,6 +106,8 @@ def read_training(data: Any, options: TrainOptions, limits: Limits) -> TrainingS
         message = "No column varies, so the model gives every row the same answer."
         notices.append(notice("constant_columns", None, message))
     examples = Examples(codes, np.array(y[kept]), np.array(weights[kept]))
+    if target.classes is None:
+        notices += total_row(target.name, examples.y, len(keep) - 1 - int(keep[::-1].argmax()))
     return TrainingSet(Schema(columns), target, examples, notices)
 
 

@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
-from functools import cached_property
-from operator import itemgetter
+from contextlib import suppress
+from functools import cached_property, reduce
+from operator import countOf, iadd, itemgetter
 from typing import Any, NamedTuple
 
 from cattree.data import frames
@@ -36,6 +37,9 @@ class Table(ABC):
 
     @abstractmethod
     def column(self, name: str) -> RawColumn: ...
+
+    def expect(self, names: Sequence[str]) -> None:  # noqa: B027
+        """A hint that these columns are about to be read."""
 
     @cached_property
     def name_index(self) -> NameIndex:
@@ -83,10 +87,19 @@ class Records(Table):
     """A list of dicts, each with whichever keys it has."""
 
     def __init__(self, rows: Sequence[Any]) -> None:
-        if not set(map(type, rows)) <= {dict}:
+        if countOf(map(type, rows), dict) < len(rows):
             rows = [_as_dict(position, row) for position, row in enumerate(rows)]
         self._rows: Sequence[dict[Any, Any]] = rows
         self.n_rows = len(rows)
+        self._cells: list[Any] = []
+        self._offsets: dict[str, int] = {}
+
+    def expect(self, names: Sequence[str]) -> None:
+        # Visiting each row once, rather than once for each column, is kinder to the CPU's cache.
+        if len(names) > 1:
+            with suppress(KeyError):
+                self._cells = reduce(iadd, map(itemgetter(*names), self._rows), [])
+                self._offsets = {name: offset for offset, name in enumerate(names)}
 
     @cached_property
     def _keys(self) -> dict[str, Any]:
@@ -102,10 +115,14 @@ class Records(Table):
         return list(self._keys)
 
     def column(self, name: str) -> RawColumn:
+        if name in self._offsets:
+            return self._cells[self._offsets[name] :: len(self._offsets)]
         key = self._keys[name]
         return [row.get(key) for row in self._rows]
 
     def find(self, wanted: str, taken: Container[str]) -> Found:
+        if wanted in self._offsets:
+            return Found(self.column(wanted))
         try:
             return Found(list(map(itemgetter(wanted), self._rows)))
         except KeyError:

@@ -51,6 +51,8 @@ def fold(text: str) -> str:
 def key_of(value: Any) -> str:
     """The canonical text of a raw value. Raises UnusableValueError."""
     if type(value) is not str:
+        if type(value) is int and abs(value) <= LARGEST_EXACT:
+            return str(value)
         value = plain(value)
         if value is None:
             return MISSING
@@ -144,7 +146,7 @@ def typed(key: str) -> Label:
     if key in _BOOLEANS:
         return _BOOLEANS[key]
     if _INTEGER.fullmatch(key):
-        return int(key) if int(key) in _WRITABLE_INTEGERS else key
+        return whole if (whole := int(key)) in _WRITABLE_INTEGERS else key
     if _FRACTION.fullmatch(key) and math.isfinite(number := float(key)) and _spell(number) == key:
         return number
     return key
