@@ -9,14 +9,13 @@ import numpy as np
 from cattree.data.cells import Distinct, Floats
 from cattree.data.column import Column
 from cattree.data.dates import SPELLINGS, read_moment
-from cattree.data.numerals import NO_VALUE, DecimalMark, is_identifier, read_numeral
+from cattree.data.numerals import MARKS, NO_VALUE, is_identifier, read_numeral
 from cattree.data.report import notice, types_entry
 from cattree.data.values import quote, quote_all
 from cattree.errors import Notice
 
-_MARKS: tuple[DecimalMark, ...] = (".", ",")
 _READERS: list[tuple[str, Callable[[str], float | None]]] = [
-    *(("numbers", partial(read_numeral, mark=mark)) for mark in _MARKS),
+    *(("numbers", partial(read_numeral, mark=mark)) for mark in MARKS),
     *(("dates", partial(read_moment, spelling=spelling)) for spelling in SPELLINGS),
 ]
 # Only a text with this shape is worth showing to the readers.

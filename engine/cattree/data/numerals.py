@@ -13,6 +13,8 @@ from cattree.data.values import LARGEST_EXACT
 DecimalMark = Literal[".", ","] | None
 """None reads plain numerals only. A mark also allows the thousands marks that go with it."""
 
+MARKS: tuple[DecimalMark, ...] = (".", ",")
+
 NO_VALUE = frozenset({"", "na", "n/a", "nan", "null", "none", "?", "-"})
 """What stands for "missing" among numbers and dates, in lower case."""
 

@@ -77,8 +77,9 @@ def _fit_row(row: Row, layout: Layout, line: int) -> Row:
     width = layout.row_width
     if len(row) not in (width, layout.header_width) or not is_empty(row[width:]):
         delimiter = layout.dialect.delimiter
+        fields = "1 field" if len(row) == 1 else f"{len(row):,} fields"
         raise unreadable(
-            f"Line {line} has {len(row):,} fields, but the header has {layout.header_width:,}: "
+            f"Line {line} has {fields}, but the header has {layout.header_width:,}: "
             f"{quote(delimiter.join(row))}. Every row needs one field for each column, and a "
             f"value that holds the separator {quote(delimiter)} needs quotes."
         )

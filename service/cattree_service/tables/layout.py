@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import duckdb
 
 from cattree.data.names import refuse_repeats
-from cattree.data.numerals import read_numeral
+from cattree.data.numerals import MARKS, read_numeral
 from cattree_service.tables import duck
 from cattree_service.tables.batches import check_columns
 
@@ -22,6 +22,7 @@ _SNIFFED_STARTS = 8
 _SNIFFED_LINES = 100
 _SNIFFED_CHARACTERS = 20_000
 _MOST_TITLE_ROWS = 50
+_MOST_WIDE_TITLE_ROWS = 4
 
 
 @dataclass(frozen=True)
@@ -148,21 +149,28 @@ def _find_header(rows: list[Row]) -> int:
     if not complete:
         return max(top, key=lambda number: len(_filled(rows[number])))
     first = complete[0]
-    if not _is_data(rows, first):
+    # A title can be as wide as the table, but then a gap and a row of names follow it.
+    for number in complete[1:_MOST_WIDE_TITLE_ROWS]:
+        starts_block = number - 1 not in top and number + 1 in top
+        if starts_block and _has_number(rows[number + 1]) and not _is_data(rows, number):
+            return number
+    above = top[: top.index(first)]
+    if not above or not _is_data(rows, first):
         return first
-    if above := top[: top.index(first)]:
-        widest = max(reversed(above), key=lambda number: len(_filled(rows[number])))
-        is_title = len(_filled(rows[widest])) == 1 and (len(in_use) > 2 or first - 1 not in top)
-        return first if is_title else widest
-    return first
+    # Either the names are numbers, such as years, or the header above is too short for its rows.
+    widest = max(reversed(above), key=lambda number: len(_filled(rows[number])))
+    is_title = len(_filled(rows[widest])) == 1 and not _has_number(rows[first][:1])
+    return first if is_title or first - 1 not in top else widest
+
+
+def _has_number(row: Row) -> bool:
+    return any(read_numeral(cell.strip(), mark) is not None for cell in row for mark in MARKS)
 
 
 def _is_data(rows: list[Row], number: int) -> bool:
     """True if a row has a number in it, or a value that comes again in the same column."""
     cells = {position: rows[number][position] for position in _filled(rows[number])}
-    if any(read_numeral(cell.strip(), ".") is not None for cell in cells.values()):
-        return True
-    return any(
+    return _has_number(rows[number]) or any(
         cells.get(position) == cell
         for row in rows[number + 1 :]
         for position, cell in enumerate(row)
