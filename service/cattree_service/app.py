@@ -10,6 +10,8 @@ from cattree_service.api import datasets, health, jobs, models, predict, train
 from cattree_service.api.errors import handle_errors
 from cattree_service.api.openapi import DescribedApi
 from cattree_service.api.services import Services
+from cattree_service.inference import routes as inference
+from cattree_service.monitoring import routes as monitoring
 
 if TYPE_CHECKING:
     from cattree_service.jobs.worker import Worker
@@ -28,7 +30,7 @@ def create_api() -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     handle_errors(api)
-    for resource in (train, predict, jobs, datasets, models, health):
+    for resource in (train, predict, jobs, datasets, models, health, monitoring, inference):
         api.include_router(resource.router)
     return api
 
@@ -44,4 +46,5 @@ def create_worker_app(worker: "Worker") -> ASGIApp:
     api.state.services = worker
     handle_errors(api)
     api.include_router(health.router)
+    api.include_router(monitoring.worker_router)
     return api

@@ -18,7 +18,7 @@ _DEPTH_CHANGE[list(b"{[")] = 1
 _DEPTH_CHANGE[list(b"}]")] = -1
 _IN_ROWS, _IN_A_ROW = 2, 3
 # A list or an object takes about as much memory as this many plain values.
-_CELLS_PER_CONTAINER = 8
+CELLS_PER_CONTAINER = 8
 
 
 @dataclass
@@ -55,7 +55,7 @@ def check_outline(text: bytes, limits: TableLimits) -> None:
     outline = outline_of(text)
     # The widest row has at least the average number of columns.
     limits.check(outline.rows, -(-outline.cells // outline.rows))
-    cells = outline.values + outline.nested * _CELLS_PER_CONTAINER
+    cells = outline.values + outline.nested * CELLS_PER_CONTAINER
     if cells > limits.max_cells:
         found = f"With the lists and objects inside them, the rows count as {cells:,} cells"
         remedy = "Leave out the columns that the model does not use."

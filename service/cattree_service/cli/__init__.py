@@ -5,7 +5,7 @@ import sys
 import typer
 
 from cattree.errors import CattreeError
-from cattree_service.cli import serving
+from cattree_service.cli import listing, prediction, serving, training, transfer
 from cattree_service.problems import Problem, SetupError
 
 app = typer.Typer(
@@ -16,6 +16,12 @@ app = typer.Typer(
 )
 app.command()(serving.serve)
 app.command()(serving.worker)
+app.command()(training.train)
+app.command()(prediction.predict)
+app.command()(listing.models)
+app.command()(listing.jobs)
+app.command("export")(transfer.export_version)
+app.command("import")(transfer.import_version)
 
 
 def main() -> None:

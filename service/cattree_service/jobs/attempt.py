@@ -2,12 +2,14 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 from cattree_service.jobs.child import Child, ChildDied, Stopped
+from cattree_service.monitoring.jobs import count_job
 from cattree_service.problems import Problem
 from cattree_service.settings import Settings
 from cattree_service.store import Store, new_id
@@ -32,6 +34,7 @@ class Attempt:
         self._child = child
         self._owner = new_id()
         self._progress = 0.0
+        self._started = time.monotonic()
 
     def run(self) -> None:
         """Work until the job has ended, or is no longer this attempt's."""
@@ -90,6 +93,7 @@ class Attempt:
         done.set()
         if self._patiently(store.jobs.succeed, job, self._owner, file, summary):
             logger.info("Job %s succeeded", job.id)
+            count_job("succeeded", time.monotonic() - self._started)
             store.files.discard(job.request.key)
         else:
             store.files.discard(file.key)
@@ -97,6 +101,7 @@ class Attempt:
     def _fail(self, job: Job, problem: Problem) -> None:
         # The detail may quote the rows, which must stay out of the log.
         logger.info("Job %s failed: %s", job.id, problem.code)
+        count_job(problem.code, time.monotonic() - self._started)
         if self._patiently(self._store.jobs.fail, job.id, self._owner, problem, also=507):
             self._store.files.discard(job.request.key)
 

@@ -1,0 +1,69 @@
+"""`cattree models` and `cattree jobs`."""
+
+import json
+from collections.abc import Iterable
+from itertools import islice
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from cattree_service.cli import options
+
+if TYPE_CHECKING:
+    from cattree_service.client import Job, ModelListing
+
+
+def models(
+    as_json: options.AsJson = False,
+    url: options.Url = options.DEFAULT_URL,
+    api_key: options.ApiKey = None,
+) -> None:
+    """List the models, with their versions and aliases."""
+    from cattree_service.cli.display import print_table
+    from cattree_service.client import Client
+
+    with options.connect(Client, url, api_key) as client:
+        found = list(client.models())
+    if as_json:
+        _print_json(found)
+    else:
+        print_table(["model", "versions", "latest", "aliases"], map(_model_row, found))
+
+
+def jobs(
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="Only this model's.")] = None,
+    status: Literal["queued", "running", "succeeded", "failed", "cancelled"] | None = None,
+    limit: Annotated[int, typer.Option(min=1, max=10**9, help="The most jobs to list.")] = 50,
+    as_json: options.AsJson = False,
+    url: options.Url = options.DEFAULT_URL,
+    api_key: options.ApiKey = None,
+) -> None:
+    """List the training jobs, newest first."""
+    from cattree_service.cli.display import print_table
+    from cattree_service.client import Client
+
+    with options.connect(Client, url, api_key) as client:
+        found = list(islice(client.jobs(model=model, status=status), limit))
+    if as_json:
+        _print_json(found)
+    else:
+        print_table(["job", "model", "created", "status", "result"], map(_job_row, found))
+
+
+def _print_json(items: Iterable[object]) -> None:
+    for item in items:
+        print(json.dumps(item))
+
+
+def _model_row(model: "ModelListing") -> list[object]:
+    aliases = ", ".join(f"{alias}={version}" for alias, version in model["aliases"].items())
+    return [model["name"], len(model["versions"]), model["latest"], aliases]
+
+
+def _job_row(job: "Job") -> list[object]:
+    results = {
+        "running": f"{job['progress']:.0%}",
+        "succeeded": f"version {job['version']}",
+        "failed": job["error"] and job["error"]["code"],
+    }
+    return [job["id"], job["model"], job["created_at"], job["status"], results.get(job["status"])]

@@ -1,0 +1,145 @@
+"""`cattree train`."""
+
+import json
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+from pydantic import ValidationError
+
+from cattree.params import TrainOptions
+from cattree_service.cli import options
+from cattree_service.problems import SetupError
+
+if TYPE_CHECKING:
+    from cattree_service.client import Client, Job
+
+
+def _repeated(flag: str, metavar: str, text: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=f"{text} Can be repeated.")
+
+
+def train(
+    file: options.TableFile,
+    target: Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict.")],
+    model: options.ModelName,
+    task: Literal["auto", "classification", "regression"] = "auto",
+    types: Annotated[
+        list[str] | None,
+        _repeated("--type", "COLUMN=TYPE", "categorical, numeric, datetime or datetime:FORMAT."),
+    ] = None,
+    features: Annotated[
+        list[str] | None, _repeated("--feature", "COLUMN", "Use only these.")
+    ] = None,
+    ignore: Annotated[list[str] | None, _repeated("--ignore", "COLUMN", "Leave out.")] = None,
+    missing_values: Annotated[
+        list[str] | None, _repeated("--missing-value", "TEXT", "Read as missing.")
+    ] = None,
+    weight: Annotated[str | None, typer.Option(metavar="COLUMN", help="Row weights.")] = None,
+    positive_class: Annotated[str | None, typer.Option(help="One of two classes.")] = None,
+    decimal: Annotated[Literal[".", ","] | None, typer.Option(help="The decimal mark.")] = None,
+    params: Annotated[str, typer.Option(metavar="JSON", help='Such as {"max_depth": 6}.')] = "{}",
+    validation: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Rows for pruning and early stopping.")
+    ] = None,
+    charset: options.Charset = None,
+    as_json: options.AsJson = False,
+    url: options.Url = options.DEFAULT_URL,
+    api_key: options.ApiKey = None,
+) -> None:
+    """Upload a file, train a new version on it, and print its metrics, types and warnings."""
+    from cattree_service.client import Client
+
+    fields = _checked(
+        target=target,
+        task=task,
+        types=dict(map(_column_and_type, types or [])),
+        features=features or None,
+        ignore=ignore or [],
+        missing_values=missing_values or [],
+        weight=weight,
+        positive_class=positive_class,
+        decimal=decimal,
+        params=_parse_params(params),
+    )
+    files = {"dataset": file} | ({"validation_dataset": validation} if validation else {})
+    with options.connect(Client, url, api_key) as client:
+        job = _run_job(client, model, files, charset, fields)
+    if as_json:
+        print(json.dumps(job))
+    else:
+        _print_job(job)
+
+
+def _column_and_type(option: str) -> tuple[str, str]:
+    column, equals, kind = option.rpartition("=")
+    if not equals:
+        raise SetupError(f"--type {option!r} should look like zip=categorical.")
+    return column, kind
+
+
+def _parse_params(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        raise SetupError(f"--params is not JSON: {error}.") from None
+
+
+def _checked(**fields: Any) -> dict[str, Any]:
+    """Finds a misspelt option before a long upload rather than after it."""
+    try:
+        TrainOptions.model_validate(fields)
+    except ValidationError as error:
+        faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+        raise SetupError("; ".join(faults) + ".") from None
+    return fields
+
+
+def _run_job(
+    client: "Client", model: str, files: dict[str, Path], charset: str | None, fields: Any
+) -> "Job":
+    from cattree_service.cli.display import print_note, progress_bar
+    from cattree_service.client import ServiceError
+
+    def discard(dataset: str) -> None:
+        with suppress(ServiceError):  # An interrupted command leaves it in use.
+            client.delete_dataset(dataset)
+
+    with ExitStack() as uploads, progress_bar() as bar:
+        step = bar.add_task("Uploading", total=None)
+        for field, path in files.items():
+            fields[field] = client.upload(path, charset=charset)["id"]
+            uploads.callback(discard, fields[field])
+
+        def show(job: "Job") -> None:
+            doing = "Queued" if job["status"] == "queued" else "Training"
+            bar.update(step, description=doing, total=1, completed=job["progress"])
+
+        job_id = client.submit(model, **fields)["id"]
+        try:
+            return client.wait(job_id, on_progress=show)
+        except KeyboardInterrupt:
+            client.cancel(job_id)
+            print_note(f"Job {job_id} is cancelled.")
+            raise
+
+
+def _print_job(job: "Job") -> None:
+    from cattree_service.cli.display import print_table, print_warnings
+
+    print(f"Trained version {job['version']} of {job['model']} ({job['task']}).\n")
+    metrics: dict[str, Any] = dict(job["metrics"] or {})
+    if scores := {source: figures for source, figures in metrics.items() if figures}:
+        names = [name for name in next(iter(scores.values())) if name != "confusion"]
+        rows = [[name, *(_figure(each.get(name)) for each in scores.values())] for name in names]
+        print_table(["metric", *scores], rows)
+    else:
+        print("No rows were held out, so there are no metrics.")
+    print()
+    print_table(["column", "type"], [[c["name"], c["type"]] for c in job["columns"] or []])
+    print_warnings(job["warnings"])
+
+
+def _figure(value: float | None) -> object:
+    return f"{value:.6g}" if isinstance(value, float) else value

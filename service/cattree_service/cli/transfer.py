@@ -1,0 +1,65 @@
+"""`cattree export` and `cattree import`. They open the store that the settings name."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cattree_service.cli import options
+from cattree_service.problems import SetupError
+
+
+def export_version(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The archive to write.")],
+    model: options.ModelName,
+    version: options.Version = None,
+) -> None:
+    """Write one version from this installation's store to an archive."""
+    from cattree_service.cli import archive
+    from cattree_service.cli.writing import replacing
+    from cattree_service.settings import load_settings
+    from cattree_service.store import Store
+
+    settings = load_settings()
+    if settings.database_url is None and not settings.data_dir.is_dir():
+        raise SetupError(
+            f"There is no store in {settings.data_dir.resolve()}. Give this command the server's "
+            "CATTREE_DATA_DIR, or its CATTREE_DATABASE_URL and CATTREE_STORAGE_URL."
+        )
+    store = Store(settings)
+    store.prepare()
+    found = store.models.version(model, version)
+    content = store.files.read(found.file)
+    with replacing(file) as partial:
+        archive.write(partial, found.model, found.number, content)
+    typer.echo(
+        f"Exported version {found.number} of {model} (SHA-256 {found.file.sha256}).", err=True
+    )
+
+
+def import_version(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="An archive from cattree export.")],
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="By default, the name that it had.")
+    ] = None,
+) -> None:
+    """Add an archive to this installation's store as a new version. Import only what you trust."""
+    import cattree
+    from cattree_service.bodies.fields import MODEL_NAME_PATTERN
+    from cattree_service.cli import archive
+    from cattree_service.settings import load_settings
+    from cattree_service.store import Store
+    from cattree_service.store.summary import summarise
+
+    manifest, content = archive.read(file)
+    name = manifest.model if model is None else model
+    if not re.fullmatch(MODEL_NAME_PATTERN, name):
+        raise SetupError(f"The model's name {name!r} must match {MODEL_NAME_PATTERN}.")
+    store = Store(load_settings())
+    store.prepare()
+    with store.spool.folder() as folder:
+        path = folder / archive.MODEL_FILE
+        path.write_bytes(content)
+        number = store.import_version(name, path, summarise(cattree.load(path)))
+    typer.echo(f"Imported version {number} of {name} (SHA-256 {manifest.sha256}).")

@@ -1,0 +1,25 @@
+"""A client for the HTTP API. Importing it loads neither the server nor the compiled kernels."""
+
+from cattree_service.client.answers import (
+    Dataset,
+    Evaluation,
+    Explanation,
+    Job,
+    ModelListing,
+    ModelVersion,
+    Prediction,
+)
+from cattree_service.client.calls import Client
+from cattree_service.client.transport import ServiceError
+
+__all__ = [
+    "Client",
+    "Dataset",
+    "Evaluation",
+    "Explanation",
+    "Job",
+    "ModelListing",
+    "ModelVersion",
+    "Prediction",
+    "ServiceError",
+]

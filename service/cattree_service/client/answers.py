@@ -1,0 +1,106 @@
+"""The service's answers. They are plain dicts, so a later server's added fields come through."""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+from cattree.params import Label, Task
+from cattree.results import ColumnInfo, Scores, TrainingMetrics
+
+JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+
+class Notice(TypedDict):
+    code: str
+    column: str | None
+    rows: list[int]
+    count: int
+    message: str
+
+
+class Fault(TypedDict):
+    row: int | None
+    column: str | None
+    message: str
+
+
+class Problem(TypedDict):
+    status: int
+    code: str
+    detail: str
+    errors: list[Fault]
+
+
+class DatasetColumn(TypedDict):
+    name: str
+    type: str | None
+
+
+class Dataset(TypedDict):
+    id: str
+    rows: int
+    columns: list[DatasetColumn]
+
+
+class Job(TypedDict):
+    id: str
+    model: str
+    status: JobStatus
+    progress: float
+    version: int | None
+    task: Task | None
+    columns: list[ColumnInfo] | None
+    metrics: TrainingMetrics | None
+    warnings: list[Notice]
+    error: Problem | None
+    created_at: str
+    started_at: str | None
+    finished_at: str | None
+
+
+class ModelListing(TypedDict):
+    name: str
+    versions: list[int]
+    latest: int
+    aliases: dict[str, int]
+
+
+class ModelVersion(TypedDict):
+    model: str
+    version: int
+    aliases: list[str]
+    job: str | None
+    task: Task
+    target: str
+    columns: list[ColumnInfo]
+    classes: list[Label] | None
+    positive_class: Label | None
+    params: dict[str, Any]
+    metrics: TrainingMetrics
+    importances: dict[str, float]
+    warnings: list[Notice]
+    sha256: str
+    data_sha256: str
+    created_at: str
+
+
+class _Answer(TypedDict):
+    model: str
+    version: int
+    warnings: list[Notice]
+
+
+class Prediction(_Answer):
+    predictions: list[Label]
+    classes: NotRequired[list[Label]]
+    probabilities: NotRequired[list[list[float]]]
+
+
+class Explanation(Prediction):
+    scale: Literal["probability", "target", "logit"]
+    columns: list[Any]
+    base_value: list[float]
+    contributions: list[list[list[float]]]
+    paths: NotRequired[list[list[dict[str, Any]]]]
+
+
+class Evaluation(_Answer):
+    metrics: Scores

@@ -1,0 +1,196 @@
+"""The client's methods."""
+
+import time
+from collections.abc import Callable, Iterator
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self, cast
+from urllib.parse import quote
+from uuid import uuid4
+
+from cattree.params import CounterMode
+from cattree_service.client.answers import (
+    Dataset,
+    Evaluation,
+    Explanation,
+    Job,
+    JobStatus,
+    ModelListing,
+    ModelVersion,
+    Prediction,
+)
+from cattree_service.client.rows import to_json, to_rows
+from cattree_service.client.transport import ServiceError, Transport
+from cattree_service.tables import media_type_of
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+_POLL_SECONDS = 1.0
+_SHORTEST_POLL_SECONDS = 0.2
+_CONVERSION_SECONDS = 3600.0
+_JSON = {"Content-Type": "application/json"}
+
+
+class Client:
+    """One cattree service. `rows` is a list of dicts, a dict of columns, or a data frame.
+
+    Every method raises `ServiceError` when the service refuses or cannot be reached, after up to
+    `retries` more tries where a repeat is safe. `timeout` is in seconds, for each request.
+    """
+
+    def __init__(
+        self,
+        url: str = DEFAULT_URL,
+        *,
+        api_key: str | None = None,
+        timeout: float = 120,
+        retries: int = 5,
+    ) -> None:
+        self._transport = Transport(url, api_key, timeout, retries)
+        self._timeout = timeout
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def upload(self, path: str | PathLike[str], *, charset: str | None = None) -> Dataset:
+        """Stream a file to the service as a dataset. Its name tells its format."""
+        path = Path(path)
+        with path.open("rb") as file:
+            headers = {"Content-Type": content_type_of(path, charset)}
+            if path.suffix.lower() == ".gz":
+                headers["Content-Encoding"] = "gzip"
+            # The answer comes only once the server has read the whole file.
+            timeout = max(self._timeout, _CONVERSION_SECONDS)
+            answer = self._transport.send(
+                "POST", "/datasets", file, repeatable=False, headers=headers, timeout=timeout
+            )
+        return cast(Dataset, answer)
+
+    def delete_dataset(self, dataset: str) -> None:
+        self._transport.send("DELETE", route("datasets", dataset), repeatable=False)
+
+    def train(self, model: str, rows: Any = None, *, target: str, **fields: Any) -> Job:
+        """`submit`, then `wait`."""
+        return self.wait(self.submit(model, rows, target=target, **fields)["id"])
+
+    def submit(
+        self,
+        model: str,
+        rows: Any = None,
+        *,
+        target: str,
+        validation_rows: Any = None,
+        idempotency_key: str | None = None,
+        **fields: Any,
+    ) -> Job:
+        """Queue a job, exactly once. `fields` are those of POST /train, such as `dataset`."""
+        if validation_rows is not None:
+            fields["validation_rows"] = to_rows(validation_rows)
+        headers = _JSON | {"Idempotency-Key": idempotency_key or uuid4().hex}
+        body = _body(model, rows, target=target, **fields)
+        return cast(Job, self._transport.send("POST", "/train", body, headers=headers))
+
+    def wait(
+        self,
+        job: str,
+        *,
+        timeout: float | None = None,
+        on_progress: Callable[[Job], object] | None = None,
+    ) -> Job:
+        """Poll until the job has succeeded. After a `TimeoutError` the job goes on."""
+        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        while True:
+            asked = time.monotonic()
+            wait = max(min(_POLL_SECONDS, deadline - asked, self._timeout / 2), 0)
+            state: Job = self._transport.send("GET", route("jobs", job), params={"wait": wait})
+            if on_progress:
+                on_progress(state)
+            if state["status"] == "succeeded":
+                return state
+            if state["status"] == "cancelled":
+                raise ServiceError("job_cancelled", f"Job {job} was cancelled.", job=job)
+            if error := state["error"]:
+                raise ServiceError(
+                    error["code"], error["detail"], error["status"], error["errors"], job
+                )
+            if time.monotonic() >= deadline:
+                raise TimeoutError(f"Job {job} is still {state['status']} after {timeout} s.")
+            # A server whose MAX_WAIT is 0 answers at once.
+            time.sleep(max(asked + _SHORTEST_POLL_SECONDS - time.monotonic(), 0))
+
+    def cancel(self, job: str) -> Job:
+        return cast(Job, self._transport.send("POST", route("jobs", job, "cancel")))
+
+    def jobs(self, *, model: str | None = None, status: JobStatus | None = None) -> Iterator[Job]:
+        """Every job, newest first."""
+        return self._items("/jobs", _given(model=model, status=status))
+
+    def models(self) -> Iterator[ModelListing]:
+        return self._items("/models", {})
+
+    def version(self, model: str, version: int | str = "latest") -> ModelVersion:
+        path = route("models", model, "versions", version)
+        return cast(ModelVersion, self._transport.send("GET", path))
+
+    def set_alias(
+        self, model: str, alias: str, version: int, *, expected_version: int | None = None
+    ) -> int | None:
+        """Point an alias, such as `production`, at a version. Returns the version that it left."""
+        path = route("models", model, "aliases", alias)
+        body = to_json(_given(version=version, expected_version=expected_version))
+        answer = self._transport.send("PUT", path, body, repeatable=False, headers=_JSON)
+        return cast(int | None, answer["previous_version"])
+
+    def predict(
+        self,
+        model: str,
+        rows: Any,
+        *,
+        version: int | str | None = None,
+        counter_mode: CounterMode | None = None,
+        threshold: float | None = None,
+        strict: bool = False,
+    ) -> Prediction:
+        fields = {"counter_mode": counter_mode, "threshold": threshold, "strict": strict}
+        return cast(Prediction, self._ask("/predict", model, rows, version=version, **fields))
+
+    def explain(self, model: str, rows: Any, **fields: Any) -> Explanation:
+        """Takes the keywords of `predict`."""
+        return cast(Explanation, self._ask("/explain", model, rows, **fields))
+
+    def evaluate(self, model: str, rows: Any = None, **fields: Any) -> Evaluation:
+        """Score `rows`, or a `dataset`, that include the target. Keywords as in `predict`."""
+        return cast(Evaluation, self._ask("/evaluate", model, rows, **fields))
+
+    def _ask(self, path: str, model: str, rows: Any, **fields: Any) -> Any:
+        return self._transport.send("POST", path, _body(model, rows, **fields), headers=_JSON)
+
+    def _items(self, path: str, query: dict[str, Any]) -> Iterator[Any]:
+        while True:
+            page = self._transport.send("GET", path, params=query)
+            yield from page["items"]
+            if page["next_cursor"] is None:
+                return
+            query["cursor"] = page["next_cursor"]
+
+
+def content_type_of(path: Path, charset: str | None) -> str:
+    return media_type_of(path.name) + (f"; charset={quote(charset)}" if charset else "")
+
+
+def route(*segments: object) -> str:
+    """A path in which no name can reach another route, not even "..", which httpx would resolve."""
+    return "".join("/" + quote(str(each), safe="").replace(".", "%2E") for each in segments)
+
+
+def _given(**fields: Any) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _body(model: str, rows: Any, **fields: Any) -> bytes:
+    return to_json(_given(model=model, rows=None if rows is None else to_rows(rows), **fields))

@@ -1,0 +1,113 @@
+"""Sends a request, repeats it where that is safe, and turns a refusal into an exception."""
+
+import random
+import time
+from collections.abc import Sequence
+from typing import Any, BinaryIO
+
+import httpx
+
+from cattree_service.client.answers import Fault
+
+# After these the server has done nothing, so any request may be sent again.
+_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
+_TURNED_AWAY = (429, 503)
+_LOST_BY_GATEWAY = (502, 504)
+_LONGEST_PAUSE = 30.0
+
+
+class ServiceError(Exception):
+    """A refused request, a failed job, or a service that cannot be reached.
+
+    `code` is the service's problem code, or one of the client's own: `unreachable`,
+    `unexpected_answer`, `job_cancelled`. `status` is None where there was no refusal over HTTP.
+    """
+
+    def __init__(
+        self,
+        code: str,
+        detail: str,
+        status: int | None = None,
+        errors: Sequence[Fault] = (),
+        job: str | None = None,
+    ) -> None:
+        super().__init__(code, detail, status, errors, job)
+        self.code = code
+        self.detail = detail
+        self.status = status
+        self.errors = list(errors)
+        self.job = job
+
+    def __str__(self) -> str:
+        return self.detail
+
+
+class Transport:
+    def __init__(self, url: str, api_key: str | None, timeout: float, retries: int) -> None:
+        try:
+            base = httpx.URL(url)
+        except httpx.InvalidURL:
+            base = httpx.URL()
+        if base.scheme not in ("http", "https") or not base.host:
+            raise ValueError("The URL should look like http://127.0.0.1:8000.")
+        key = {b"X-API-Key": api_key.strip().encode()} if api_key else {}
+        self._http = httpx.Client(base_url=base, headers=key, timeout=timeout)
+        self._shown_url = base.copy_with(userinfo=b"")
+        self._retries = retries
+
+    def close(self) -> None:
+        self._http.close()
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        content: bytes | BinaryIO | None = None,
+        *,
+        repeatable: bool = True,
+        **options: Any,
+    ) -> Any:
+        """The answer's JSON. `repeatable` says that doing the request twice does no harm."""
+        attempt = 0
+        while True:
+            may_retry = attempt < self._retries
+            pause = 0.25 * 2 ** min(attempt, 10)
+            if content is not None and not isinstance(content, bytes):
+                content.seek(0)
+            try:
+                answer = self._http.request(method, path, content=content, **options)
+            except httpx.RequestError as error:
+                if not (may_retry and (repeatable or isinstance(error, _NEVER_SENT))):
+                    detail = f"No answer from {self._shown_url}: {str(error).rstrip('.')}."
+                    raise ServiceError("unreachable", detail) from error
+            else:
+                status = answer.status_code
+                is_passing = status in _TURNED_AWAY or (repeatable and status in _LOST_BY_GATEWAY)
+                if not (may_retry and is_passing):
+                    return self._read(answer)
+                asked = answer.headers.get("Retry-After", "")
+                pause = max(pause, int(asked) if asked.isdecimal() else 0)
+            time.sleep(min(pause, _LONGEST_PAUSE) * random.uniform(1, 1.25))
+            attempt += 1
+
+    def _read(self, answer: httpx.Response) -> Any:
+        status = answer.status_code
+        if status == 204:
+            return None
+        try:
+            body = answer.json()
+        except ValueError:
+            body = None
+        if answer.is_success and isinstance(body, dict):
+            return body
+        match body:
+            case {"code": code, "detail": detail, "errors": errors}:
+                raise ServiceError(code, detail, status, errors, body.get("job"))
+            case {"error": str(detail)}:
+                raise ServiceError("unexpected_answer", detail, status)
+        raise ServiceError(
+            "unexpected_answer",
+            f"{self._shown_url} answered {status} {answer.reason_phrase}, and not as cattree does. "
+            "Check the URL, with its path prefix, and any gateway in between.",
+            status,
+        )

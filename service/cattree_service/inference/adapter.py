@@ -1,0 +1,140 @@
+"""Translates between the protocol's messages and the handler that also answers /predict."""
+
+from typing import Any
+
+from cattree.data.table import as_table
+from cattree.results import Prediction
+from cattree_service.api.json import dumps
+from cattree_service.api.receiving import SMALL_BODY
+from cattree_service.api.scoring import score
+from cattree_service.api.services import Loaded, Services
+from cattree_service.bodies.outline import CELLS_PER_CONTAINER, outline_of
+from cattree_service.bodies.parsing import parse
+from cattree_service.bodies.sizes import TableLimits
+from cattree_service.inference import tensors
+from cattree_service.inference.messages import (
+    InferRequest,
+    ModelMetadata,
+    OutputName,
+    TensorMetadata,
+)
+from cattree_service.problems import Problem, past_limit
+
+HEADER_LENGTH = "Inference-Header-Content-Length"
+# More than an input's own fields, or the request's parameters, add to the counts of an outline.
+_SLACK = 32
+
+
+def describe(loaded: Loaded) -> ModelMetadata:
+    model = loaded.model
+    return {
+        "name": loaded.name,
+        "versions": [str(loaded.version)],
+        "platform": "cattree",
+        "inputs": [
+            {
+                "name": column["name"],
+                "datatype": "FP64" if column["type"] == "numeric" else "BYTES",
+                "shape": [-1],
+            }
+            for column in model.columns
+        ],
+        "outputs": list(_outputs(loaded, -1).values()),
+        "parameters": {
+            "counter_mode": model.params["encoding"]["counter_mode"],
+            **_classes(loaded),
+        },
+    }
+
+
+def infer(
+    services: Services, loaded: Loaded, body: bytes, header_length: int | None, request_id: str
+) -> tuple[bytes, list[bytes]]:
+    """The answer's JSON, and the binary tensors that follow it."""
+    header = body[:header_length]
+    limits = services.prediction_limits
+    if len(header) > SMALL_BODY:
+        _check_outline(header, limits)
+    request = parse(header, InferRequest)
+    rows = request.inputs[0].rows
+    if rows == 0:
+        raise Problem("no_rows", "The inputs are empty. Send at least one row.")
+    limits.check(rows, max(len(request.inputs), len(loaded.model.schema.columns)))
+
+    options = request.parameters
+    columns = tensors.read_columns(request.inputs, memoryview(body)[len(header) :])
+    if (missing := options.missing_value) is not None:
+        columns = {name: _without(missing, values) for name, values in columns.items()}
+    prediction = score(
+        services.settings,
+        loaded,
+        as_table(columns),
+        strict=options.strict,
+        counter_mode=options.counter_mode,
+        threshold=options.threshold,
+    )
+
+    outputs, binary = _write_outputs(request, _outputs(loaded, rows), prediction)
+    answer = {
+        "model_name": loaded.name,
+        "model_version": str(loaded.version),
+        "id": request_id if request.id is None else request.id,
+        "parameters": {**_classes(loaded), "warnings": dumps(prediction.warnings).decode()},
+        "outputs": outputs,
+    }
+    return dumps(answer), binary
+
+
+def _check_outline(text: bytes, limits: TableLimits) -> None:
+    """Refuse what is surely past a limit before parsing it. Here the outline's rows are inputs."""
+    outline = outline_of(text)
+    inputs = outline.rows
+    cells = outline.values + outline.nested * CELLS_PER_CONTAINER - inputs * _SLACK
+    for found, what, setting, limit in (
+        (max(inputs, outline.cells // 5) - _SLACK, "columns", "MAX_COLUMNS", limits.max_columns),
+        (outline.values // inputs - _SLACK, "rows", "MAX_PREDICTION_ROWS", limits.max_rows),
+        (cells, "cells", limits.cells_setting, limits.max_cells),
+    ):
+        if limit is not None and found > limit:
+            remedy = "Send smaller batches, with data as flat lists or in binary."
+            raise past_limit(f"The request counts as over {found:,} {what}", setting, limit, remedy)
+
+
+def _without(missing: Any, values: list[Any]) -> list[Any]:
+    is_boolean = type(missing) is bool  # To Python, True equals 1.
+    return [None if v == missing and (type(v) is bool) == is_boolean else v for v in values]
+
+
+def _classes(loaded: Loaded) -> dict[str, str]:
+    classes = loaded.model.classes
+    return {} if classes is None else {"classes": dumps(classes).decode()}
+
+
+def _outputs(loaded: Loaded, rows: int) -> dict[OutputName, TensorMetadata]:
+    classes = loaded.model.classes
+    datatype = tensors.label_datatype(classes)
+    outputs: dict[OutputName, TensorMetadata] = {
+        "predictions": {"name": "predictions", "datatype": datatype, "shape": [rows]}
+    }
+    if classes is not None:
+        shape = [rows, len(classes)]
+        outputs["probabilities"] = {"name": "probabilities", "datatype": "FP64", "shape": shape}
+    return outputs
+
+
+def _write_outputs(
+    request: InferRequest, offered: dict[OutputName, TensorMetadata], prediction: Prediction
+) -> tuple[list[dict[str, Any]], list[bytes]]:
+    wanted = {output.name: output.parameters.binary_data for output in request.outputs or []}
+    outputs: list[dict[str, Any]] = []
+    binary = []
+    for name, is_binary in (wanted or dict.fromkeys(offered)).items():
+        if name not in offered:
+            raise Problem("invalid_request", f"A regression has no output {name!r}.")
+        tensor, values = offered[name], getattr(prediction, name)
+        if request.parameters.binary_data_output if is_binary is None else is_binary:
+            binary.append(tensors.to_bytes(values, tensor["datatype"]))
+            outputs.append({**tensor, "parameters": {"binary_data_size": len(binary[-1])}})
+        else:
+            outputs.append({**tensor, "data": tensors.to_json(values, tensor["datatype"])})
+    return outputs, binary

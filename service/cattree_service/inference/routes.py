@@ -1,0 +1,130 @@
+"""The routes under /v2."""
+
+from importlib import metadata
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header, Request
+from starlette.responses import Response
+
+from cattree_service.api import health
+from cattree_service.api.json import JsonAnswer
+from cattree_service.api.openapi import json_body, problems
+from cattree_service.api.services import Services, ServicesDep
+from cattree_service.bodies.fields import ModelName, VersionText
+from cattree_service.gateway.logs import request_id
+from cattree_service.inference import adapter
+from cattree_service.inference.messages import (
+    InferAnswer,
+    InferenceError,
+    InferRequest,
+    ModelMetadata,
+    ModelReady,
+    ServerLive,
+    ServerMetadata,
+    ServerReady,
+)
+from cattree_service.problems import Problem
+
+_BINARY = "application/octet-stream"
+
+
+def _errors(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """The statuses of the other routes, with this protocol's body."""
+    return {
+        status: {key: value for key, value in response.items() if key != "content"}
+        | {"model": InferenceError}
+        for status, response in problems(*statuses).items()
+    }
+
+
+router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"], responses=_errors())
+
+_OF_A_MODEL = _errors(404, 409, 422)
+_INFER: dict[str, Any] = {
+    "response_model": InferAnswer,
+    "responses": {200: {"content": {_BINARY: {}}}} | _errors(400, 404, 409, 413, 415, 422, 429),
+    "openapi_extra": json_body(InferRequest),
+}
+HeaderLength = Annotated[
+    int | None,
+    Header(alias=adapter.HEADER_LENGTH, ge=0, description="Bytes of JSON before binary tensors."),
+]
+
+
+@router.get("")
+async def server_metadata() -> ServerMetadata:
+    version = metadata.version("cattree")
+    return {"name": "cattree", "version": version, "extensions": ["binary_tensor_data"]}
+
+
+@router.get("/health/live")
+async def server_live() -> ServerLive:
+    return {"live": True}
+
+
+@router.get("/health/ready")
+async def server_ready(request: Request) -> ServerReady:
+    await health.ready(request)
+    return {"ready": True}
+
+
+@router.get("/models/{name}", responses=_OF_A_MODEL)
+async def model_metadata(name: ModelName, services: ServicesDep) -> ModelMetadata:
+    """The default version: the alias `production` if there is one, else the latest."""
+    return adapter.describe(await services.model(name, None))
+
+
+@router.get("/models/{name}/versions/{version}", responses=_OF_A_MODEL)
+async def version_metadata(
+    name: ModelName, version: VersionText, services: ServicesDep
+) -> ModelMetadata:
+    return adapter.describe(await services.model(name, version))
+
+
+@router.get("/models/{name}/ready", responses=_OF_A_MODEL)
+async def model_ready(name: ModelName, services: ServicesDep) -> ModelReady:
+    """Loads the model if it is not in memory."""
+    await services.model(name, None)
+    return {"name": name, "ready": True}
+
+
+@router.get("/models/{name}/versions/{version}/ready", responses=_OF_A_MODEL)
+async def version_ready(name: ModelName, version: VersionText, services: ServicesDep) -> ModelReady:
+    await services.model(name, version)
+    return {"name": name, "ready": True}
+
+
+@router.post("/models/{name}/infer", **_INFER)
+async def infer(
+    name: ModelName, request: Request, services: ServicesDep, header_length: HeaderLength = None
+) -> Response:
+    """Predict with the default version. Send one input for each column."""
+    return await _infer(services, request, name, None, header_length)
+
+
+@router.post("/models/{name}/versions/{version}/infer", **_INFER)
+async def infer_with_version(
+    name: ModelName,
+    version: VersionText,
+    request: Request,
+    services: ServicesDep,
+    header_length: HeaderLength = None,
+) -> Response:
+    return await _infer(services, request, name, version, header_length)
+
+
+async def _infer(
+    services: Services, request: Request, name: str, version: str | None, header_length: int | None
+) -> Response:
+    with services.bodies.open(request.scope, request.receive) as body:
+        content = await body.read()
+        if (header_length or 0) > len(content):
+            raise Problem("invalid_request", f"{adapter.HEADER_LENGTH} is past the body's end.")
+        loaded = await services.model(name, version)
+        header, binary = await services.compute(
+            adapter.infer, services, loaded, content, header_length, request_id.get() or ""
+        )
+    if not binary:
+        return JsonAnswer(header)
+    lengths = {adapter.HEADER_LENGTH: str(len(header))}
+    return Response(b"".join([header, *binary]), headers=lengths, media_type=_BINARY)
