@@ -24,7 +24,10 @@ _DIRECT_SPAN = 1 << 16
 
 @dataclass(frozen=True, slots=True)
 class Distinct:
-    """Row i holds `values[index[i]]`, or nothing if the index is -1. Every value is in use."""
+    """Row i holds `values[index[i]]`, or nothing if the index is -1.
+
+    Every value is in use. A value may be listed twice, which costs only time.
+    """
 
     values: list[Any]
     index: Indices

@@ -159,9 +159,7 @@ def _find_header(rows: list[Row]) -> int:
         return first
     # Either the names are numbers, such as years, or the header above is too short for its rows.
     widest = max(reversed(above), key=lambda number: len(_filled(rows[number])))
-    is_title = (
-        len(_filled(rows[widest])) == 1 and len(in_use) > 2 and not _has_number(rows[first][:1])
-    )
+    is_title = len(_filled(rows[widest])) == 1 and width > 2 and not _has_number(rows[first][:1])
     return first if is_title or first - 1 not in top else widest
 
 

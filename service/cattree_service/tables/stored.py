@@ -28,6 +28,7 @@ from cattree_service.tables.batches import Batch, unreadable
 from cattree_service.tables.sources import json_value
 
 FORMAT = 1
+_UNIQUE_SHARE = 0.98
 _JSON_SCALARS = {str, int, float, bool, type(None)}
 
 
@@ -110,7 +111,9 @@ class StoredTable(Table):
 
 def _join(parts: list[Distinct], n_rows: int) -> Distinct:
     values: list[Any] = [value for part in parts for value in part.values]
-    merged = factorize(values)
+    # Values need not be distinct, and where they hardly repeat, merging them would gain nothing.
+    is_unique = len(values) > _UNIQUE_SHARE * n_rows and len(parts) > 1
+    merged = Distinct(values, np.arange(len(values))) if is_unique else factorize(values)
     index = np.empty(n_rows, dtype=np.intp)
     row = first = 0
     for part in parts:
