@@ -103,7 +103,7 @@ class Params(Options):
     max_leaves: PositiveCount | None = Field(None, description="Null: no limit.")
     min_samples_leaf: Amount | None = Field(None, description="A weight. 0: no limit.")
     min_gain: Amount = 0.0
-    max_bins: Annotated[int, Field(ge=2, le=65_535), _WHOLE] | None = None
+    max_bins: Annotated[int, Field(ge=2, le=_LARGEST), _WHOLE] | None = None
     validation_fraction: Annotated[float, Field(ge=0, lt=1)] | None = None
     class_weight: Literal["balanced"] | None = None
     encoding: EncodingParams = Field(default_factory=lambda: EncodingParams.model_validate({}))

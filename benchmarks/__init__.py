@@ -1,0 +1,1 @@
+"""Measurements against peers. Run each from the project's root with `python -m`."""

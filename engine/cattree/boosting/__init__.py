@@ -1,0 +1,1 @@
+"""Gradient boosting on the single tree's kernels."""

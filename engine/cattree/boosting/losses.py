@@ -1,0 +1,74 @@
+"""Squared error and log loss: their values, and the sums that a Newton step needs."""
+
+import math
+
+import numpy as np
+
+from cattree.jit import Array, kernel
+from cattree.predictor import IDENTITY, SIGMOID, softmax
+from cattree.tree.sums import COUNT, CURVATURE, OUTPUTS, WEIGHT
+
+_LEAST_CURVATURE = 1e-12  # keeps a step finite where the model is certain
+
+
+def starting_scores(link: int, outputs: int, y: Array, weights: Array) -> Array:
+    """The best constant. A class that the rows lack gets a hundredth of a row."""
+    if link == IDENTITY:
+        return np.array([np.average(y, weights=weights)])
+    totals = np.bincount(y.astype(np.int64), weights, 2 if link == SIGMOID else outputs)
+    logs = np.log(np.where(totals > 0, totals, weights.mean() / 100) / totals.sum())
+    return np.asarray(logs[1:] - logs[0] if link == SIGMOID else logs)
+
+
+@kernel
+def fill_sums(link: int, scores: Array, y: Array, weights: Array, rows: Array, sums: Array) -> None:
+    """Write the rows' weighted hessians and negative gradients. Many classes share the mean hessian."""
+    outputs = scores.shape[1]
+    for row in rows:
+        weight = weights[row]
+        if link == IDENTITY:
+            curvature = 1.0
+            sums[row, OUTPUTS] = weight * (y[row] - scores[row, 0])
+        elif link == SIGMOID:
+            probability = 1 / (1 + math.exp(-scores[row, 0]))
+            curvature = probability * (1 - probability)
+            sums[row, OUTPUTS] = weight * (y[row] - probability)
+        else:
+            own, curvature = sums[row, OUTPUTS : OUTPUTS + outputs], 0.0
+            softmax(scores[row], own)
+            for output in range(outputs):
+                curvature += own[output] * (1 - own[output]) / outputs
+                own[output] = weight * ((y[row] == output) - own[output])
+        sums[row, COUNT], sums[row, WEIGHT] = 1.0, weight
+        sums[row, CURVATURE] = weight * max(curvature, _LEAST_CURVATURE)
+
+
+@kernel
+def add_class_curvatures(y: Array, rows: Array, sums: Array, curvatures: Array) -> None:
+    """Add each class's own hessian over the rows, recovered from their gradients."""
+    for row in rows:
+        weight = sums[row, WEIGHT]
+        for output in range(len(curvatures)):
+            probability = (y[row] == output) - sums[row, OUTPUTS + output] / weight
+            curvatures[output] += weight * max(probability * (1 - probability), _LEAST_CURVATURE)
+
+
+@kernel
+def total_loss(link: int, scores: Array, y: Array, weights: Array) -> float:
+    """The weighted sum of half the squared error, or of the log loss."""
+    total = 0.0
+    for row in range(len(y)):
+        if link == IDENTITY:
+            loss = (scores[row, 0] - y[row]) ** 2 / 2
+        elif link == SIGMOID:
+            margin = scores[row, 0] * (1 - 2 * y[row])
+            loss = max(margin, 0.0) + math.log(1 + math.exp(-abs(margin)))
+        else:
+            largest, exponentials = scores[row, 0], 0.0
+            for score in scores[row]:
+                largest = max(largest, score)
+            for score in scores[row]:
+                exponentials += math.exp(score - largest)
+            loss = largest + math.log(exponentials) - scores[row, int(y[row])]
+        total += weights[row] * loss
+    return total

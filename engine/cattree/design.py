@@ -1,0 +1,139 @@
+"""The table that trees are grown on: binned columns, beside encodings in each row order."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cattree.data.reading import Examples
+from cattree.encoders.groups import Cells, Groups
+from cattree.encoders.statistics import expand, ordered_values, target_classes, total_tallies
+from cattree.encoders.stored import Encoders, Source
+from cattree.jit import Array
+from cattree.params import Params
+from cattree.problem import Problem
+from cattree.threads import map_in_threads
+from cattree.tree.binning import BinnedColumn, BinnedTable, bin_categories, bin_numbers, stack
+
+
+class Design(NamedTuple):
+    encoders: Encoders
+    table: BinnedTable
+    views: list[Array]  # the table's columns for each row order, in tie-break order
+
+
+class Ordered:
+    """Encoders fitted to some rows, and the values that those rows get while training."""
+
+    def __init__(self, problem: Problem, params: Params, examples: Examples) -> None:
+        encoding, n_rows = params.encoding, len(examples.y)
+        position = {column.name: at for at, column in enumerate(problem.columns)}
+        self.replaced = sorted(position[name] for name in encoding.columns)
+        wanted = [(column,) for column in self.replaced]
+        wanted += [tuple(position[name] for name in names) for names in encoding.combinations]
+        last_class = encoding.target_borders or max(problem.n_classes - 1, 1)
+        statistics, self._additions = expand(encoding.encoders or [], last_class)
+        self._groups: list[Groups] = []
+        self.orders = [np.arange(n_rows)]
+        cells, sources = Cells(problem.columns, examples.codes), []
+        if wanted:
+            self._classes = target_classes(examples.y, encoding.target_borders)
+        if wanted and encoding.shuffle:
+            random = problem.random("orders")
+            self.orders = [random.permutation(n_rows) for _ in range(encoding.permutations or 1)]
+        for columns in wanted:
+            self._groups.append(groups := cells.of_columns(columns))
+            a_row_of_each = np.empty(groups.size, np.int64)
+            a_row_of_each[groups.ids] = np.arange(n_rows)
+            parts = np.stack([cells.of_column(column).ids[a_row_of_each] for column in columns])
+            sources.append(
+                Source(columns, parts, total_tallies(groups, self._classes, self._additions))
+            )
+        modes = encoding.counter_mode, encoding.full_test_max == "train"
+        self.encoders = Encoders(len(problem.columns), sources, statistics, cells.edges, *modes)
+
+    def values(self, source: int, order: int) -> list[Array]:
+        """A source's statistics for every row, from the rows before it in one order."""
+        tallied = self._groups[source], self._classes, self._additions, self.orders[order]
+        return list(ordered_values(self.encoders.statistics, *tallied))
+
+
+def design_side_by_side(
+    problem: Problem, params: Params, examples: Examples, aside: Examples | None, native_up_to: int
+) -> Design:
+    """For boosting: each tree picks an order's columns. The rows `aside` follow the fitted ones.
+
+    An encoded column with at most `native_up_to` categories is also there as itself.
+    """
+    ordered, n_fitted = Ordered(problem, params, examples), len(examples.y)
+    encoders, max_bins = ordered.encoders, params.max_bins or 0
+    following = encoders.features(aside.codes) if aside else np.empty((encoders.n_features, 0))
+
+    def bin_source(source: int) -> list[list[BinnedColumn]]:
+        """For each statistic, a column an order. Counter is the same in all."""
+        first = encoders.n_columns + source * len(encoders.statistics)
+        binned: list[list[BinnedColumn]] = [[] for _ in encoders.statistics]
+        for order in range(len(ordered.orders)):
+            for at, fitted in enumerate(ordered.values(source, order)):
+                if order == 0 or encoders.statistics[at].type != "Counter":
+                    values = np.concatenate([fitted, following[first + at]])
+                    binned[at].append(bin_numbers(first + at, values, max_bins, n_fitted))
+        return binned
+
+    def bin_column(column: int) -> list[BinnedColumn]:
+        values = np.concatenate([examples.codes[column], following[column]])
+        return [_bin_native(problem, column, values, max_bins, n_fitted)]
+
+    native = [
+        at
+        for at, column in enumerate(problem.columns)
+        if at not in ordered.replaced or len(column.categories) <= native_up_to
+    ]
+    variants = map_in_threads(bin_column, native, problem.threads)
+    for binned in map_in_threads(bin_source, range(len(encoders.sources)), problem.threads):
+        variants += binned
+    table = stack([column for own in variants for column in own], n_fitted + following.shape[1])
+    sizes = np.array([len(own) for own in variants])
+    firsts = np.cumsum(sizes) - sizes
+    views = [table.columns[firsts + order % sizes] for order in range(len(ordered.orders))]
+    return Design(encoders, table, [_in_tie_order(encoders, view) for view in views])
+
+
+def design_stacked(problem: Problem, params: Params, examples: Examples) -> Design:
+    """For one tree, which must see every order at once: the rows are repeated for each."""
+    ordered = Ordered(problem, params, examples)
+    encoders, max_bins, n_orders = ordered.encoders, params.max_bins or 0, len(ordered.orders)
+    n_rows = len(examples.y) * n_orders
+
+    def bin_source(source: int) -> list[BinnedColumn]:
+        first = encoders.n_columns + source * len(encoders.statistics)
+        by_order = [ordered.values(source, order) for order in range(n_orders)]
+        return [
+            bin_numbers(first + at, np.concatenate(values), max_bins, n_rows)
+            for at, values in enumerate(zip(*by_order, strict=True))
+        ]
+
+    def bin_column(column: int) -> BinnedColumn:
+        once = _bin_native(problem, column, examples.codes[column], max_bins, len(examples.y))
+        return once._replace(bins=np.tile(once.bins, n_orders))
+
+    native = [at for at in range(len(problem.columns)) if at not in ordered.replaced]
+    columns = map_in_threads(bin_column, native, problem.threads)
+    for binned in map_in_threads(bin_source, range(len(encoders.sources)), problem.threads):
+        columns += binned
+    table = stack(columns, n_rows)
+    return Design(encoders, table, [_in_tie_order(encoders, table.columns)])
+
+
+def _bin_native(
+    problem: Problem, column: int, values: Array, max_bins: int, n_fitted: int
+) -> BinnedColumn:
+    if problem.columns[column].type == "categorical":
+        return bin_categories(column, values, len(problem.columns[column].categories))
+    return bin_numbers(column, values, max_bins, n_fitted)
+
+
+def _in_tie_order(encoders: Encoders, columns: Array) -> Array:
+    """An encoding stands where its column does, and combinations come last."""
+    made_of = [encoders.columns_of(feature) for feature in columns["feature"].tolist()]
+    places = [parts[0] if len(parts) == 1 else encoders.n_columns for parts in made_of]
+    return columns[np.argsort(places, kind="stable")]

@@ -1,0 +1,1 @@
+"""Target statistics and counts of categories and of their combinations."""

@@ -1,0 +1,133 @@
+"""Finding the combinations of columns that say something that their parts do not.
+
+A candidate is scored by how much of the residual its ordered statistics explain. Those never see a
+row's own label, so a combination cannot win by memorising.
+"""
+
+import heapq
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from cattree.encoders.groups import Cells, Groups, combine
+from cattree.jit import Array, kernel
+
+Combination = tuple[int, ...]
+
+_MOST_COLUMNS = 20  # the strongest take part, as pairs grow with the square
+_BEAM = 6
+_PRIOR_ROWS = 5.0
+_SIGNALS = 4
+_SIGNIFICANCE = 4.5  # standard deviations above what noise explains
+
+
+class _Residuals:
+    """What is left of the targets [outputs, rows] after the groups that were absorbed."""
+
+    def __init__(self, targets: Array, residuals: Array) -> None:
+        self._targets = targets - targets.mean(axis=1, keepdims=True)
+        self._residuals = residuals - residuals.mean(axis=1, keepdims=True)
+        self._signals = np.empty((_SIGNALS, targets.shape[1]))
+
+    def explained(self, groups: Groups, *, absorb: bool = False) -> float:
+        """How far the explained variance is above noise, in standard deviations."""
+        sizes = np.bincount(groups.ids, minlength=groups.size)
+        rarity = 1 / np.sqrt(np.maximum(sizes, 1))
+        explained, signals = 0.0, self._signals
+        for target, residual in zip(self._targets, self._residuals, strict=True):
+            moments = np.zeros((_SIGNALS, _SIGNALS + 2))
+            tallies = np.zeros((groups.size, 3))
+            _correlate(groups.ids, rarity, target, residual, tallies, signals, moments)
+            gram, products, spread = moments[:, :_SIGNALS], moments[:, -2], moments[:, -1]
+            slopes = np.linalg.solve(gram + np.eye(_SIGNALS), products)
+            # Rows differ in variance, so it is taken where the strongest signal is.
+            variance = (spread / (np.diag(gram) + 1)).max() + 1e-300
+            explained += slopes @ products / variance
+            if absorb:
+                for slope, signal in zip(slopes, signals, strict=True):
+                    residual -= slope * signal
+        freedom = (_SIGNALS - 1) * len(self._targets)
+        return (explained - freedom) / math.sqrt(2 * freedom)
+
+
+def find_combinations(
+    cells: Cells, targets: Array, residuals: Array, max_size: int, most_a_size: int
+) -> list[Combination]:
+    """The best combinations of each size. The rows must be in the order that encoders would use."""
+    left = _Residuals(targets, residuals)
+    strength = {c: left.explained(cells.of_column(c)) for c in range(len(cells.columns))}
+    ranked = sorted(strength, key=lambda column: -strength[column])
+    columns = [c for c in ranked if np.ptp(cells.of_column(c).ids) > 0][:_MOST_COLUMNS]
+    for column in columns:
+        left.explained(cells.of_column(column), absorb=True)
+
+    chosen: list[Combination] = []
+    beam: list[Combination] = [(column,) for column in columns]
+    for _ in range(2, max_size + 1):
+        scores = _extend(cells, left, beam, columns)
+        picked = _pick(cells, left, scores, most_a_size)
+        chosen += picked
+        runners_up = sorted(scores.keys() - picked, key=lambda found: (-scores[found], found))
+        beam = (picked + runners_up)[:_BEAM]
+    return chosen
+
+
+def _extend(
+    cells: Cells, left: _Residuals, bases: Iterable[Combination], columns: list[int]
+) -> dict[Combination, float]:
+    scores: dict[Combination, float] = {}
+    for base in bases:
+        groups = cells.of_columns(base)
+        for column in columns:
+            candidate = tuple(sorted((*base, column)))
+            if column not in base and candidate not in scores:
+                finer = combine(groups, cells.of_column(column))
+                if finer.size > groups.size:
+                    scores[candidate] = left.explained(finer)
+    return scores
+
+
+def _pick(
+    cells: Cells, left: _Residuals, scores: dict[Combination, float], most: int
+) -> list[Combination]:
+    """Greedily, scoring the leader again after each pick so that near-copies drop out."""
+    queue = [(-score, candidate) for candidate, score in scores.items() if score > _SIGNIFICANCE]
+    heapq.heapify(queue)
+    picked: list[Combination] = []
+    while queue and len(picked) < most:
+        candidate = heapq.heappop(queue)[1]
+        groups = cells.of_columns(candidate)
+        score = left.explained(groups)
+        if score <= _SIGNIFICANCE:
+            continue
+        if queue and score < -queue[0][0]:
+            heapq.heappush(queue, (-score, candidate))
+        else:
+            left.explained(groups, absorb=True)
+            picked.append(candidate)
+    return picked
+
+
+@kernel
+def _correlate(
+    ids: Array,
+    rarity: Array,
+    target: Array,
+    residual: Array,
+    tallies: Array,
+    signals: Array,
+    moments: Array,
+) -> None:
+    """Fill `signals`, and `moments` with their products with each other and with the residual."""
+    for row in range(len(ids)):
+        own, error = tallies[ids[row]], residual[row]
+        shrink = 1 / (own[0] + _PRIOR_ROWS)
+        found = (own[1] * shrink, own[2] * shrink, rarity[ids[row]], 1.0)
+        own[0], own[1], own[2] = own[0] + 1, own[1] + error, own[2] + target[row]
+        for first in range(_SIGNALS):
+            signals[first, row] = found[first]
+            for second in range(_SIGNALS):
+                moments[first, second] += found[first] * found[second]
+            moments[first, _SIGNALS] += found[first] * error
+            moments[first, _SIGNALS + 1] += (found[first] * error) ** 2

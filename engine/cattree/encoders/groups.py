@@ -1,0 +1,93 @@
+"""Numbering the categories of a column, or of a combination of columns.
+
+A cell is a column's value as a small integer: 0 if it is missing, else 1 plus its category's code.
+A column of numbers takes part through a few ranges, which stand in for categories.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cattree.data.schema import Column
+from cattree.intrinsics import scramble
+from cattree.jit import Array, allocating_kernel, inlined, kernel
+from cattree.tree.binning import bin_bounds, count_below, edges_between
+
+_NUMBER_RANGES = 32
+
+
+class Groups(NamedTuple):
+    ids: Array  # uint32 [rows]
+    size: int  # ids are below this
+
+
+class Cells:
+    """The training rows' cells, each column's made when it is first needed."""
+
+    def __init__(self, columns: Sequence[Column], codes: Array) -> None:
+        self.columns, self.codes = columns, codes
+        self.edges: dict[int, Array] = {}  # between the ranges of the columns of numbers
+        self._groups: dict[int, Groups] = {}
+
+    def of_column(self, column: int) -> Groups:
+        if column not in self._groups:
+            values, ranged = self.codes[column], self.columns[column].type != "categorical"
+            edges, count = np.empty(0), len(self.columns[column].categories) + 1
+            if ranged:
+                edges = self.edges[column] = edges_between(bin_bounds(values, _NUMBER_RANGES))
+                count = len(edges) + 2
+            cells = np.empty(len(values), np.uint32)
+            _fill_cells(values, ranged, edges, cells)
+            self._groups[column] = Groups(cells, count)
+        return self._groups[column]
+
+    def of_columns(self, columns: Sequence[int]) -> Groups:
+        """Only the tuples that occur get an id, in the order of their first rows."""
+        groups = Groups(np.zeros(self.codes.shape[1], np.uint32), 1)
+        for column in columns:
+            groups = combine(groups, self.of_column(column))
+        return groups
+
+
+def combine(first: Groups, second: Groups) -> Groups:
+    return Groups(*_number_pairs(*first, *second))
+
+
+@inlined
+def cell_of(value: float, ranged: bool, edges: Array) -> int:
+    if math.isnan(value):
+        return 0
+    return 1 + (count_below(edges, value) if ranged else int(value))
+
+
+@kernel
+def _fill_cells(values: Array, ranged: bool, edges: Array, cells: Array) -> None:
+    for row in range(len(values)):
+        cells[row] = cell_of(values[row], ranged, edges)
+
+
+@allocating_kernel
+def _number_pairs(first: Array, n_first: int, second: Array, n_second: int) -> tuple[Array, int]:
+    # An open-addressing table, in which pairs that are few enough are their own addresses.
+    size = 2
+    while size < min(2 * len(first), n_first * n_second):
+        size *= 2
+    is_direct, last = n_first * n_second <= size, np.uint64(size - 1)
+    table = np.zeros(size, np.uint32)  # 1 + id
+    keys = np.empty(len(first), np.uint64)
+    ids, count = np.empty(len(first), np.uint32), 0
+    for row in range(len(first)):
+        key = np.uint64(first[row]) * np.uint64(n_second) + np.uint64(second[row])
+        at = key
+        if not is_direct:
+            at = scramble(key) & last
+            while table[at] and keys[table[at] - 1] != key:
+                at = (at + np.uint64(1)) & last
+        if not table[at]:
+            keys[count] = key
+            count += 1
+            table[at] = count
+        ids[row] = table[at] - 1
+    return ids, count

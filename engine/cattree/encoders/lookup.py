@@ -1,0 +1,108 @@
+"""Finding new rows' categories among the stored ones, for all encoders in one call.
+
+A category is known here by a 64-bit hash of its cells. Among ten million stored categories, the
+chance that a new one is mistaken for any of them is under one in a million million.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cattree.encoders.groups import cell_of
+from cattree.encoders.statistics import COUNT
+from cattree.intrinsics import scramble
+from cattree.jit import Array, allocating_kernel, inlined, kernel
+
+SOURCE = np.dtype(
+    [
+        ("first_part", "i8"),  # its slice of `parts`
+        ("n_parts", "i8"),
+        ("first_slot", "i8"),  # its slice of `slots`, whose length is a power of two
+        ("n_slots", "i8"),
+        ("max_count", "f8"),
+    ]
+)
+COLUMN = np.dtype([("used", "i8"), ("ranged", "i8"), ("first_edge", "i8"), ("n_edges", "i8")])
+FORMULA = np.dtype([("tally", "i8"), ("divisor", "f8"), ("prior", "f8"), ("prior_weight", "f8")])
+SLOT = np.dtype([("hash", "u8"), ("category", "u8")])
+UNSEEN = 0  # the first row of `tallies` is all zeros, and empty slots point at it
+
+
+class Lookup(NamedTuple):
+    sources: Array
+    parts: Array  # int64: the columns of each source
+    columns: Array
+    edges: Array
+    slots: Array
+    tallies: Array  # float64 [1 + categories, tallies]
+    formulas: Array
+
+
+@inlined
+def _extend(digest: Any, cell: int) -> Any:
+    return scramble(np.uint64(digest) + np.uint64(cell))
+
+
+@inlined
+def _find_slot(slots: Array, digest: Any) -> int:
+    last = np.uint64(len(slots) - 1)
+    at = np.uint64(digest) & last
+    while slots[at].hash != digest and slots[at].category != UNSEEN:
+        at = (at + np.uint64(1)) & last
+    return int(np.int64(at))
+
+
+@kernel
+def store_categories(cells: Array, first_category: int, slots: Array) -> None:
+    """Enter the categories whose cells are `cells` [parts, categories] in empty `slots`."""
+    for category in range(cells.shape[1]):
+        digest = np.uint64(0)
+        for part in range(len(cells)):
+            digest = _extend(digest, cells[part, category])
+        slot = slots[_find_slot(slots, digest)]
+        slot.hash, slot.category = digest, first_category + category
+
+
+@allocating_kernel
+def identify(lookup: Lookup, codes: Array) -> tuple[Array, Array]:
+    """Each row's hash and its row of `tallies`, both as [sources, rows]."""
+    n_rows = codes.shape[1]
+    cells = np.empty(codes.shape, np.uint32)
+    for at in range(len(codes)):
+        column = lookup.columns[at]
+        if column.used:
+            edges = lookup.edges[column.first_edge : column.first_edge + column.n_edges]
+            for row in range(n_rows):
+                cells[at, row] = cell_of(codes[at, row], column.ranged != 0, edges)
+    digests = np.zeros((len(lookup.sources), n_rows), np.uint64)
+    found = np.empty((len(lookup.sources), n_rows), np.uint64)
+    for at in range(len(lookup.sources)):
+        source = lookup.sources[at]
+        for part in lookup.parts[source.first_part : source.first_part + source.n_parts]:
+            for row in range(n_rows):
+                digests[at, row] = _extend(digests[at, row], cells[part, row])
+        slots = lookup.slots[source.first_slot : source.first_slot + source.n_slots]
+        for row in range(n_rows):
+            found[at, row] = slots[_find_slot(slots, digests[at, row])].category
+    return digests, found
+
+
+@allocating_kernel
+def features_of(lookup: Lookup, codes: Array) -> Array:
+    """The columns, then each source's statistics under SkipTest: float64 [features, rows]."""
+    found = identify(lookup, codes)[1]
+    features = np.empty((len(codes) + len(found) * len(lookup.formulas), codes.shape[1]))
+    for at in range(len(codes)):
+        for row in range(codes.shape[1]):
+            features[at, row] = codes[at, row]
+    at = len(codes)
+    for source in range(len(found)):
+        for formula in lookup.formulas:
+            tally, prior_weight, divisor = formula.tally, formula.prior_weight, formula.divisor
+            prior, max_count = formula.prior * prior_weight, lookup.sources[source].max_count
+            for row in range(codes.shape[1]):
+                tallies = lookup.tallies[found[source, row]]
+                total = max_count if tally == COUNT else tallies[COUNT]
+                features[at, row] = (tallies[tally] / divisor + prior) / (total + prior_weight)
+            at += 1
+    return features

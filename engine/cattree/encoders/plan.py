@@ -1,0 +1,126 @@
+"""Filling in `params.encoding`: which columns are encoded, with what, and in which combinations."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from cattree.data.reading import Examples
+from cattree.data.values import quote, quote_all
+from cattree.encoders.combinations import find_combinations
+from cattree.encoders.groups import Cells
+from cattree.errors import InputError
+from cattree.jit import Array
+from cattree.params import Encoder, EncodingParams
+from cattree.problem import Problem
+
+_MOST_BUCKETS = 32  # each class is a feature of every encoded column
+_SEARCHED_ROWS = 200_000
+_SEARCHED_OUTPUTS = 6
+_BORDERS_FOR_A_MEAN = 63
+_BORDERS_AS_FEATURES = 3
+
+
+class Taste(NamedTuple):
+    """An algorithm's defaults."""
+
+    encode_above: int  # a column with more categories is encoded
+    prior_weights: tuple[float, ...]
+    counter: bool
+    permutations: int
+    combinations_a_size: int
+
+
+def check_names(problem: Problem) -> None:
+    encoding = problem.params.encoding
+    types = {column.name: column.type for column in problem.columns}
+    columns = [] if encoding.columns == "auto" else encoding.columns
+    combinations = [] if encoding.combinations == "auto" else encoding.combinations
+    for option, names in [("columns", columns), *(("combinations", c) for c in combinations)]:
+        for name in names:
+            if name not in types:
+                raise InputError(
+                    "unknown_column",
+                    f"encoding.{option} names {quote(name)}, which is not a feature. "
+                    f"The features are {quote_all(list(types))}.",
+                )
+            if names.count(name) > 1:
+                raise InputError("invalid_params", f"encoding.{option} repeats {quote(name)}.")
+            if option == "columns" and types[name] != "categorical":
+                raise InputError(
+                    "invalid_params",
+                    f"encoding.columns names {quote(name)}, which is {types[name]}. "
+                    "Declare it categorical in types.",
+                )
+
+
+def plan_encoding(problem: Problem, examples: Examples, taste: Taste) -> EncodingParams:
+    """Everything but the combinations, which `with_combinations` finds."""
+    asked = problem.params.encoding
+    columns = asked.columns
+    if columns == "auto":
+        above = taste.encode_above if problem.n_classes <= _MOST_BUCKETS else np.inf
+        columns = [c.name for c in problem.columns if len(c.categories) > above]
+    encoders = asked.encoders or _default_encoders(problem, examples, taste)
+    borders = asked.target_borders
+    if borders is None and not problem.n_classes:
+        by_level = any(encoder.type in ("Borders", "Buckets") for encoder in encoders)
+        borders = _BORDERS_AS_FEATURES if by_level else _BORDERS_FOR_A_MEAN
+    permutations = asked.permutations or (taste.permutations if asked.shuffle else 1)
+    chosen = {"columns": columns, "encoders": encoders, "permutations": permutations}
+    return asked.model_copy(update={**chosen, "target_borders": borders})
+
+
+def _default_encoders(problem: Problem, examples: Examples, taste: Taste) -> list[Encoder]:
+    if problem.n_classes > 2:
+        # Borders would depend on the order of the classes.
+        weight = taste.prior_weights[-1]
+        buckets = Encoder(type="Buckets", prior=1 / problem.n_classes, prior_weight=weight)
+        encoders = [buckets] if problem.n_classes <= _MOST_BUCKETS else []
+    else:
+        prior = round(float(examples.y.mean()), 3) if problem.n_classes else 0.5
+        encoders = [
+            Encoder(type="BinarizedTargetMeanValue", prior=prior, prior_weight=weight)
+            for weight in taste.prior_weights
+        ]
+    if taste.counter or not encoders:
+        encoders.append(Encoder(type="Counter", prior=0.0, prior_weight=1.0))
+    return encoders
+
+
+def with_combinations(
+    problem: Problem,
+    examples: Examples,
+    encoding: EncodingParams,
+    taste: Taste,
+    residuals_of: Callable[[Examples], Array] | None = None,
+) -> EncodingParams:
+    """`residuals_of` gives what a first model leaves unexplained: [rows, outputs]."""
+    if encoding.combinations != "auto":
+        return encoding
+    found = []
+    has_categories = any(column.categories for column in problem.columns)
+    is_possible = min(encoding.max_combination, len(problem.columns)) > 1 and has_categories
+    if is_possible and taste.combinations_a_size and problem.n_classes <= _MOST_BUCKETS:
+        n_rows = len(examples.y)
+        order = problem.random("combinations").permutation(n_rows)
+        rows = (order if encoding.shuffle else np.arange(n_rows))[-_SEARCHED_ROWS:]
+        targets = indicators(problem, examples.y)
+        residuals = residuals_of(examples) if residuals_of else targets
+        outputs = np.argsort(-targets.var(axis=0), kind="stable")[:_SEARCHED_OUTPUTS]
+        found = find_combinations(
+            Cells(problem.columns, examples.codes.take(rows, axis=1)),
+            np.ascontiguousarray(targets[rows][:, outputs].T),
+            np.ascontiguousarray(residuals[rows][:, outputs].T),
+            encoding.max_combination,
+            taste.combinations_a_size,
+        )
+    names = [[problem.columns[column].name for column in columns] for columns in found]
+    return encoding.model_copy(update={"combinations": names})
+
+
+def indicators(problem: Problem, y: Array) -> Array:
+    """The target as [rows, outputs]."""
+    if problem.outputs == 1:
+        return y[:, None]
+    return np.equal.outer(y, np.arange(problem.n_classes)).astype(float)

@@ -1,0 +1,112 @@
+"""Fitted encoders: the counts that a model keeps, and their values for new rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from cattree.encoders.counter import counts_with_request
+from cattree.encoders.lookup import (
+    COLUMN,
+    FORMULA,
+    SLOT,
+    SOURCE,
+    Lookup,
+    features_of,
+    identify,
+    store_categories,
+)
+from cattree.encoders.statistics import COUNT, Statistic
+from cattree.jit import Array
+from cattree.params import CounterMode
+
+
+class Source(NamedTuple):
+    """An encoded column or combination, with its categories in the training rows."""
+
+    columns: tuple[int, ...]
+    cells: Array  # uint32 [columns, categories]; see `groups`
+    tallies: Array  # float64 [categories, tallies]
+
+
+@dataclass(frozen=True)
+class Encoders:
+    """Feature `n_columns + s * len(statistics) + i` is statistic i of source s."""
+
+    n_columns: int
+    sources: list[Source]
+    statistics: list[Statistic]
+    edges: dict[int, Array]  # between the ranges of columns of numbers in combinations
+    mode: CounterMode = "SkipTest"
+    train_max: bool = False  # FullTest takes maxCount from the training rows alone
+
+    @property
+    def n_features(self) -> int:
+        return self.n_columns + len(self.sources) * len(self.statistics)
+
+    def describe(self, feature: int) -> tuple[Source, Statistic]:
+        """What an encoded feature is made of."""
+        source, statistic = divmod(feature - self.n_columns, len(self.statistics))
+        return self.sources[source], self.statistics[statistic]
+
+    def columns_of(self, feature: int) -> tuple[int, ...]:
+        return (feature,) if feature < self.n_columns else self.describe(feature)[0].columns
+
+    def features(self, codes: Array, mode: CounterMode | None = None) -> Array:
+        """The columns, then their encodings: float64 [features, rows]. `codes` is one request."""
+        if not self.sources:
+            return codes
+        features = features_of(self.lookup, codes)
+        if self.rows_interact(mode):
+            self._count_request(codes, features, prefix=(mode or self.mode) == "PrefixTest")
+        return features
+
+    def rows_interact(self, mode: CounterMode | None) -> bool:
+        """Whether a row's features depend on the other rows of its request."""
+        return (mode or self.mode) != "SkipTest" and any(
+            statistic.type == "Counter" for statistic in self.statistics
+        )
+
+    def _count_request(self, codes: Array, features: Array, *, prefix: bool) -> None:
+        lookup = self.lookup
+        encodings = iter(features[self.n_columns :])
+        by_source = zip(*identify(lookup, codes), lookup.sources["max_count"], strict=True)
+        for keys, found, trained_max in by_source:
+            trained = lookup.tallies[found, COUNT]
+            counts, most = counts_with_request(keys, trained, trained_max, prefix=prefix)
+            total = trained_max if self.train_max and not prefix else most
+            for statistic, values in zip(self.statistics, encodings, strict=False):
+                if statistic.type == "Counter":
+                    values[:] = statistic.value(counts, total)
+
+    @cached_property
+    def lookup(self) -> Lookup:
+        sources = np.zeros(len(self.sources), SOURCE)
+        sources["n_parts"] = [len(source.columns) for source in self.sources]
+        sources["n_slots"] = [2 << len(source.tallies).bit_length() for source in self.sources]
+        sources["max_count"] = [source.tallies[:, COUNT].max() for source in self.sources]
+        parts = np.array([c for source in self.sources for c in source.columns], np.int64)
+        columns = np.zeros(self.n_columns, COLUMN)
+        columns["used"][parts] = True
+        for column, edges in self.edges.items():
+            columns["ranged"][column], columns["n_edges"][column] = True, len(edges)
+        for table, name in ((sources, "part"), (sources, "slot"), (columns, "edge")):
+            table[f"first_{name}"] = np.cumsum(table[f"n_{name}s"]) - table[f"n_{name}s"]
+
+        slots, first_category = np.zeros(sources["n_slots"].sum(), SLOT), 1
+        for source, (_, _, first, n_slots, _) in zip(self.sources, sources.tolist(), strict=True):
+            store_categories(source.cells, first_category, slots[first : first + n_slots])
+            first_category += len(source.tallies)
+        unseen = np.zeros((1, self.sources[0].tallies.shape[1]))
+        return Lookup(
+            sources,
+            parts,
+            columns,
+            np.concatenate([[], *(self.edges[column] for column in sorted(self.edges))]),
+            slots,
+            np.concatenate([unseen, *(source.tallies for source in self.sources)]),
+            np.array(
+                [(s.tally, s.divisor, s.prior, s.prior_weight) for s in self.statistics], FORMULA
+            ),
+        )

@@ -1,0 +1,73 @@
+"""Checks that a loaded model's indices stay within its arrays, as the kernels never do."""
+
+from typing import Any
+
+import numpy as np
+
+from cattree.encoders.stored import Encoders
+from cattree.predictor import SIGMOID
+from cattree.trained import Trained
+from cattree.tree.forest import CATEGORICAL, LEAF, MULTIWAY, PRESENCE, SHARED, Forest, spans
+
+
+def check_indices(trained: Trained) -> None:
+    """Raise ValueError, naming the part that is wrong."""
+    predictor, classes = trained.predictor, trained.target.classes
+    outputs = 1 if classes is None or predictor.link == SIGMOID else len(classes)
+    _require("the outputs", predictor.base.shape == predictor.forest.values.shape[1:] == (outputs,))
+    _require("the link", predictor.link != SIGMOID or len(classes or ()) == 2)
+    _check_shape(predictor.forest)
+    _check_splits(trained)
+    _check_encoders(predictor.encoders)
+
+
+def _require(part: str, *conditions: Any) -> None:
+    if not all(np.all(condition) for condition in conditions):
+        raise ValueError(f"{part} cannot be right")
+
+
+def _within(values: Any, start: Any, stop: Any) -> Any:
+    return (np.asarray(values) >= start) & (np.asarray(values) < stop)
+
+
+def _check_shape(forest: Forest) -> None:
+    """Every node but a root has one parent, earlier in the same tree."""
+    nodes, roots = forest.nodes, forest.roots
+    _require("the trees' bounds", len(roots) > 1, roots[0] == 0, roots[-1] == len(nodes))
+    _require("the trees' sizes", np.diff(roots) > 0, len(forest.counts) == len(nodes))
+    sizes = nodes["n_children"].astype(np.int64)
+    _require("the branches", sizes >= 0, sizes.sum() == len(nodes) - forest.n_trees)
+    children, parents = spans(nodes["first_child"], sizes), np.repeat(np.arange(len(nodes)), sizes)
+    tree_ends = np.repeat(roots[1:], np.diff(roots))
+    _require("the children", _within(children, parents + 1, tree_ends[parents]))
+    _require("the parents", np.bincount(children) <= 1)
+
+
+def _check_splits(trained: Trained) -> None:
+    forest, columns = trained.predictor.forest, trained.schema.columns
+    nodes, kind = forest.nodes, forest.nodes["kind"]
+    branches = np.where(kind == MULTIWAY, nodes["threshold"], 2 * (kind != LEAF))
+    _require("the splits", _within(kind, LEAF, PRESENCE + 1), nodes["n_children"] == branches)
+    _require("the features", _within(nodes["feature"], 0, trained.predictor.encoders.n_features))
+    is_boosted = forest.n_trees > 1
+    _require("the directions", _within(nodes["missing"], 0 if is_boosted else SHARED, 2))
+    _require("the directions", _within(nodes["default"], 0, 2), not is_boosted or kind != MULTIWAY)
+
+    on_categories = nodes[(kind == CATEGORICAL) | (kind == MULTIWAY)]
+    n_categories = np.array([len(column.categories) for column in columns])
+    known = n_categories[on_categories["feature"]]
+    _require("the categories", known > 0, on_categories["threshold"] == known)
+    first, size = nodes[kind == CATEGORICAL]["first_listed"], nodes[kind == CATEGORICAL]["n_listed"]
+    _require("the lists", first >= 0, _within(size, 1, len(forest.listed) - first + 1))
+    _require("the listed categories", _within(forest.listed, 0, n_categories.max()))
+
+
+def _check_encoders(encoders: Encoders) -> None:
+    for columns, cells, tallies in encoders.sources:
+        _require("the encoded columns", _within(columns, 0, encoders.n_columns))
+        _require(
+            "the encoded categories", cells.shape == (len(columns), len(tallies)), len(tallies)
+        )
+        used = [statistic.tally for statistic in encoders.statistics]
+        _require("the encoders' counts", tallies.ndim == 2, _within(used, 0, tallies.shape[1]))
+    _require("the ranges", _within(list(encoders.edges), 0, encoders.n_columns))

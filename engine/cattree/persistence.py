@@ -1,0 +1,134 @@
+"""Model files: joblib pickles of plain containers and arrays, so that no class is ever stored."""
+
+import io
+import uuid
+from dataclasses import asdict
+from os import PathLike
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import joblib
+import numpy as np
+
+from cattree.data.schema import Schema
+from cattree.data.target import Target
+from cattree.encoders.statistics import Statistic
+from cattree.encoders.stored import Encoders, Source
+from cattree.errors import ModelFileError, Notice
+from cattree.integrity import check_indices
+from cattree.jit import Array
+from cattree.predictor import Predictor
+from cattree.trained import Trained
+from cattree.tree.forest import NODE, Forest
+
+FORMAT = 1
+
+
+def write(trained: Trained, file: str | PathLike[str] | BinaryIO) -> None:
+    if not isinstance(file, str | PathLike):
+        joblib.dump(_to_plain(trained), file, compress=("zlib", 1))
+        return
+    # A failed write must not harm a model that is already there.
+    path = Path(file)
+    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        with draft.open("wb") as stream:
+            write(trained, stream)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read(file: str | PathLike[str] | BinaryIO) -> Trained:
+    content = Path(file).read_bytes() if isinstance(file, str | PathLike) else file.read()
+    try:
+        plain = joblib.load(io.BytesIO(content))
+        found = plain["format"]
+    except Exception as error:  # unpickling damaged bytes can raise anything
+        raise ModelFileError("The file is truncated, damaged, or not a cattree model.") from error
+    if found != FORMAT:
+        raise ModelFileError(
+            f"The model file has format {found}, but this release reads up to format {FORMAT}. "
+            "Upgrade cattree."
+        )
+    try:
+        trained = _from_plain(plain)
+        check_indices(trained)
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise ModelFileError(f"The model file is damaged: {error}.") from error
+    return trained
+
+
+def _narrowed(counts: Array) -> Array:
+    return counts.astype(np.min_scalar_type(int(counts.max(initial=0))))
+
+
+def _to_plain(trained: Trained) -> dict[str, Any]:
+    predictor = trained.predictor
+    encoders, forest = predictor.encoders, predictor.forest
+    return {
+        "format": FORMAT,
+        "schema": trained.schema.to_plain(),
+        "target": trained.target.to_plain(),
+        "params": trained.params,
+        "metrics": trained.metrics,
+        "diagnostics": trained.diagnostics,
+        "warnings": [asdict(notice) for notice in trained.warnings],
+        "data_sha256": trained.data_sha256,
+        "base": predictor.base,
+        "link": predictor.link,
+        "forest": {
+            **forest._asdict(),
+            "nodes": {field: forest.nodes[field].copy() for field in NODE.names or ()},
+        },
+        "encoders": {
+            "sources": [
+                {"columns": list(columns), "cells": _narrowed(cells), "tallies": _narrowed(tallies)}
+                for columns, cells, tallies in encoders.sources
+            ],
+            "statistics": [statistic._asdict() for statistic in encoders.statistics],
+            "edges": encoders.edges,
+            "mode": encoders.mode,
+            "train_max": encoders.train_max,
+        },
+    }
+
+
+def _fresh(array: Array, dtype: type) -> Array:
+    """The one layout that the kernels are compiled for."""
+    return np.array(array, dtype, order="C")
+
+
+def _from_plain(plain: dict[str, Any]) -> Trained:
+    schema, trees, stored = Schema.from_plain(plain["schema"]), plain["forest"], plain["encoders"]
+    nodes = np.zeros(len(trees["values"]), NODE)
+    for field in NODE.names or ():
+        nodes[field] = trees["nodes"][field]
+    forest = Forest(
+        _fresh(trees["roots"], np.int32),
+        nodes,
+        _fresh(trees["listed"], np.int32),
+        _fresh(trees["values"], float),
+        _fresh(trees["counts"], float),
+    )
+    encoders = Encoders(
+        len(schema.columns),
+        [
+            Source(tuple(s["columns"]), _fresh(s["cells"], np.uint32), _fresh(s["tallies"], float))
+            for s in stored["sources"]
+        ],
+        [Statistic(**statistic) for statistic in stored["statistics"]],
+        {column: _fresh(edges, float) for column, edges in stored["edges"].items()},
+        stored["mode"],
+        stored["train_max"],
+    )
+    return Trained(
+        schema,
+        Target.from_plain(plain["target"]),
+        Predictor(encoders, forest, _fresh(plain["base"], float), int(plain["link"])),
+        plain["params"],
+        plain["metrics"],
+        plain["diagnostics"],
+        [Notice(**notice) for notice in plain["warnings"]],
+        plain["data_sha256"],
+    )

@@ -1,0 +1,116 @@
+"""The serving form of a model: codes in, probabilities or values out."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from cattree.boosting.scorer import Scorer, add_scores, build_scorer
+from cattree.encoders.stored import Encoders
+from cattree.jit import Array, allocating_kernel, kernel
+from cattree.params import CounterMode
+from cattree.threads import available_threads, map_in_threads
+from cattree.tree.forest import LEAF, Forest
+from cattree.tree.walk import add_leaf_values
+
+# How summed leaf values become answers. SIGMOID has one output, the second class's logit.
+IDENTITY, SIGMOID, SOFTMAX = range(3)
+
+_FEW_ROWS = 6  # fewer are walked, as the batch scorer always works on a whole block
+_CHUNK_ROWS = 2048  # their features stay in the processor's cache
+_CLASS_TIE = 1e-12
+
+
+@dataclass(frozen=True)
+class Predictor:
+    encoders: Encoders
+    forest: Forest
+    base: Array  # float64 [outputs], to which the leaves add
+    link: int = IDENTITY
+
+    @cached_property
+    def scorer(self) -> Scorer | None:
+        return build_scorer(self.forest) if self.forest.n_trees > 1 else None
+
+    def predict(
+        self, codes: Array, mode: CounterMode | None = None, threads: int | None = None
+    ) -> Array:
+        """Probabilities [rows, classes], or values [rows, 1]. `codes` is one request."""
+        n_rows = codes.shape[1]
+        if n_rows <= _CHUNK_ROWS:
+            return self._answer(self.encoders.features(codes, mode))
+        is_whole = self.encoders.rows_interact(mode)
+        source = self.encoders.features(codes, mode) if is_whole else codes
+
+        def answer(start: int) -> Array:
+            chunk = np.ascontiguousarray(source[:, start : start + _CHUNK_ROWS])
+            return self._answer(chunk if is_whole else self.encoders.features(chunk, mode))
+
+        starts = range(0, n_rows, _CHUNK_ROWS)
+        return np.concatenate(map_in_threads(answer, starts, threads or available_threads()))
+
+    def scores(self, features: Array) -> Array:
+        """The base plus the trees' values, before the link: [rows, outputs]."""
+        scores = np.empty((features.shape[1], len(self.base)))
+        scores[:] = self.base
+        if len(scores) < _FEW_ROWS or self.scorer is None:
+            add_leaf_values(*self.forest[:4], features, scores)
+        else:
+            add_scores(self.scorer, features, scores)
+        return scores
+
+    def _answer(self, features: Array) -> Array:
+        scores = self.scores(features)
+        return scores if self.link == IDENTITY else probabilities_of(scores, self.link)
+
+    def without_idle_combinations(self) -> Self:
+        """The same answers, without the combinations that no split reads."""
+        encoders, nodes = self.encoders, self.forest.nodes.copy()
+        is_encoded = (nodes["kind"] != LEAF) & (nodes["feature"] >= encoders.n_columns)
+        width = max(len(encoders.statistics), 1)
+        source, statistic = np.divmod(nodes["feature"][is_encoded] - encoders.n_columns, width)
+        kept = np.array([len(source.columns) == 1 for source in encoders.sources], bool)
+        kept[source] = True
+        place = np.cumsum(kept) - 1
+        nodes["feature"][is_encoded] = encoders.n_columns + place[source] * width + statistic
+        sources = [encoders.sources[at] for at in np.flatnonzero(kept)]
+        forest = self.forest._replace(nodes=nodes)
+        return replace(self, encoders=replace(encoders, sources=sources), forest=forest)
+
+
+@allocating_kernel
+def probabilities_of(scores: Array, link: int) -> Array:
+    probabilities = np.empty((len(scores), 2 if link == SIGMOID else scores.shape[1]))
+    for row in range(len(scores)):
+        if link == SIGMOID:
+            probabilities[row, 1] = 1 / (1 + math.exp(-scores[row, 0]))
+            probabilities[row, 0] = 1 - probabilities[row, 1]
+        else:
+            softmax(scores[row], probabilities[row])
+    return probabilities
+
+
+@kernel
+def softmax(scores: Array, probabilities: Array) -> None:
+    largest, total = scores[0], 0.0
+    for score in scores:
+        largest = max(largest, score)
+    for at in range(len(scores)):
+        probabilities[at] = math.exp(scores[at] - largest)
+        total += probabilities[at]
+    for at in range(len(scores)):
+        probabilities[at] /= total
+
+
+@allocating_kernel
+def likeliest(probabilities: Array) -> Array:
+    """Each row's most probable class. A tie goes to the later one."""
+    chosen = np.empty(len(probabilities), np.int64)
+    for row in range(len(probabilities)):
+        best = -math.inf
+        for at in range(probabilities.shape[1]):
+            if probabilities[row, at] >= best - _CLASS_TIE:
+                best, chosen[row] = max(best, probabilities[row, at]), at
+    return chosen

@@ -1,0 +1,53 @@
+"""What every learner is given, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from cattree.data.reading import Examples
+from cattree.data.schema import Column
+from cattree.jit import Array
+from cattree.params import Params
+from cattree.predictor import Predictor
+
+
+@dataclass(frozen=True)
+class Problem:
+    columns: tuple[Column, ...]
+    n_classes: int  # 0 for regression
+    params: Params
+    threads: int
+    validation_fraction: float
+    progress: Callable[[float], None]
+
+    @property
+    def outputs(self) -> int:
+        """Two classes need only one output between them."""
+        return self.n_classes if self.n_classes > 2 else 1
+
+    def random(self, purpose: str) -> np.random.Generator:
+        """A stream of its own for each use, so that no use shifts another's numbers."""
+        return np.random.default_rng([self.params.seed, *purpose.encode()])
+
+    def during(self, start: float, stop: float) -> Self:
+        """The same problem, for a stage that covers this stretch of the progress."""
+        return replace(self, progress=lambda done: self.progress(start + done * (stop - start)))
+
+    def weights(self, examples: Examples, reference: Examples | None = None) -> Array:
+        """Row weights times class weights. `reference` has the classes that are to balance."""
+        if self.params.class_weight is None:
+            return examples.weights
+        reference = reference or examples
+        totals = np.bincount(reference.y.astype(np.int64), reference.weights, self.n_classes)
+        fair = totals.sum() / np.count_nonzero(totals)
+        factors = fair / np.where(totals > 0, totals, fair)
+        return np.asarray(examples.weights * factors[examples.y.astype(np.int64)])
+
+
+class Fit(NamedTuple):
+    predictor: Predictor
+    params: Params  # with every default filled in
+    validation: tuple[Examples, Array] | None = None  # rows that pruned or stopped, and answers
+    curve: list[float] | None = None  # boosting: their loss after each tree

@@ -1,0 +1,32 @@
+"""All that training produces, and that a model file holds."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from cattree.data.schema import Schema
+from cattree.data.target import Target
+from cattree.errors import Notice
+from cattree.predictor import Predictor
+from cattree.results import TrainingMetrics
+
+_BYTES_A_CATEGORY = 300  # its label, and its entries in the dictionaries that find it
+_SERVING_FACTOR = 4  # hash tables and the batch scorer come on top of the stored arrays
+
+
+@dataclass(frozen=True)
+class Trained:
+    schema: Schema
+    target: Target
+    predictor: Predictor
+    params: dict[str, Any]
+    metrics: TrainingMetrics
+    diagnostics: dict[str, Any]  # plain lists, for the report's charts
+    warnings: list[Notice]
+    data_sha256: str
+
+    @property
+    def nbytes(self) -> int:
+        sources = self.predictor.encoders.sources
+        arrays = [*self.predictor.forest, *(a for s in sources for a in (s.cells, s.tallies))]
+        n_categories = sum(len(column.categories) for column in self.schema.columns)
+        return _SERVING_FACTOR * sum(a.nbytes for a in arrays) + _BYTES_A_CATEGORY * n_categories

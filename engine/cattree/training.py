@@ -1,0 +1,178 @@
+"""From a table to a model: read it, measure a fit on held-out rows, then fit all the rows."""
+
+from collections.abc import Callable
+from typing import Any
+
+from pydantic import ValidationError
+
+from cattree.boosting.learner import fit_boosting
+from cattree.data.reading import Examples, TrainingSet, read_examples, read_training
+from cattree.encoders.plan import check_names
+from cattree.errors import InputError
+from cattree.limits import Limits
+from cattree.metrics import scores_of
+from cattree.model import Model
+from cattree.params import (
+    BOOSTING_OPTIONS,
+    TREE_OPTIONS,
+    Label,
+    Params,
+    TrainOptions,
+    task_conflict,
+)
+from cattree.predictor import Predictor
+from cattree.problem import Fit, Problem
+from cattree.sampling import set_aside
+from cattree.threads import available_threads
+from cattree.trained import Trained
+from cattree.tree.learner import fit_tree
+
+_FEWEST_HELD_OUT = 10
+_LARGE_TABLE = 20_000
+
+
+def train(
+    data: Any,
+    *,
+    target: str,
+    validation_rows: Any = None,
+    task: str = "auto",
+    positive_class: Label | None = None,
+    features: list[str] | None = None,
+    ignore: list[str] | None = None,
+    weight: str | None = None,
+    types: dict[str, str] | None = None,
+    missing_values: list[Label] | dict[str, list[Label]] | None = None,
+    decimal: str | None = None,
+    params: dict[str, Any] | None = None,
+) -> Model:
+    """Train on a list of dicts, a dict of columns, or a pandas, Polars or Arrow table.
+
+    The keywords are the fields of `POST /train`.
+    """
+    fields = {
+        "task": task,
+        "positive_class": positive_class,
+        "features": features,
+        "ignore": ignore,
+        "weight": weight,
+        "types": types,
+        "missing_values": missing_values,
+        "decimal": decimal,
+        "params": params,
+    }
+    given = {name: value for name, value in fields.items() if value is not None}
+    try:
+        options = TrainOptions.model_validate(_plain({"target": target, **given}))
+    except ValidationError as error:
+        faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
+        raise InputError("invalid_params", "; ".join(faults)) from None
+    return fit(data, options, validation=validation_rows)
+
+
+def _plain(value: Any) -> Any:
+    """Tuples and numpy's arrays and numbers, as the JSON that the options are declared in."""
+    if isinstance(value, dict):
+        return {name: _plain(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def fit(
+    data: Any,
+    options: TrainOptions,
+    *,
+    validation: Any = None,
+    limits: Limits | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Model:
+    """`progress` is told the share that is done, from any thread, and may be told it out of order."""
+    _refuse(options.conflict(has_validation_rows=validation is not None))
+    table = read_training(data, options, limits or Limits())
+    problem = pose(table, options.params, progress)
+    examples, target, warnings = table.examples, table.target, table.warnings
+    validation_rows = None
+    if validation is not None:
+        validation_rows = _read_validation(table, validation)
+    elif (need := options.params.validation_need()) and len(examples.y) < 2:
+        _refuse(f"{need} needs validation rows, and one row cannot be split.")
+
+    final, held_out = _fit_and_measure(problem, examples, validation_rows)
+    predictor = final.predictor
+    if options.params.encoding.combinations == "auto":
+        predictor = predictor.without_idle_combinations()
+    trained = Trained(
+        table.schema,
+        target,
+        predictor,
+        _reported(problem, final.params, predictor),
+        {
+            "held_out": held_out and scores_of(target, *held_out),
+            "validation": final.validation and scores_of(target, *final.validation),
+        },
+        {"curve": final.curve},
+        warnings,
+        table.sha256,
+    )
+    return Model(trained)
+
+
+def pose(
+    table: TrainingSet, params: Params, progress: Callable[[float], None] | None = None
+) -> Problem:
+    """Check the options against the table, and put the two together."""
+    _refuse(task_conflict(params, table.target.task))
+    fraction = params.validation_fraction
+    if fraction is None:
+        fraction = 0.1 if len(table.examples.y) >= _LARGE_TABLE else 0.15
+    problem = Problem(
+        table.schema.columns,
+        len(table.target.classes or ()),
+        params,
+        min(params.threads or available_threads(), available_threads()),
+        fraction,
+        progress or (lambda _: None),
+    )
+    check_names(problem)
+    return problem
+
+
+def _refuse(conflict: str | None) -> None:
+    if conflict:
+        raise InputError("invalid_params", conflict)
+
+
+def _read_validation(table: TrainingSet, data: Any) -> Examples:
+    try:
+        return read_examples(data, table.schema, table.target)[0]
+    except InputError as error:
+        raise InputError(error.code, f"In the validation rows: {error}", error.errors) from None
+
+
+def _fit_and_measure(
+    problem: Problem, examples: Examples, validation: Examples | None
+) -> tuple[Fit, tuple[Examples, Any] | None]:
+    """The fit to keep, and held-out rows with the answers of a fit that never saw them."""
+    learn = fit_tree if problem.params.algorithm == "tree" else fit_boosting
+    fraction, n_rows = problem.validation_fraction, len(examples.y)
+    if n_rows * min(fraction, 1 - fraction) < _FEWEST_HELD_OUT:
+        return learn(problem.during(0.05, 0.95), examples, validation, None), None
+    rest, held_out = set_aside(problem, examples, "held out")
+    measured = learn(problem.during(0.05, 0.6), rest, validation, None)
+    answers = measured.predictor.predict(held_out.codes, threads=problem.threads)
+    del rest
+    return learn(problem.during(0.6, 0.95), examples, validation, measured), (held_out, answers)
+
+
+def _reported(problem: Problem, params: Params, predictor: Predictor) -> dict[str, Any]:
+    """The options as used. Threads are left out, as they change nothing in the model."""
+    foreign = BOOSTING_OPTIONS if params.algorithm == "tree" else TREE_OPTIONS
+    reported = params.model_dump(exclude={"threads", *foreign})
+    reported["validation_fraction"] = problem.validation_fraction
+    reported["encoding"]["combinations"] = [
+        [problem.columns[column].name for column in source.columns]
+        for source in predictor.encoders.sources
+        if len(source.columns) > 1
+    ]
+    return reported

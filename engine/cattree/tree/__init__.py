@@ -1,0 +1,1 @@
+"""Growing, pruning and walking trees. Boosting shares all of it."""

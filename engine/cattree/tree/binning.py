@@ -1,0 +1,138 @@
+"""Features as small integers, which is all that the grower reads. Bin 0 holds missing values."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cattree.jit import Array, inlined, kernel
+
+NARROW_BINS = 256
+
+COLUMN = np.dtype(
+    [
+        ("feature", "i8"),
+        ("categorical", "i8"),
+        ("n_bins", "i8"),
+        ("slot", "i8"),  # its row in `narrow`, or past NARROW_BINS bins in `wide`
+        ("first_bound", "i8"),  # where its bins start in `bounds`
+    ]
+)
+
+
+class BinnedColumn(NamedTuple):
+    feature: int
+    bins: Array  # uint8 or uint32 [rows]
+    n_bins: int
+    bounds: Array | None  # numbers only: float64 [bins, 2], each bin's least and greatest value
+
+
+class BinnedTable(NamedTuple):
+    columns: Array  # COLUMN [columns]
+    narrow: Array  # uint8 [columns, rows]
+    wide: Array  # uint32 [columns, rows]
+    bounds: Array  # float64 [bins, 2]
+
+
+def bin_categories(feature: int, codes: Array, n_categories: int) -> BinnedColumn:
+    """Unseen categories join the missing values."""
+    bins = _empty_bins(len(codes), n_categories + 1)
+    _shift_codes(codes, n_categories, bins)
+    return BinnedColumn(feature, bins, n_categories + 1, None)
+
+
+def bin_numbers(feature: int, values: Array, max_bins: int, n_fitted: int) -> BinnedColumn:
+    """Bins chosen from the first `n_fitted` values, and applied to all."""
+    bounds = bin_bounds(values[:n_fitted], max_bins)
+    bins = _empty_bins(len(values), len(bounds))
+    _find_bins(values, edges_between(bounds), bins)
+    return BinnedColumn(feature, bins, len(bounds), bounds)
+
+
+def bin_bounds(values: Array, max_bins: int) -> Array:
+    """One bin a distinct value if `max_bins` allows, else bins of about equal counts."""
+    ordered = np.sort(values)
+    ordered = ordered[: np.searchsorted(ordered, np.nan)]
+    bounds = np.zeros((min(max_bins, len(ordered)) + 1, 2))
+    return bounds[: _fill_bounds(ordered, bounds)]
+
+
+def edges_between(bounds: Array) -> Array:
+    """The values that separate neighbouring bins, each belonging to the lower one."""
+    below, above = bounds[1:-1, 1], bounds[2:, 0]
+    middle = below / 2 + above / 2
+    return np.where(middle < above, middle, below)
+
+
+def stack(binned: Sequence[BinnedColumn], n_rows: int) -> BinnedTable:
+    columns = np.zeros(len(binned), COLUMN)
+    narrow: list[Array] = []
+    wide: list[Array] = []
+    bounds = [np.empty((0, 2))]
+    first_bound = 0
+    for at, column in enumerate(binned):
+        home = narrow if column.n_bins <= NARROW_BINS else wide
+        columns[at] = column.feature, column.bounds is None, column.n_bins, len(home), first_bound
+        home.append(column.bins)
+        if column.bounds is not None:
+            bounds.append(column.bounds)
+            first_bound += column.n_bins
+    return BinnedTable(
+        columns,
+        np.array(narrow, np.uint8).reshape(len(narrow), n_rows),
+        np.array(wide, np.uint32).reshape(len(wide), n_rows),
+        np.concatenate(bounds),
+    )
+
+
+def _empty_bins(n_rows: int, n_bins: int) -> Array:
+    return np.empty(n_rows, np.uint8 if n_bins <= NARROW_BINS else np.uint32)
+
+
+@kernel
+def _shift_codes(codes: Array, n_categories: int, bins: Array) -> None:
+    for row in range(len(codes)):
+        bins[row] = int(codes[row]) + 1 if codes[row] < n_categories else 0
+
+
+@kernel
+def _fill_bounds(ordered: Array, bounds: Array) -> int:
+    distinct_left = min(len(ordered), 1)
+    for at in range(1, len(ordered)):
+        distinct_left += ordered[at] != ordered[at - 1]
+    n_bins, start, run_start = 1, 0, 0
+    for stop in range(1, len(ordered) + 1):
+        if stop < len(ordered) and ordered[stop] == ordered[stop - 1]:
+            continue
+        bins_left = len(bounds) - n_bins
+        fair_count = (len(ordered) - start) / bins_left
+        if stop - run_start >= fair_count and run_start > start and bins_left > 1:
+            # A value that fills a bin alone does not share it with its rarer neighbours.
+            bounds[n_bins, 0], bounds[n_bins, 1] = ordered[start], ordered[run_start - 1]
+            n_bins, bins_left, start = n_bins + 1, bins_left - 1, run_start
+        distinct_left -= 1
+        run_start = stop
+        if distinct_left < bins_left or (stop - start >= fair_count and bins_left > 1):
+            bounds[n_bins, 0], bounds[n_bins, 1] = ordered[start], ordered[stop - 1]
+            n_bins, start = n_bins + 1, stop
+    return n_bins
+
+
+@inlined
+def count_below(edges: Array, value: float) -> int:
+    """How many of the sorted `edges` are less than `value`: a binary search with no branches."""
+    if len(edges) == 0:
+        return 0
+    at, span = np.uint64(0), np.uint64(len(edges))
+    while span > 1:
+        half = span >> np.uint64(1)
+        at += half * np.uint64(edges[at + half] < value)
+        span -= half
+    return int(np.int64(at) + (edges[at] < value))
+
+
+@kernel
+def _find_bins(values: Array, edges: Array, bins: Array) -> None:
+    for row in range(len(values)):
+        bins[row] = 0 if math.isnan(values[row]) else 1 + count_below(edges, values[row])

@@ -1,0 +1,241 @@
+"""Growing a whole tree in one compiled call."""
+
+import numpy as np
+
+from cattree.jit import Array, Record, expanded, inlined, kernel
+from cattree.tree.binning import NARROW_BINS
+from cattree.tree.cuts import sort_by_key
+from cattree.tree.forest import CATEGORICAL, LEAF, MULTIWAY, NUMERIC, SHARED
+from cattree.tree.partition import deal_in_place, deal_with_copies, toggle_flips
+from cattree.tree.search import (
+    Growth,
+    branches_of,
+    build_histogram,
+    may_split,
+    measure,
+    release_histogram,
+    search,
+    search_columns,
+    subtract_histogram,
+    worth_a_histogram,
+)
+from cattree.tree.sums import GAIN_RATIO, NEWTON, TIE, UNLIMITED, WEIGHT, add_scaled, copy
+from cattree.tree.workspace import NO_HISTOGRAM
+
+DONE, NEEDS_ROOM, TOO_MANY_COPIES = range(3)
+
+
+@kernel
+def lay_out_histograms(columns: Array, places: Array, slots: Array, offsets: Array) -> int:
+    """Place the narrow columns end to end, and count them."""
+    n_narrow = offsets[0] = 0
+    for at in range(len(columns)):
+        if columns[at].n_bins <= NARROW_BINS:
+            places[at], slots[n_narrow] = offsets[n_narrow], columns[at].slot
+            offsets[n_narrow + 1] = offsets[n_narrow] + columns[at].n_bins
+            n_narrow += 1
+    return n_narrow
+
+
+@kernel
+def grow(growth: Growth) -> int:
+    """Grow from the entries in place. After NEEDS_ROOM, enlarge the buffers and call again."""
+    sapling, rules = growth.sapling, growth.rules
+    state = sapling.state[0]
+    if state.n_nodes == 0:
+        _plant(growth)
+    while state.n_open > 0 and state.n_leaves < rules.max_leaves:
+        _bring_next_forward(growth)
+        node = sapling.open[state.n_open - 1]
+        column = sapling.buds[node].column
+        # Searching the winner again is cheaper than keeping every open node's order of bins.
+        search_columns(growth, node, column, column + 1)
+        if state.n_leaves + branches_of(growth, column) - 1 > rules.max_leaves:
+            state.n_open -= 1
+            search(growth, node)
+            continue
+        status = _check_room(growth, node)
+        if status != DONE:
+            return status
+        state.n_open -= 1
+        _describe_split(growth, node)
+        overlap = _make_children(growth, node)
+        _open_children(growth, node, overlap)
+    return DONE
+
+
+@expanded
+def _plant(growth: Growth) -> None:
+    state, pool = growth.sapling.state[0], growth.pool
+    for place in range(len(pool.free)):
+        pool.free[place] = place
+    state.n_free, state.n_leaves = len(pool.free), 1
+    state.n_open = state.n_listed = 0
+    root = _add_node(growth, 0)
+    growth.sapling.buds[root].stop = state.n_entries
+    measure(growth, root)
+    growth.sapling.nodes[root].weight = growth.sapling.totals[root, WEIGHT]
+    growth.sapling.nodes[root].share = 1.0
+    if may_split(growth, root):
+        build_histogram(growth, root)
+        search(growth, root)
+
+
+@inlined
+def _add_node(growth: Growth, depth: int) -> int:
+    state = growth.sapling.state[0]
+    node, bud = growth.sapling.nodes[state.n_nodes], growth.sapling.buds[state.n_nodes]
+    node.kind = LEAF
+    node.feature = node.first_child = node.n_children = node.missing = node.default = 0
+    node.first_listed = node.n_listed = bud.start = bud.stop = 0
+    node.threshold = node.share = node.gain = bud.impurity = 0.0
+    bud.depth, bud.histogram = depth, NO_HISTOGRAM
+    state.n_nodes += 1
+    return int(state.n_nodes - 1)
+
+
+@expanded
+def _bring_next_forward(growth: Growth) -> None:
+    """Under `max_leaves` the best node is next. Otherwise the newest is, which saves memory."""
+    if growth.rules.max_leaves == UNLIMITED:
+        return
+    waiting, buds = growth.sapling.open[: growth.sapling.state[0].n_open], growth.sapling.buds
+    best = 0
+    for at in range(1, len(waiting)):
+        if buds[waiting[at]].priority > buds[waiting[best]].priority * (1 + TIE):
+            best = at
+    chosen = waiting[best]
+    copy(waiting[best:], waiting[best + 1 :])
+    waiting[-1] = chosen
+
+
+@inlined
+def _shares_rows(offer: Record) -> bool:
+    return bool(offer.missing == SHARED and offer.n_missing > 0)
+
+
+@inlined
+def _destination(growth: Growth, node: int) -> int:
+    """Where children that outnumber their parent's entries go. Depth first, it is the last slice."""
+    if growth.rules.max_leaves == UNLIMITED:
+        return int(growth.sapling.buds[node].start)
+    return int(growth.sapling.state[0].n_entries)
+
+
+@expanded
+def _check_room(growth: Growth, node: int) -> int:
+    sapling = growth.sapling
+    state, bud = sapling.state[0], sapling.buds[node]
+    offer = growth.offers[bud.column]
+    state.nodes_needed = state.n_nodes + branches_of(growth, bud.column)
+    state.listed_needed = state.n_listed + (offer.n_ordered if offer.kind == CATEGORICAL else 0)
+    state.entries_needed = 0
+    if _shares_rows(offer):
+        pieces = offer.n_ordered if offer.kind == MULTIWAY else 2
+        if state.min_fraction > 0:
+            pieces = min(pieces, int(1 / state.min_fraction) + 1)
+        elif offer.n_missing * (pieces - 1) > state.copies_left:
+            return TOO_MANY_COPIES
+        size = bud.stop - bud.start + offer.n_missing * (pieces - 1)
+        state.entries_needed = _destination(growth, node) + size
+    fits = (
+        state.nodes_needed <= len(sapling.nodes)
+        and state.listed_needed <= len(sapling.listed)
+        and state.entries_needed <= len(growth.entries.rows)
+    )
+    return DONE if fits else NEEDS_ROOM
+
+
+@expanded
+def _describe_split(growth: Growth, at: int) -> None:
+    """Turn the winning offer, whose order of bins is in the scratch, into a node's split."""
+    sapling, scratch = growth.sapling, growth.scratch
+    state, node, bud = sapling.state[0], sapling.nodes[at], sapling.buds[at]
+    column, offer = growth.columns[bud.column], growth.offers[bud.column]
+    node.kind, node.feature, node.missing = offer.kind, column.feature, offer.missing
+    node.gain = offer.ratio if growth.rules.criterion == GAIN_RATIO else offer.gain
+    bud.cut = 0
+    if offer.kind == NUMERIC:
+        bounds = growth.table.bounds[column.first_bound :]
+        bud.cut = scratch.order[offer.n_left - 1]
+        below, above = bounds[bud.cut, 1], bounds[scratch.order[offer.n_left], 0]
+        middle = below / 2 + above / 2
+        node.threshold = middle if middle < above else below
+        while bounds[bud.cut + 1, 1] <= node.threshold:
+            bud.cut += 1
+    elif offer.kind == MULTIWAY:
+        node.threshold = column.n_bins - 1
+    elif offer.kind == CATEGORICAL:
+        node.threshold, node.default = column.n_bins - 1, offer.default
+        bud.cut = -1 if offer.default else column.n_bins
+        order = scratch.order[: offer.n_ordered]
+        others = order[: offer.n_left] if offer.default else order[offer.n_left :]
+        for code in others:
+            scratch.keys[code] = code
+        sort_by_key(others, scratch.keys, scratch.spare)
+        node.first_listed, node.n_listed = state.n_listed, len(others)
+        for code in others:
+            sapling.listed[state.n_listed] = code - 1
+            state.n_listed += 1
+
+
+@expanded
+def _make_children(growth: Growth, at: int) -> bool:
+    """Add a split's children and deal them its entries. True if some row went to several."""
+    sapling, entries, table = growth.sapling, growth.entries, growth.table
+    state, node, bud = sapling.state[0], sapling.nodes[at], sapling.buds[at]
+    column, overlap = growth.columns[bud.column], _shares_rows(growth.offers[bud.column])
+    node.first_child, node.n_children = state.n_nodes, branches_of(growth, bud.column)
+    state.n_leaves += node.n_children - 1
+    for _ in range(node.n_children):
+        _add_node(growth, bud.depth + 1)
+    toggle_flips(entries.flips, node, bud.cut, sapling.listed)
+    if overlap or node.kind == MULTIWAY:
+        start = _destination(growth, at) if overlap else bud.start
+        size = deal_with_copies(table, column, growth.targets.sums, at, sapling, entries, start)
+        state.copies_left -= size - (bud.stop - bud.start)
+        state.n_entries = max(state.n_entries, start + size)
+    else:
+        left, right = sapling.buds[node.first_child], sapling.buds[node.first_child + 1]
+        left.stop = right.start = deal_in_place(
+            table, column, bud.cut, entries, bud.start, bud.stop
+        )
+        left.start, right.stop = bud.start, bud.stop
+    toggle_flips(entries.flips, node, bud.cut, sapling.listed)
+    return overlap
+
+
+@expanded
+def _open_children(growth: Growth, at: int, overlap: bool) -> None:
+    """Sum and search a split's children. The larger of two gets its histogram by subtraction."""
+    nodes, buds, totals = growth.sapling.nodes, growth.sapling.buds, growth.sapling.totals
+    small, large = np.int64(nodes[at].first_child), np.int64(nodes[at].first_child + 1)
+    children = range(small, small + nodes[at].n_children)
+    if buds[small].stop - buds[small].start > buds[large].stop - buds[large].start:
+        small, large = large, small
+    for child in children:
+        if child != large or growth.rules.criterion != NEWTON:
+            measure(growth, child)
+    if growth.rules.criterion == NEWTON:
+        copy(totals[large], totals[at])
+        add_scaled(totals[large], totals[small], -1.0)
+    for child in children:
+        nodes[child].weight = totals[child, WEIGHT]
+        if not overlap:
+            nodes[child].share = totals[child, WEIGHT] / totals[at, WEIGHT]
+
+    # A shared row is counted in each child, so counts cannot be subtracted after an overlap.
+    can_subtract = len(children) == 2 and not overlap and buds[at].histogram != NO_HISTOGRAM
+    if can_subtract and may_split(growth, large) and worth_a_histogram(growth, large):
+        build_histogram(growth, small)
+        if buds[small].histogram != NO_HISTOGRAM:
+            buds[large].histogram, buds[at].histogram = buds[at].histogram, NO_HISTOGRAM
+            subtract_histogram(growth, large, small)
+    release_histogram(growth, at)
+    for child in children:
+        if not may_split(growth, child):
+            release_histogram(growth, child)
+            continue
+        if buds[child].histogram == NO_HISTOGRAM and worth_a_histogram(growth, child):
+            build_histogram(growth, child)
+        search(growth, child)

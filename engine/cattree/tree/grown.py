@@ -1,0 +1,95 @@
+"""One tree, grown in full, with the means from which pruning and smoothing make its values."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cattree.data.reading import Examples
+from cattree.design import design_stacked
+from cattree.encoders.stored import Encoders
+from cattree.jit import Array, allocating_kernel
+from cattree.params import Params
+from cattree.problem import Problem
+from cattree.tree.forest import Forest, parents_of, single_tree
+from cattree.tree.grower import Grower, limits_of
+from cattree.tree.pessimistic import prune_pessimistically
+from cattree.tree.sums import (
+    COUNT,
+    ENTROPY,
+    GAIN_RATIO,
+    GINI,
+    MSE,
+    OUTPUTS,
+    WEIGHT,
+    Targets,
+)
+from cattree.tree.workspace import aligned
+
+_CRITERIA = {"mse": MSE, "gini": GINI, "entropy": ENTROPY, "gain_ratio": GAIN_RATIO, None: GINI}
+
+
+class Grown(NamedTuple):
+    encoders: Encoders
+    tree: Forest  # its values are plain means
+    risks: Array  # each node's impurity times its share of the root's weight
+
+    def smoothed(self, smoothing: float) -> Forest:
+        values = shrink(self.tree.nodes, self.tree.values, smoothing)
+        return self.tree._replace(values=values.clip(0, 1) if self.tree.counts.size else values)
+
+
+def grow_tree(problem: Problem, params: Params, examples: Examples) -> Grown:
+    """Pessimistic pruning happens here too, as it needs the rows that the tree was grown on."""
+    encoders, table, (columns,) = design_stacked(problem, params, examples)
+    repeats = table.narrow.shape[1] // len(examples.y)
+    y, weights = np.tile(examples.y, repeats), np.tile(problem.weights(examples) / repeats, repeats)
+    # Centring keeps the squares of large targets from swallowing their differences.
+    centre = 0.0 if problem.n_classes else float(np.median(examples.y[:1000]))
+    sums = aligned(len(y), 4)
+    sums[:, COUNT], sums[:, WEIGHT:OUTPUTS] = 1.0, weights[:, None]
+    sums[:, OUTPUTS] = weights * (y - centre) if problem.outputs == 1 else 0.0
+    labels = y.astype(np.int32) if problem.outputs > 1 else np.empty(0, np.int32)
+
+    rules = limits_of(params, _CRITERIA[params.criterion], problem.outputs)._replace(
+        multiway=params.split == "multiway", presence_splits=params.missing == "auto"
+    )
+    grower = Grower(table, rules, len(columns), shared=bool(np.isnan(examples.codes).any()))
+    grower.grow(columns, Targets(sums, labels), np.arange(len(y), dtype=np.uint32), rules)
+    nodes, listed, totals = grower.result()
+    risks = grower.sapling.buds["impurity"][: len(nodes)] * nodes["weight"] / nodes["weight"][0]
+
+    outputs = totals[:, OUTPUTS : OUTPUTS + problem.outputs]
+    if not problem.n_classes:
+        return Grown(encoders, single_tree(nodes, listed, _means(nodes, outputs) + centre), risks)
+    if problem.outputs == 1:
+        outputs = np.column_stack([nodes["weight"] - outputs[:, 0], outputs])[
+            :, : problem.n_classes
+        ]
+    counts = np.ascontiguousarray(outputs)
+    tree = single_tree(nodes, listed, counts, counts)
+    if params.pruning == "pessimistic":
+        min_fraction = grower.sapling.state["min_fraction"][0]
+        tree = prune_pessimistically(tree, table, y, weights, params.confidence, min_fraction)
+        risks = np.zeros(len(tree.nodes))
+    return Grown(encoders, tree._replace(values=_means(tree.nodes, tree.counts)), risks)
+
+
+def _means(nodes: Array, sums: Array) -> Array:
+    """A branch with no rows takes its parent's."""
+    source = np.where(nodes["weight"] > 0, np.arange(len(nodes)), parents_of(nodes))
+    return np.asarray(sums[source] / nodes["weight"][source, None])
+
+
+@allocating_kernel
+def shrink(nodes: Array, means: Array, smoothing: float) -> Array:
+    """Hierarchical shrinkage: each step down counts for less the lighter its parent is."""
+    values = means.copy()
+    for parent in range(len(nodes) if smoothing > 0 else 0):
+        node = nodes[parent]
+        for child in range(node.first_child, node.first_child + node.n_children):
+            for output in range(means.shape[1]):
+                step = (means[child, output] - means[parent, output]) / (
+                    1 + smoothing / node.weight
+                )
+                values[child, output] = values[parent, output] + step
+    return values

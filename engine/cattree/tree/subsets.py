@@ -1,0 +1,179 @@
+"""Splitting categories in two when there are several outputs, where no one order is exact.
+
+Each search rearranges `order` so that the left side comes first, and answers as `best_cut` does.
+"""
+
+import math
+
+from cattree.intrinsics import lowest_bit, uniform
+from cattree.jit import Array, expanded, inlined, inner_kernel
+from cattree.tree.cuts import best_cut, order_by_mean, sort_by_key
+from cattree.tree.sums import (
+    CURVATURE,
+    OUTPUTS,
+    WEIGHT,
+    Rules,
+    add_scaled,
+    copy,
+    split_score,
+)
+from cattree.tree.workspace import Scratch
+
+MAX_EXHAUSTIVE = 10
+_POWER_STEPS = 8
+_MAX_SWEEPS = 20
+
+
+@inner_kernel
+def best_subset(
+    bins: Array,
+    order: Array,
+    total: Array,
+    floor: float,
+    tie: float,
+    rules: Rules,
+    scratch: Scratch,
+) -> tuple[float, int, float]:
+    if len(order) <= MAX_EXHAUSTIVE:
+        best = _try_all(bins, order, total, floor, tie, rules, scratch)
+    else:
+        best = _try_orders(bins, order, total, floor, tie, rules, scratch)
+        if best > -math.inf:
+            best = _move_singles(bins, order, total, floor, tie, rules, scratch, best)
+    n_left, weight = 0, 0.0
+    for at in order:
+        scratch.keys[at] = 1 - scratch.on_left[at]
+        n_left += scratch.on_left[at]
+        weight += scratch.on_left[at] * bins[at, WEIGHT]
+    sort_by_key(order, scratch.keys, scratch.spare)
+    return best, n_left, weight
+
+
+@inlined
+def _allowed_score(left: Array, total: Array, floor: float, rules: Rules) -> float:
+    if min(left[WEIGHT], total[WEIGHT] - left[WEIGHT]) < floor:
+        return -math.inf
+    return split_score(left, total, rules)
+
+
+@expanded
+def _try_all(
+    bins: Array,
+    order: Array,
+    total: Array,
+    floor: float,
+    tie: float,
+    rules: Rules,
+    scratch: Scratch,
+) -> float:
+    """Every partition, in Gray-code order so that each differs from the last by one category."""
+    left = scratch.left
+    left[:] = 0.0
+    best, best_members, members = -math.inf, 0, 0
+    for step in range(1, 1 << (len(order) - 1)):
+        moved = lowest_bit(step)
+        members ^= 1 << moved
+        add_scaled(left, bins[order[moved]], 1.0 if members >> moved & 1 else -1.0)
+        found = _allowed_score(left, total, floor, rules)
+        if found > best + tie:
+            best, best_members = found, members
+    for position in range(len(order)):
+        scratch.on_left[order[position]] = best_members >> position & 1
+    return best
+
+
+@expanded
+def _try_orders(
+    bins: Array,
+    order: Array,
+    total: Array,
+    floor: float,
+    tie: float,
+    rules: Rules,
+    scratch: Scratch,
+) -> float:
+    """The order of each class in the node, and that of the first principal component."""
+    best = -math.inf
+    for output in range(rules.outputs + 1):
+        if output == rules.outputs:
+            order_by_component(bins, order, total, rules, scratch)
+        elif total[OUTPUTS + output] > 0:
+            lane, smoothing = OUTPUTS + output, rules.order_smoothing
+            order_by_mean(bins, order, total, lane, smoothing, scratch.keys, scratch.spare)
+        else:
+            continue
+        scratch.left[:] = 0.0
+        found, n_left, _ = best_cut(bins, order, scratch.left, total, floor, tie, rules)
+        if found > best + tie:
+            best = found
+            for position in range(len(order)):
+                scratch.on_left[order[position]] = position < n_left
+    return best
+
+
+@expanded
+def _move_singles(
+    bins: Array,
+    order: Array,
+    total: Array,
+    floor: float,
+    tie: float,
+    rules: Rules,
+    scratch: Scratch,
+    best: float,
+) -> float:
+    left, on_left = scratch.left, scratch.on_left
+    left[:] = 0.0
+    n_left = 0
+    for at in order:
+        add_scaled(left, bins[at], float(on_left[at]))
+        n_left += on_left[at]
+    for _ in range(_MAX_SWEEPS):
+        before = best
+        for at in order:
+            change = -1 if on_left[at] else 1
+            if not 0 < n_left + change < len(order):
+                continue
+            add_scaled(left, bins[at], float(change))
+            found = _allowed_score(left, total, floor, rules)
+            if found > best + tie:
+                best, n_left, on_left[at] = found, n_left + change, change > 0
+            else:
+                add_scaled(left, bins[at], -float(change))
+        if best == before:
+            break
+    return best
+
+
+@inner_kernel
+def order_by_component(
+    bins: Array, order: Array, total: Array, rules: Rules, scratch: Scratch
+) -> None:
+    """Sort categories along the first principal component of their means, by power iteration."""
+    axis, turned = scratch.axes[0, : rules.outputs], scratch.axes[1, : rules.outputs]
+    for output in range(rules.outputs):
+        axis[output] = uniform(rules.outputs, output) - 0.5
+    for _ in range(_POWER_STEPS):
+        turned[:] = 0.0
+        for at in order:
+            part = bins[at, CURVATURE] / total[CURVATURE]
+            along = 0.0
+            for output in range(rules.outputs):
+                along += axis[output] * (
+                    bins[at, OUTPUTS + output] - part * total[OUTPUTS + output]
+                )
+            along /= bins[at, CURVATURE] + rules.order_smoothing
+            scratch.keys[at] = along
+            for output in range(rules.outputs):
+                turned[output] += along * (
+                    bins[at, OUTPUTS + output] - part * total[OUTPUTS + output]
+                )
+        largest = 0.0
+        for output in range(rules.outputs):
+            largest = max(largest, abs(turned[output]))
+        if largest == 0:
+            break
+        copy(axis, turned)
+        for output in range(rules.outputs):
+            axis[output] /= largest
+    sort_by_key(order, scratch.keys, scratch.spare)

@@ -1,0 +1,110 @@
+"""The sums that describe a set of rows, and the scores made from them.
+
+Every criterion reads the same vector of sums, so one histogram and one scan serve them all:
+
+    COUNT   WEIGHT   CURVATURE       OUTPUTS...
+    rows    Σ w      Σ w             Σ w y                  regression
+    rows    Σ w      Σ w             weight of class 1      two classes
+    rows    Σ w      Σ w             weight of each class   more classes
+    rows    Σ w      Σ w hessian     -Σ w gradient          boosting
+"""
+
+import math
+from typing import NamedTuple
+
+from cattree.intrinsics import LANES
+from cattree.jit import Array, inlined
+
+COUNT, WEIGHT, CURVATURE, OUTPUTS = range(4)
+
+MSE, NEWTON, GINI, ENTROPY, GAIN_RATIO = range(5)
+
+TIE = 1e-9  # gains this close, relative to the node's impurity, are equal
+UNLIMITED = 2**31 - 1
+
+
+class Rules(NamedTuple):
+    """What the grower may do. Keep each field's type, or numba compiles everything anew."""
+
+    criterion: int
+    outputs: int
+    max_depth: int = UNLIMITED
+    max_leaves: int = UNLIMITED
+    min_leaf: float = 0.0
+    min_gain: float = 0.0
+    multiway: bool = False
+    presence_splits: bool = False
+    l2: float = 0.0
+    order_smoothing: float = 0.0  # pulls the means of light categories to the node's
+    min_category: float = 0.0  # boosting: lighter categories go with the missing values
+    noise: float = 0.0  # boosting: how much chance moves the choice among columns
+    seed: int = 0
+
+
+class Targets(NamedTuple):
+    sums: Array  # float64 [rows, lanes]: what each row adds
+    labels: Array  # int32 [rows] with three or more classes, to spare `sums` a lane each; or empty
+
+
+def lanes_for(outputs: int) -> int:
+    return -(-(OUTPUTS + outputs) // LANES) * LANES
+
+
+@inlined
+def information(weight: float) -> float:
+    return weight * math.log2(weight) if weight > 0 else 0.0
+
+
+@inlined
+def term(output: float, rules: Rules) -> float:
+    return information(output) if rules.criterion >= ENTROPY else output * output
+
+
+@inlined
+def score_from(weight: float, curvature: float, first: float, rest: float, rules: Rules) -> float:
+    """Minus weight times impurity, up to a part that no split changes.
+
+    `first` is the first output's sum, and `rest` the terms of the others.
+    """
+    if rules.criterion < ENTROPY:
+        return (first * first + rest) / max(curvature + rules.l2, 1e-300)
+    if rules.outputs == 1:
+        rest = information(weight - first)
+    return information(first) + rest - information(weight)
+
+
+@inlined
+def score(sums: Array, rules: Rules) -> float:
+    rest = 0.0
+    for lane in range(OUTPUTS + 1, OUTPUTS + rules.outputs):
+        rest += term(sums[lane], rules)
+    return score_from(sums[WEIGHT], sums[CURVATURE], sums[OUTPUTS], rest, rules)
+
+
+@inlined
+def split_score(left: Array, total: Array, rules: Rules) -> float:
+    """The scores of `left` and of the remainder of `total`, added."""
+    rest = 0.0
+    for lane in range(OUTPUTS + 1, OUTPUTS + rules.outputs):
+        rest += term(total[lane] - left[lane], rules)
+    weight, curvature = total[WEIGHT] - left[WEIGHT], total[CURVATURE] - left[CURVATURE]
+    right = score_from(weight, curvature, total[OUTPUTS] - left[OUTPUTS], rest, rules)
+    return score(left, rules) + right
+
+
+@inlined
+def score_unit(rules: Rules) -> float:
+    """Two classes keep one output, whose variance is half their Gini impurity."""
+    return 2.0 if rules.criterion == GINI and rules.outputs == 1 else 1.0
+
+
+@inlined
+def add_scaled(target: Array, source: Array, factor: float) -> None:
+    for lane in range(len(target)):
+        target[lane] += factor * source[lane]
+
+
+@inlined
+def copy(target: Array, source: Array) -> None:
+    for at in range(len(source)):
+        target[at] = source[at]

@@ -1,0 +1,102 @@
+"""Choosing `ccp_alpha` and `smoothing` together, by cross-validated squared error.
+
+Each fold's tree is grown once. An answer is the root's mean plus a step for each node that the row
+reaches, so one walk scores every pair of candidates: smoothing scales the steps, and pruning drops
+the later ones.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cattree.jit import Array, allocating_kernel
+from cattree.params import Params
+from cattree.problem import Problem
+from cattree.sampling import Split
+from cattree.tree.forest import parents_of
+from cattree.tree.grown import Grown
+from cattree.tree.prune import weakest_links
+from cattree.tree.walk import visit
+
+_ALPHAS = np.concatenate([[0.0], np.geomspace(1e-7, 1.0, 57)])  # times the root's impurity
+_SMOOTHINGS = np.concatenate([[0.0], 2.0 ** np.arange(13)])  # times a row's mean weight
+_PRICE_OF_SIMPLICITY = 0.002  # a smaller tree may have this much more loss
+
+
+class Grid(NamedTuple):
+    alphas: Array  # ascending
+    smoothings: Array
+
+
+def grid_for(params: Params, impurity: float, mean_weight: float) -> Grid:
+    alphas = np.array([params.ccp_alpha or 0.0])
+    if params.pruning == "cost_complexity" and params.ccp_alpha is None:
+        alphas = _ALPHAS * impurity
+    is_free = params.smoothing is None
+    return Grid(alphas, _SMOOTHINGS * mean_weight if is_free else np.array([params.smoothing]))
+
+
+def try_grid(problem: Problem, grown: Grown, split: Split, grid: Grid) -> Array:
+    """The weighted squared error of the rows aside: [smoothings, alphas]."""
+    tree, aside = grown.tree, split.aside
+    parents = parents_of(tree.nodes)
+    # Larger alphas only prune more, so a node lives for the first so many of them.
+    stays_split = np.zeros(len(parents), np.int64)
+    for alpha in grid.alphas:
+        stays_split += ~weakest_links(tree.nodes, grown.risks, alpha)
+    lives = _lifetimes(parents, stays_split, len(grid.alphas))
+    features, weights = grown.encoders.features(aside.codes), problem.weights(aside, split.fitted)
+    walked = tree.nodes, tree.listed, tree.values, parents, lives
+    return _grid_losses(*walked, features, aside.y, weights, problem.n_classes > 0, grid.smoothings)
+
+
+def choose(losses: Array, grid: Grid) -> tuple[float, float, float]:
+    """The alpha and smoothing of the smallest tree that is about as good as any, and its loss."""
+    best = losses.min(axis=0)
+    alpha = np.flatnonzero(best <= best.min() * (1 + _PRICE_OF_SIMPLICITY))[-1]
+    return float(grid.alphas[alpha]), float(grid.smoothings[losses[:, alpha].argmin()]), best[alpha]
+
+
+@allocating_kernel
+def _lifetimes(parents: Array, stays_split: Array, n_alphas: int) -> Array:
+    lives = np.full(len(parents), n_alphas)
+    for node in range(1, len(parents)):
+        lives[node] = min(lives[parents[node]], stays_split[parents[node]])
+    return lives
+
+
+@allocating_kernel
+def _grid_losses(
+    nodes: Array,
+    listed: Array,
+    means: Array,
+    parents: Array,
+    lives: Array,
+    features: Array,
+    y: Array,
+    weights: Array,
+    is_classifier: bool,
+    smoothings: Array,
+) -> Array:
+    n_alphas = lives[0]
+    losses, steps = np.zeros((len(smoothings), n_alphas)), np.empty(n_alphas + 1)
+    path, parts = np.empty(len(nodes), np.int32), np.empty(len(nodes))
+    scales = np.empty(len(nodes))
+    first_output = 1 if means.shape[1] == 2 else 0  # two classes have the same error
+    for row in range(len(y)):
+        n_reached = visit(nodes, listed, features, row, 0, path, parts)
+        for at, smoothing in enumerate(smoothings):
+            for step in range(1, n_reached):
+                weight = nodes[parents[path[step]]].weight
+                scales[step] = parts[step] * weight / (weight + smoothing)
+            for output in range(first_output, means.shape[1]):
+                steps[:] = 0.0
+                for step in range(1, n_reached):
+                    node = path[step]
+                    change = means[node, output] - means[parents[node], output]
+                    steps[lives[node]] += scales[step] * change
+                error = means[0, output] - (1.0 * (y[row] == output) if is_classifier else y[row])
+                for alpha in range(n_alphas - 1, -1, -1):
+                    error += steps[alpha + 1]
+                    losses[at, alpha] += weights[row] * error * error
+    return losses

@@ -1,0 +1,33 @@
+"""Compiling the kernels, or loading them from their cache, before anyone waits on them."""
+
+import numpy as np
+
+from cattree.encoders.statistics import Statistic
+from cattree.encoders.stored import Encoders, Source
+from cattree.predictor import SIGMOID, Predictor, likeliest
+from cattree.training import train
+from cattree.tree.forest import NODE, NUMERIC, join, single_tree
+
+
+def warm_prediction() -> None:
+    """The model is made by hand, since training's kernels take far longer to compile."""
+    nodes = np.zeros(3, NODE)
+    nodes["kind"][0], nodes["first_child"][0], nodes["n_children"][0] = NUMERIC, 1, 2
+    stump = single_tree(nodes, np.empty(0, np.int32), np.zeros((3, 1)))
+    source = Source((0,), np.ones((1, 1), np.uint32), np.ones((1, 1)))
+    encoders = Encoders(1, [source], [Statistic("Counter", 0.0, 1.0, None, 0, 1)], {})
+    predictor = Predictor(encoders, join([stump, stump]), np.zeros(1), SIGMOID)
+    for n_rows in (1, 100):
+        likeliest(predictor.predict(np.zeros((1, n_rows)), "FullTest"))
+
+
+def warm_training() -> None:
+    rows = np.arange(80)
+    table = {"group": [f"g{row % 40}" for row in rows], "size": rows % 7, "label": rows % 7 > 3}
+    for params in (
+        {},
+        {"pruning": "post", "smoothing": 0},
+        {"pruning": "pessimistic", "smoothing": 0},
+        {"algorithm": "boosting", "n_trees": 2, "early_stopping_rounds": 1},
+    ):
+        train(table, target="label", params=params)
