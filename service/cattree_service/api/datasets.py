@@ -69,15 +69,13 @@ async def upload_dataset(
         )
     await services.refresh()  # An outage shows now, rather than after the upload.
     store, dataset_id = services.store, new_id()
-    with (
-        services.bodies.open(request.scope, request.receive, "max_dataset_bytes") as body,
-        store.spool.folder() as folder,
-    ):
+    async with services.scratch() as folder:
         source, table = folder / "upload", folder / "dataset"
-        await body.save(source)
-        summary = await services.helpers.run(
-            "convert", source=source, destination=table, content_type=content_type
-        )
+        with services.bodies.open(request.scope, request.receive, "max_dataset_bytes") as body:
+            await body.save(source)
+            summary = await services.helpers.run(
+                "convert", source=source, destination=table, content_type=content_type
+            )
         file = await services.transfer(store.put, "datasets", dataset_id, table)
     dataset = await services.query(
         store.datasets.add, dataset_id, file, summary["rows"], summary["columns"]

@@ -109,7 +109,9 @@ async def get_job(
 @router.post("/jobs/{id}/cancel", response_model=JobAnswer, responses=openapi.problems(404, 409))
 async def cancel_job(id: Id, services: ServicesDep) -> JsonAnswer:
     """Stop a job that is queued or running. It will make no version."""
-    return job_answer(await services.query(services.store.jobs.cancel, id))
+    job = await services.query(services.store.jobs.cancel, id)
+    await services.transfer(services.store.files.discard, job.request.key)
+    return job_answer(job)
 
 
 def describe_job(job: Job) -> dict[str, Any]:

@@ -153,8 +153,11 @@ async def set_alias(
     if len(text) > SMALL_BODY:
         raise Problem("invalid_request", "The body must hold only version and expected_version.")
     wanted = parse(text, AliasRequest)
+    # Loading first keeps traffic away from a version that is damaged or out of reach.
+    await services.refresh()
+    loaded = await services.model(name, wanted.version)
     version, previous = await services.query(
-        services.store.models.set_alias, name, alias, wanted.version, wanted.expected_version
+        services.store.models.set_alias, name, alias, loaded.version, wanted.expected_version
     )
     await services.refresh()
     return JsonAnswer(

@@ -6,7 +6,6 @@ from typing import Any, NotRequired
 from fastapi import APIRouter, Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from cattree.data.table import Table
 from cattree.errors import CattreeError
 from cattree.params import Label
 from cattree.results import EncodedFeature, Prediction
@@ -14,10 +13,12 @@ from cattree_service.api.errors import internal_error, problem_response, route_p
 from cattree_service.api.json import JsonAnswer
 from cattree_service.api.openapi import example, json_body, problems
 from cattree_service.api.scoring import (
+    Data,
     ModelAnswer,
     PredictRequest,
     answer_rows,
     check_answer,
+    count_rows,
     score,
 )
 from cattree_service.api.services import Loaded, Services, ServicesDep
@@ -115,12 +116,12 @@ async def _predict(services: Services, scope: Scope, receive: Receive) -> bytes:
 
 
 def _predictions(
-    settings: Settings, loaded: Loaded, table: Table, request: PredictRequest
+    settings: Settings, loaded: Loaded, data: Data, request: PredictRequest
 ) -> dict[str, Any]:
     prediction = score(
         settings,
         loaded,
-        table,
+        data,
         strict=request.strict,
         counter_mode=request.counter_mode,
         threshold=request.threshold,
@@ -129,9 +130,9 @@ def _predictions(
 
 
 def _encodings(
-    settings: Settings, loaded: Loaded, table: Table, request: PredictRequest
+    settings: Settings, loaded: Loaded, data: Data, request: PredictRequest
 ) -> dict[str, Any]:
     model = loaded.model
-    check_answer(settings, table.n_rows * len(model.encode([{}]).features))
-    encoding = model.encode(table, counter_mode=request.counter_mode, strict=request.strict)
+    check_answer(settings, count_rows(data) * len(model.encode([{}]).features))
+    encoding = model.encode(data, counter_mode=request.counter_mode, strict=request.strict)
     return {"features": encoding.features, "values": encoding.values, "warnings": encoding.warnings}

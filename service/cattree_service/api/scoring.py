@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
-from cattree.model import Model
 from pydantic import ConfigDict, Field
 from starlette.types import Receive, Scope
 from typing_extensions import TypedDict
 
-from cattree.data.table import Table, as_table
+from cattree.data.table import Table
 from cattree.errors import Notice
+from cattree.model import Model
 from cattree.params import CounterMode, Options
 from cattree.results import Prediction
 from cattree_service import tables
@@ -59,7 +59,9 @@ class ModelAnswer(TypedDict):
 
 
 Request = TypeVar("Request", bound=ModelRequest)
-Answerer = Callable[[Settings, Loaded, Table, Request], dict[str, Any]]
+# Rows stay a list, which the engine reads fastest when there are few.
+Data = list[dict[str, Any]] | Table
+Answerer = Callable[[Settings, Loaded, Data, Request], dict[str, Any]]
 
 
 async def answer_rows(
@@ -97,7 +99,7 @@ async def answer_rows(
 def score(
     settings: Settings,
     loaded: Loaded,
-    table: Table,
+    data: Data,
     *,
     strict: bool = False,
     counter_mode: CounterMode | None = None,
@@ -105,10 +107,14 @@ def score(
 ) -> Prediction:
     """`Model.predict`, within the limit on answers, and counted in the metrics."""
     model = loaded.model
-    check_answer(settings, table.n_rows * len(model.classes or [None]))
-    codes, warnings = model.schema.read(table, strict=strict)
+    check_answer(settings, count_rows(data) * len(model.classes or [None]))
+    codes, warnings = model.schema.read(data, strict=strict)
     count_prediction(loaded.name, codes, warnings)
     return model.score(codes, warnings, counter_mode=counter_mode, threshold=threshold)
+
+
+def count_rows(data: Data) -> int:
+    return len(data) if isinstance(data, list) else data.n_rows
 
 
 def check_answer(settings: Settings, numbers: int) -> None:
@@ -139,11 +145,10 @@ def _is_small(model: Model, n_rows: int) -> bool:
 
 
 def _answer(
-    services: Services, loaded: Loaded, data: Any, request: Request, answerer: Answerer[Request]
+    services: Services, loaded: Loaded, data: Data, request: Request, answerer: Answerer[Request]
 ) -> bytes:
-    table = as_table(data)
-    services.prediction_limits.check(table.n_rows, len(loaded.model.schema.columns))
-    fields = answerer(services.settings, loaded, table, request)
+    services.prediction_limits.check(count_rows(data), len(loaded.model.schema.columns))
+    fields = answerer(services.settings, loaded, data, request)
     return dumps({"model": loaded.name, "version": loaded.version, **fields})
 
 
@@ -153,7 +158,7 @@ async def _answer_dataset(
     store = services.store
     dataset = await services.query(store.datasets.get, getattr(request, "dataset"))  # noqa: B009
     services.prediction_limits.check(dataset.rows, len(dataset.columns))
-    with store.spool.folder() as folder:
+    async with services.scratch() as folder:
         path = await services.transfer(store.files.local_path, dataset.file, folder)
         table = await services.compute(tables.load, path, services.settings.training_limits)
         return await services.compute(_answer, services, loaded, table, request, answerer)

@@ -3,17 +3,20 @@
 import asyncio
 import gc
 import logging
+import shutil
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple, TypeVar, TypeVarTuple
 
 import anyio.to_thread
-from cattree.model import Model
 from cattree.warmup import warm_prediction
 from fastapi import Depends, Request
 
+from cattree.model import Model
 from cattree.threads import available_threads
 from cattree_service.api.helpers import Helpers
 from cattree_service.api.receiving import Bodies
@@ -111,6 +114,15 @@ class Services:
     async def compute(self, call: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         """Do work that is too long for the event loop."""
         return await anyio.to_thread.run_sync(call, *arguments, limiter=self._computations)
+
+    @asynccontextmanager
+    async def scratch(self) -> AsyncIterator[Path]:
+        """A folder for the block. Deleting a large file takes too long for the event loop."""
+        with self.store.spool.folder() as folder:
+            try:
+                yield folder
+            finally:
+                await anyio.to_thread.run_sync(partial(shutil.rmtree, folder, ignore_errors=True))
 
     async def refresh(self) -> None:
         """Call before reporting a change, so that this process's next prediction reflects it."""

@@ -2,7 +2,7 @@
 
 import hashlib
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Query, Request
 
@@ -19,6 +19,12 @@ from cattree_service.store.jobs import Job, Submission
 
 router = APIRouter(tags=["Train"])
 
+_LOCATION = {"Location": {"description": "The job's path.", "schema": {"type": "string"}}}
+_WITH_LOCATION: dict[int | str, dict[str, Any]] = {
+    200: {"description": "The job has ended.", "headers": _LOCATION},
+    202: UNFINISHED[202] | {"headers": _LOCATION},
+}
+
 IdempotencyKey = Annotated[
     str | None,
     Header(
@@ -32,7 +38,7 @@ IdempotencyKey = Annotated[
 @router.post(
     "/train",
     response_model=JobAnswer,
-    responses=UNFINISHED | problems(400, 404, 409, 413, 415, 422, 429, 507),
+    responses=_WITH_LOCATION | problems(400, 404, 409, 413, 415, 422, 429, 507),
     openapi_extra=json_body(TrainRequest),
 )
 async def train(
@@ -54,27 +60,27 @@ async def train(
 
 
 async def _submit(services: Services, request: Request, idempotency_key: str | None) -> Job:
-    store = services.store
     key = hashlib.sha256(idempotency_key.encode()).hexdigest() if idempotency_key else None
-    with (
-        services.bodies.open(request.scope, request.receive, "max_train_bytes") as body,
-        store.spool.folder() as folder,
-    ):
+    async with services.scratch() as folder:
         path = folder / "request.json"
-        size = await body.save(path)
-        envelope = await _check(services, path, size)
+        with services.bodies.open(request.scope, request.receive, "max_train_bytes") as body:
+            envelope = await _check(services, path, await body.save(path))
         # Asking first spares storage the body of a repeat, or of a job with no place in the queue.
-        job = await services.query(store.jobs.admit, key, await services.transfer(sha256_of, path))
-        if job is None:
-            job_id = new_id()
-            file = await services.transfer(store.put, "requests", job_id, path)
-            new = Submission(
-                job_id, envelope.model, file, envelope.dataset, envelope.validation_dataset, key
-            )
-            job = await services.query(lambda: store.jobs.add(new, services.queue().enqueue))
+        sha256 = await services.transfer(sha256_of, path)
+        repeated = await services.query(services.store.jobs.admit, key, sha256)
+        job = repeated or await _accept(services, path, envelope, key)
     if job.status == "succeeded":
         await services.refresh()
     return job
+
+
+async def _accept(services: Services, path: Path, envelope: Envelope, key: str | None) -> Job:
+    store, job_id = services.store, new_id()
+    file = await services.transfer(store.put, "requests", job_id, path)
+    new = Submission(
+        job_id, envelope.model, file, envelope.dataset, envelope.validation_dataset, key
+    )
+    return await services.query(lambda: store.jobs.add(new, services.queue().enqueue))
 
 
 async def _check(services: Services, path: Path, size: int) -> Envelope:

@@ -81,8 +81,8 @@ def _process() -> Iterator[tuple["Settings", ExitStack]]:
         status = 0
     except SetupError as error:
         print(f"Error: {error}", file=sys.stderr)
-    except Exception:
-        logger.exception("The server failed")
+    except Exception as error:
+        logger.exception("The server failed: %s", error)
     finally:
         sys.stderr.flush()
         os._exit(status)

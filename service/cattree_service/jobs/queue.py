@@ -2,6 +2,7 @@
 
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
+from dbos import error as dbos_error
 
 from cattree_service.store.database import Database, unavailable
 
@@ -17,7 +18,7 @@ class JobQueue:
         """Create DBOS's tables if they are not there yet."""
         try:
             DBOS.migrate(database.url.render_as_string(hide_password=False))
-        except sa.exc.OperationalError as error:
+        except (sa.exc.OperationalError, dbos_error.DBOSInitializationError) as error:
             raise unavailable() from error
         self.client = DBOSClient(
             system_database_engine=database.engine,

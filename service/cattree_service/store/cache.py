@@ -6,9 +6,8 @@ from collections import OrderedDict
 from collections.abc import Container
 
 import anyio.to_thread
-from cattree.model import Model
 
-import cattree
+from cattree.model import Model, load
 from cattree_service.store.files import FileStore, StoredFile
 
 _LOADS_AT_ONCE = 4
@@ -68,4 +67,4 @@ class ModelCache:
         return model
 
     def _read(self, file: StoredFile) -> Model:
-        return cattree.load(io.BytesIO(self._files.read(file)))
+        return load(io.BytesIO(self._files.read(file)))

@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
 
@@ -50,8 +50,8 @@ class Database:
             hide_parameters=True,
             json_serializer=lambda value: to_json(value, inf_nan_mode="null").decode(),
         )
-        if self.is_sqlite:
-            sa.event.listen(engine, "connect", _configure_sqlite)
+        configure = _configure_sqlite if self.is_sqlite else _configure_postgres
+        sa.event.listen(engine, "connect", configure)
         return engine
 
     @contextmanager
@@ -77,11 +77,6 @@ class Database:
         Such writes are few and brief, and one lock leaves no race or deadlock to reason about.
         """
         with self.transaction() as connection:
-            if not self.is_sqlite:
-                # A process that freezes must not keep the lock.
-                limit = f"{self._timeout * 1000:.0f}"
-                setting = sa.func.set_config("idle_in_transaction_session_timeout", limit, True)
-                connection.execute(sa.select(setting))
             connection.execute(installation.update().values(revision=installation.c.revision))
             yield connection
 
@@ -99,20 +94,27 @@ class Database:
 def _url_of(settings: Settings) -> sa.URL:
     if settings.database_url is None:
         return sa.URL.create("sqlite", database=str(settings.data_dir.resolve() / "cattree.db"))
-    try:
+    with suppress(sa.exc.ArgumentError, KeyError, ValueError):
         url = sa.make_url(settings.database_url)
-        return url.set(drivername=_DRIVERS[url.drivername.split("+")[0]])
-    except (sa.exc.ArgumentError, KeyError, ValueError):
-        raise SetupError(
-            "CATTREE_DATABASE_URL must look like postgresql://user:password@host/database "
-            "or sqlite:////path/to/file.db."
-        ) from None
+        url = url.set(drivername=_DRIVERS[url.drivername.split("+")[0]])
+        if url.database not in (None, "", ":memory:"):  # Several processes must share it.
+            return url
+    raise SetupError(
+        "CATTREE_DATABASE_URL must look like postgresql://user:password@host/database "
+        "or sqlite:////path/to/file.db."
+    )
 
 
 def _configure_sqlite(connection: Any, _record: Any) -> None:
     connection.isolation_level = "IMMEDIATE"
     for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
         connection.execute(f"PRAGMA {pragma}")
+
+
+def _configure_postgres(connection: Any, _record: Any) -> None:
+    # A process that freezes in a transaction must not keep its locks.
+    connection.execute("SET idle_in_transaction_session_timeout = '10s'")
+    connection.commit()
 
 
 def _is_disk_full(error: BaseException | None) -> bool:

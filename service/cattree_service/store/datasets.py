@@ -75,7 +75,7 @@ class DatasetRegistry:
         return dataset.file.key
 
 
-def _dataset_of(row: sa.Row[Any]) -> Dataset:
+def _dataset_of(row: sa.Row[*tuple[Any, ...]]) -> Dataset:
     return Dataset(
         row.position, row.id, StoredFile.of(row), row.n_rows, row.column_types, row.created_at
     )

@@ -32,7 +32,7 @@ class StoredFile:
     size: int
 
     @classmethod
-    def of(cls, row: sa.Row[Any]) -> Self:
+    def of(cls, row: sa.Row[*tuple[Any, ...]]) -> Self:
         return cls(row.file_key, row.file_sha256, row.file_size)
 
     def to_columns(self) -> dict[str, Any]:
@@ -120,7 +120,8 @@ def _open_objects(settings: Settings) -> ObjectStore:
         if url.startswith("s3://"):
             return from_url(
                 url,
-                client_options={"timeout": timeout, "connect_timeout": timeout},
+                # Plain HTTP is used only if AWS_ENDPOINT_URL itself says http://.
+                client_options={"timeout": timeout, "connect_timeout": timeout, "allow_http": True},
                 retry_config={"max_retries": 2, "retry_timeout": timeout / 2},
             )
     except (BaseError, ValueError) as error:

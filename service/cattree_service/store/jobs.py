@@ -211,6 +211,6 @@ def _read(connection: sa.Connection, job_id: str) -> Job:
     return _job_of(row)
 
 
-def _job_of(row: sa.Row[Any]) -> Job:
+def _job_of(row: sa.Row[*tuple[Any, ...]]) -> Job:
     names = Job.__dataclass_fields__.keys() - {"request"}
     return Job(request=StoredFile.of(row), **{name: getattr(row, name) for name in names})

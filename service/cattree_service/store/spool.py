@@ -1,6 +1,7 @@
 """Scratch folders on the local disk, for uploads and for a job's files."""
 
 import errno
+import os
 import shutil
 import tempfile
 import time
@@ -20,6 +21,8 @@ class Spool:
         self._lifetime = settings.job_timeout + settings.orphan_retention
         try:
             self._root.mkdir(parents=True, exist_ok=True)
+            if not os.access(self._root, os.W_OK):
+                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
         except OSError as error:
             raise SetupError(
                 f"The data folder {self._root.parent} cannot be written ({error.strerror}). "

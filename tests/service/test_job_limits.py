@@ -1,0 +1,130 @@
+"""Jobs that run out of time, memory, disk or room in the queue, and what is cleared away."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.service.helpers import (
+    ENDLESS,
+    assert_problem,
+    churn_rows,
+    fitting_process,
+    job_of,
+    model_files,
+    noise_rows,
+    start_job,
+    submit,
+    suspended,
+    upload,
+    wait_for_status,
+)
+from tests.support.server import Server, wait_until
+
+ROWS = churn_rows()
+
+
+def assert_failed(job, code, word):
+    assert (job["status"], job["version"]) == ("failed", None)
+    assert job["error"]["code"] == code, job
+    assert word in job["error"]["detail"]
+
+
+def test_a_job_past_its_memory_fails_and_the_next_succeeds(tmp_path):
+    # A small body that stands for a table of 1.6 GB.
+    sparse = [{f"x{i % 2000}": i, "y": i % 2} for i in range(100_000)]
+    with Server(tmp_path / "data", job_memory="600MiB") as server:
+        server.train("kept", ROWS)
+        job = server.finished(start_job(server, "hungry", sparse))
+        assert_failed(job, "memory_limit_exceeded", "CATTREE_JOB_MEMORY")
+        assert server.train("hungry", ROWS)["version"] == 1
+        assert server.predict("kept", [{"plan": "free"}])["predictions"] == [True]
+
+
+def test_a_job_past_its_time_fails_and_the_next_succeeds(tmp_path):
+    with Server(tmp_path / "data", job_timeout=4) as server:
+        job = server.finished(start_job(server, "slow", noise_rows(15_000), params=ENDLESS))
+        assert_failed(job, "time_limit_exceeded", "CATTREE_JOB_TIMEOUT")
+        assert server.train("slow", ROWS)["version"] == 1
+
+
+def test_a_full_queue_refuses_new_jobs_but_not_repeats(tmp_path):
+    with Server(tmp_path / "data", "serve", "--no-worker", max_waiting_jobs=2, max_wait=0.2) as api:
+        first = start_job(api, "queued")
+        key = {"Idempotency-Key": "k"}
+        second = submit(api, "queued", headers=key).json()
+
+        assert_problem(submit(api, "queued"), 429, "queue_full", "CATTREE_MAX_WAITING_JOBS")
+        assert submit(api, "queued", headers=key).json() == second
+        assert api.http.get(f"/jobs/{first}?wait=9999").status_code == 202  # Cut to MAX_WAIT.
+        api.http.post(f"/jobs/{first}/cancel")
+        assert submit(api, "queued").status_code == 202
+
+
+def on_a_small_disk(folder):
+    """A launcher that gives its command, and nothing else, a disk of 16 MiB at `folder`."""
+    script = 'mount -t tmpfs -o size=16m tmpfs "$0" && exec "$@"'
+    launcher = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, str(folder)]
+    try:
+        subprocess.run([*launcher, "true"], check=True, capture_output=True)
+    except (OSError, subprocess.CalledProcessError):
+        pytest.skip("this system does not let a process mount a private tmpfs")
+    return launcher
+
+
+def test_a_full_disk_fails_writes_with_a_reason_and_harms_nothing(tmp_path):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    with Server(disk, launcher=on_a_small_disk(disk)) as server:
+        server.train("kept", ROWS)
+        ballast = Path(f"/proc/{server.process.pid}/root{disk}/ballast")
+        with suspended(fitting_process(server)):
+            job_id = start_job(server, "squeezed")
+            wait_for_status(server, job_id, "running")
+            with ballast.open("wb", buffering=0) as file, pytest.raises(OSError, match="No space"):
+                while True:
+                    file.write(bytes(4096))
+            assert_problem(submit(server, "squeezed"), 507, "storage_full", "disk")
+            assert_problem(upload(server), 507, "storage_full", "disk")
+            assert server.predict("kept", [{"plan": "free"}])["predictions"] == [True]
+        wait_until(lambda: "failed: storage_full" in server.log)
+        ballast.unlink()
+
+        assert_failed(server.finished(job_id), "storage_full", "disk")
+        assert server.train("squeezed", ROWS)["version"] == 1
+
+
+def test_old_jobs_and_orphaned_files_are_cleared_away_and_nothing_else(tmp_path):
+    with Server(tmp_path / "data", job_retention=1) as server:
+        dataset = upload(server).json()["id"]
+        job_id = start_job(server, "kept")
+        wait_until(lambda: server.http.get("/models/kept").status_code == 200)
+        (model,) = model_files(server)
+        with suspended(fitting_process(server)):
+            waiting = start_job(server, "kept", dataset=dataset)
+            installation = model.name.partition("-")[0]
+            orphan, partial, recent, foreign = (
+                model.with_name(name)
+                for name in (
+                    f"{installation}-old-0.joblib",
+                    f"{installation}-old-1.joblib#1",
+                    f"{installation}-new-0.joblib",
+                    "another-installation-0.joblib",
+                )
+            )
+            abandoned = server.data_dir / "spool/abandoned"
+            needed = list(server.data_dir.glob("files/*/*"))
+            abandoned.mkdir()
+            for path in (orphan, partial, recent, foreign):
+                path.touch()
+            for path in (*needed, foreign, orphan, partial, abandoned):
+                if path.exists():
+                    os.utime(path, (0, 0))
+            wait_until(lambda: not any(path.exists() for path in (orphan, partial, abandoned)))
+            wait_until(lambda: job_of(server, job_id).get("code") == "unknown_job")
+
+        assert recent.exists() and foreign.exists()
+        wait_until(lambda: server.http.get("/models/kept").json()["versions"] == [1, 2])
+        assert server.http.get("/models/kept/versions/2").json()["job"] == waiting
+        assert server.predict("kept", [{"plan": "free"}], version=1)["predictions"] == [True]
