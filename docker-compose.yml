@@ -19,7 +19,6 @@ x-cattree: &cattree
     <<: *storage-keys
     AWS_ENDPOINT_URL: http://storage:8333
     AWS_REGION: us-east-1
-    AWS_ALLOW_HTTP: "true"
     CATTREE_STORAGE_URL: s3://cattree
     CATTREE_DATABASE_URL: postgresql://cattree@postgres/cattree
     PGPASSWORD: ${POSTGRES_PASSWORD:?set it in .env, as docs/deployment.md shows}
@@ -74,13 +73,13 @@ services:
     # Only the S3 port asks for a key, so the others stay on loopback.
     command: >-
       server -dir=/data -ip=127.0.0.1 -ip.bind=127.0.0.1 -s3 -s3.ip.bind=0.0.0.0
-      -s3.port.iceberg=0 -master.telemetry=false -master.volumeSizeLimitMB=1024 -volume.max=0
+      -s3.port.iceberg=0 -master.telemetry=false
+      -master.volumeSizeLimitMB=1024 -volume.max=0
     environment: *storage-keys
     volumes: ["storage:/data"]
     healthcheck:
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"]
-      interval: 5s
-      start_period: 60s
+      interval: 20s  # It holds writes back for its first 15 seconds.
 
 volumes:
   postgres:

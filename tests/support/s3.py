@@ -34,7 +34,6 @@ class S3:
             "CATTREE_STORAGE_URL": f"{BUCKET}/{uuid.uuid4().hex}",
             "AWS_ENDPOINT_URL": self.endpoint,
             "AWS_REGION": "us-east-1",
-            "AWS_ALLOW_HTTP": "true",
         }
 
     def open(self, url):
@@ -61,7 +60,8 @@ class S3:
         # SeaweedFS makes a bucket when its administrator first writes to it.
         with suppress(obstore.exceptions.BaseError, FileNotFoundError):
             store = self.open(BUCKET)
-            store.put("probe", b"probe")
+            for _ in range(2):  # In its first 15 seconds it takes one write and holds the next.
+                store.put("probe", b"probe")
             store.delete("probe")
             return True
         return False
