@@ -1,31 +1,49 @@
 """A trained model."""
 
-from collections.abc import Sequence
+from copy import deepcopy
 from functools import cached_property
 from os import PathLike
-from typing import Any, BinaryIO, get_args
+from typing import Any, BinaryIO, Literal, get_args, overload
 
 import numpy as np
 
 from cattree import persistence
+from cattree.data.reading import read_examples
 from cattree.data.schema import Codes
 from cattree.errors import InputError, Notice
+from cattree.explain import views
+from cattree.explain.contributions import importances_of
+from cattree.explain.explanation import Explainer
+from cattree.explain.nodes import encoded_feature
+from cattree.metrics import chosen_classes, evaluation_scores
 from cattree.params import CounterMode, Label, Task
-from cattree.predictor import likeliest
-from cattree.results import ColumnInfo, EncodedFeature, Encoding, Prediction, TrainingMetrics
+from cattree.results import (
+    ColumnInfo,
+    Encoding,
+    Evaluation,
+    Explanation,
+    Prediction,
+    TrainingMetrics,
+    Tree,
+    TreeFormat,
+)
 from cattree.trained import Trained
-from cattree.tree.forest import LEAF
 
 _COUNTER_MODES = (None, *get_args(CounterMode))
 
 
 class Model:
-    """Made by `cattree.train` or `cattree.load`. It never changes, so threads may share it."""
+    """Made by `cattree.train` or `cattree.load`. It never changes, so threads may share it.
+
+    Rows are a list of dicts, a dict of columns, or a pandas, Polars or Arrow table. Names with an
+    underscore are shared with the service alone, and may change in any release.
+    """
 
     def __init__(self, trained: Trained) -> None:
         self._trained = trained
-        self.schema = trained.schema
-        self._labels = np.array(trained.target.classes or [], dtype=object)
+        self._schema = trained.schema
+        self._classes = list(trained.target.classes or ())
+        self._labels = np.array(self._classes, dtype=object)
 
     @property
     def task(self) -> Task:
@@ -37,25 +55,25 @@ class Model:
 
     @property
     def columns(self) -> list[ColumnInfo]:
-        return [{"name": column.name, "type": column.type} for column in self.schema.columns]
+        return [{"name": column.name, "type": column.type} for column in self._schema.columns]
 
     @property
     def classes(self) -> list[Label] | None:
-        return self._labels.tolist() or None
+        return self._classes.copy() or None
 
     @property
     def positive_class(self) -> Label | None:
         positive = self._trained.target.positive
-        return None if positive is None else self._labels[positive]
+        return None if positive is None else self._classes[positive]
 
     @property
     def params(self) -> dict[str, Any]:
         """The options as they were used, with every default filled in."""
-        return self._trained.params
+        return deepcopy(self._trained.params)
 
     @property
     def metrics(self) -> TrainingMetrics:
-        return self._trained.metrics
+        return deepcopy(self._trained.metrics)
 
     @property
     def warnings(self) -> list[Notice]:
@@ -65,24 +83,15 @@ class Model:
     def data_sha256(self) -> str:
         return self._trained.data_sha256
 
-    @property
+    @cached_property
     def nbytes(self) -> int:
         """About how much memory the model holds while it serves."""
         return self._trained.nbytes
 
-    @cached_property
+    @property
     def importances(self) -> dict[str, float]:
-        """Each column's share of the splits' gains. A combination's is divided among its columns."""
-        predictor = self._trained.predictor
-        splits = predictor.forest.nodes[predictor.forest.nodes["kind"] != LEAF]
-        totals = np.zeros(len(self.schema.columns))
-        for feature, gain in enumerate(
-            np.bincount(splits["feature"], splits["gain"] * splits["weight"])
-        ):
-            columns = list(predictor.encoders.columns_of(feature))
-            totals[columns] += gain / len(columns)
-        shares = totals / (totals.sum() or 1.0)
-        return {c.name: s for c, s in zip(self.schema.columns, shares.tolist(), strict=True)}
+        """Each column's share of the splits' gains. A combination's is divided among its parts."""
+        return importances_of(self._trained)
 
     def predict(
         self,
@@ -93,74 +102,124 @@ class Model:
         strict: bool = False,
         threads: int | None = None,
     ) -> Prediction:
-        """Answer a list of dicts, a dict of columns, or a pandas, Polars or Arrow table."""
-        codes, warnings = self.schema.read(rows, strict=strict)
-        return self.score(
-            codes, warnings, counter_mode=counter_mode, threshold=threshold, threads=threads
-        )
+        """Each row's class with its probabilities, or its value."""
+        codes, warnings = self._schema.read(rows, strict=strict)
+        return self._score(codes, warnings, counter_mode, threshold, threads)
 
-    def score(
+    def explain(
         self,
-        codes: Codes,
-        warnings: Sequence[Notice] = (),
+        rows: Any,
         *,
         counter_mode: CounterMode | None = None,
         threshold: float | None = None,
+        strict: bool = False,
         threads: int | None = None,
-    ) -> Prediction:
-        """`predict`, for rows that `schema.read` has read."""
-        _check_mode(counter_mode)
-        if threads is not None and threads < 1:
-            raise InputError("invalid_params", "threads must be at least 1.")
-        positive = self._trained.target.positive
-        if threshold is not None and (positive is None or not 0 <= threshold <= 1):
-            raise InputError(
-                "invalid_params", "threshold must be from 0 to 1, and needs a model of two classes."
-            )
-        answers = self._trained.predictor.predict(codes, counter_mode, threads)
-        if not len(self._labels):
-            return Prediction(answers.ravel().tolist(), None, None, list(warnings))
-        if threshold is None or positive is None:
-            chosen = likeliest(answers)
-        else:
-            chosen = np.where(answers[:, positive] >= threshold, positive, 1 - positive)
-        return Prediction(
-            self._labels[chosen].tolist(), self._labels.tolist(), answers, list(warnings)
-        )
+    ) -> Explanation:
+        """`predict`, with each column's Shapley value, and for a single tree the paths taken."""
+        codes, warnings = self._schema.read(rows, strict=strict)
+        prediction = self._score(codes, warnings, counter_mode, threshold, threads)
+        return self._explainer.explain(codes, prediction, counter_mode, threads)
+
+    def evaluate(
+        self,
+        rows: Any,
+        *,
+        counter_mode: CounterMode | None = None,
+        threshold: float | None = None,
+        strict: bool = False,
+        threads: int | None = None,
+    ) -> Evaluation:
+        """Score rows that hold the target. The training's weight column is used if they have it."""
+        self._check(counter_mode, threshold, threads)
+        target = self._trained.target
+        examples, warnings = read_examples(rows, self._schema, target, strict=strict)
+        answers = self._trained.predictor.predict(examples.codes, counter_mode, threads)
+        metrics = evaluation_scores(target, examples, answers, threshold)
+        return Evaluation(metrics, self.classes, warnings)
 
     def encode(
         self, rows: Any, *, counter_mode: CounterMode | None = None, strict: bool = False
     ) -> Encoding:
         """The values that the stored encoders give the rows."""
-        _check_mode(counter_mode)
-        codes, warnings = self.schema.read(rows, strict=strict)
+        self._check(counter_mode, None, None)
+        codes, warnings = self._schema.read(rows, strict=strict)
         encoders = self._trained.predictor.encoders
+        encoded = range(encoders.n_columns, encoders.n_features)
+        features = [encoded_feature(self._trained, feature) for feature in encoded]
         values = encoders.features(codes, counter_mode)[encoders.n_columns :]
-        return Encoding(self._encoded_features(), np.ascontiguousarray(values.T), warnings)
+        return Encoding(features, np.ascontiguousarray(values.T), warnings)
 
-    def _encoded_features(self) -> list[EncodedFeature]:
-        encoders = self._trained.predictor.encoders
-        return [
-            {
-                "columns": [self.schema.columns[column].name for column in source.columns],
-                "type": statistic.type,
-                "prior": statistic.prior,
-                "prior_weight": statistic.prior_weight,
-                "index": statistic.level,
-            }
-            for source in encoders.sources
-            for statistic in encoders.statistics
-        ]
+    @overload
+    def tree(self, index: int = 0, *, format: Literal["json"] = "json") -> Tree: ...
+
+    @overload
+    def tree(
+        self,
+        index: int = 0,
+        *,
+        format: Literal["text", "dot", "svg"],
+        node: int = 0,
+        max_nodes: int | None = None,
+    ) -> str: ...
+
+    def tree(
+        self,
+        index: int = 0,
+        *,
+        format: TreeFormat = "json",
+        node: int = 0,
+        max_nodes: int | None = None,
+    ) -> Tree | str:
+        """A whole tree as plain data, or a drawing of its heaviest nodes from `node` down."""
+        return views.view_tree(self._trained, format, index, node, max_nodes)
+
+    def describe(self) -> str:
+        """A summary to print: metrics, importances, warnings and the top of the tree."""
+        return views.describe(self._trained)
 
     def save(self, file: str | PathLike[str] | BinaryIO) -> None:
         persistence.write(self._trained, file)
+
+    def __repr__(self) -> str:
+        return f"<cattree.Model: {views.headline(self._trained)}>"
+
+    def _repr_html_(self) -> str:
+        return views.notebook_html(self._trained)
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(self._trained)
+
+    def _score(
+        self,
+        codes: Codes,
+        warnings: list[Notice],
+        counter_mode: CounterMode | None = None,
+        threshold: float | None = None,
+        threads: int | None = None,
+    ) -> Prediction:
+        """`predict`, for rows that the schema has read."""
+        self._check(counter_mode, threshold, threads)
+        answers = self._trained.predictor.predict(codes, counter_mode, threads)
+        if not self._classes:
+            return Prediction(answers.ravel().tolist(), None, None, warnings)
+        chosen = chosen_classes(answers, self._trained.target.positive, threshold)
+        return Prediction(self._labels[chosen].tolist(), self._classes.copy(), answers, warnings)
+
+    def _check(
+        self, mode: CounterMode | None, threshold: float | None, threads: int | None
+    ) -> None:
+        if mode not in _COUNTER_MODES:
+            fault = "counter_mode must be SkipTest, PrefixTest or FullTest."
+        elif threads is not None and threads < 1:
+            fault = "threads must be at least 1."
+        elif threshold is not None and (len(self._classes) != 2 or not 0 <= threshold <= 1):
+            fault = "threshold must be from 0 to 1, and needs a model of two classes."
+        else:
+            return
+        raise InputError("invalid_params", fault)
 
 
 def load(file: str | PathLike[str] | BinaryIO) -> Model:
     """Open a saved model. The file is a pickle, so load only what you trust."""
     return Model(persistence.read(file))
-
-
-def _check_mode(mode: CounterMode | None) -> None:
-    if mode not in _COUNTER_MODES:
-        raise InputError("invalid_params", "counter_mode must be SkipTest, PrefixTest or FullTest.")

@@ -1,7 +1,7 @@
 """What a model answers."""
 
 from dataclasses import dataclass
-from typing import NotRequired
+from typing import Literal, NotRequired
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,10 @@ from typing_extensions import TypedDict
 from cattree.errors import Notice
 from cattree.params import EncoderType, Label
 
+Scale = Literal["probability", "target", "logit"]
+SplitKind = Literal["numeric", "datetime", "categorical", "encoded", "presence"]
+TreeFormat = Literal["json", "text", "dot", "svg"]
+
 
 class ColumnInfo(TypedDict):
     name: str
@@ -17,7 +21,7 @@ class ColumnInfo(TypedDict):
 
 
 class Scores(TypedDict):
-    """Classification has the keys up to `recall`, regression the rest. Undefined scores are null."""
+    """Classification has the keys up to `recall`, regression the rest. Null means undefined."""
 
     rows: int
     accuracy: NotRequired[float | None]
@@ -30,6 +34,18 @@ class Scores(TypedDict):
     rmse: NotRequired[float | None]
     mae: NotRequired[float | None]
     r2: NotRequired[float | None]
+
+
+class AtThreshold(TypedDict):
+    threshold: float
+    precision: float | None
+    recall: float | None
+
+
+class EvaluationScores(Scores):
+    """With two classes, `by_threshold` has the thresholds 0, 0.01, ... 1."""
+
+    by_threshold: NotRequired[list[AtThreshold]]
 
 
 class TrainingMetrics(TypedDict):
@@ -62,3 +78,86 @@ class Encoding:
     features: list[EncodedFeature]
     values: NDArray[np.float64]
     warnings: list[Notice]
+
+
+class Path(TypedDict):
+    """A leaf that a row reaches, how much of the row does, and what leads there."""
+
+    leaf: int
+    weight: float
+    conditions: list[str]
+
+
+@dataclass(slots=True)
+class Explanation(Prediction):
+    """`base_value` plus `contributions` (rows by outputs by `columns`) is the answer on `scale`.
+
+    `columns` ends with the names of the `combinations`. `paths` is None for boosted trees.
+    """
+
+    scale: Scale
+    columns: list[str]
+    combinations: list[list[str]]
+    base_value: NDArray[np.float64]
+    contributions: NDArray[np.float64]
+    paths: list[list[Path]] | None
+
+
+@dataclass(slots=True)
+class Evaluation:
+    """`classes` orders the confusion matrix, whose rows are the true classes."""
+
+    metrics: EvaluationScores
+    classes: list[Label] | None
+    warnings: list[Notice]
+
+
+class Range(TypedDict):
+    """How a column of numbers or dates takes part in a combination. An open end is null."""
+
+    above: float | None
+    up_to: float | None
+
+
+class Branch(TypedDict):
+    """`categories` go this way and can reach the split. A combination's are lists of its parts."""
+
+    node: int
+    share: float
+    condition: str
+    categories: NotRequired[list[Label | list[Label | Range | None]]]
+
+
+class Split(TypedDict):
+    """`missing` and `unseen` are the node that such values go to, or all nodes by their shares."""
+
+    kind: SplitKind
+    feature: str
+    gain: float
+    threshold: float | None
+    encoding: EncodedFeature | None
+    missing: int | Literal["shared"]
+    unseen: int | Literal["shared"] | None
+    branches: list[Branch]
+
+
+class TreeNode(TypedDict):
+    """A boosted tree has no `counts` or `prediction`, and a regression tree no `counts`."""
+
+    id: int
+    weight: float
+    counts: list[float] | None
+    value: list[float]
+    prediction: Label | None
+    split: Split | None
+
+
+class Tree(TypedDict):
+    """`offset` plus each tree's leaf `value` is the model's answer on `scale`."""
+
+    index: int
+    n_trees: int
+    classes: list[Label] | None
+    scale: Scale
+    offset: list[float]
+    nodes: list[TreeNode]

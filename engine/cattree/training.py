@@ -9,6 +9,7 @@ from cattree.boosting.learner import fit_boosting
 from cattree.data.reading import Examples, TrainingSet, read_examples, read_training
 from cattree.encoders.plan import check_names
 from cattree.errors import InputError
+from cattree.explain.diagnostics import diagnose
 from cattree.limits import Limits
 from cattree.metrics import scores_of
 from cattree.model import Model
@@ -111,7 +112,7 @@ def fit(
             "held_out": held_out and scores_of(target, *held_out),
             "validation": final.validation and scores_of(target, *final.validation),
         },
-        {"curve": final.curve},
+        {"curve": final.curve, **diagnose(target, held_out, final.validation)},
         warnings,
         table.sha256,
     )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from fastapi import FastAPI
 from starlette.types import ASGIApp
 
-from cattree_service.api import datasets, health, jobs, models, predict, train
+from cattree_service.api import datasets, explain, health, jobs, models, predict, train, trees
 from cattree_service.api.errors import handle_errors
 from cattree_service.api.openapi import DescribedApi
 from cattree_service.api.services import Services
@@ -30,7 +30,8 @@ def create_api() -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     handle_errors(api)
-    for resource in (train, predict, jobs, datasets, models, health, monitoring, inference):
+    resources = (train, predict, explain, jobs, datasets, models, trees)
+    for resource in (*resources, health, monitoring, inference):
         api.include_router(resource.router)
     return api
 

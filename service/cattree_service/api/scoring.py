@@ -108,9 +108,9 @@ def score(
     """`Model.predict`, within the limit on answers, and counted in the metrics."""
     model = loaded.model
     check_answer(settings, count_rows(data) * len(model.classes or [None]))
-    codes, warnings = model.schema.read(data, strict=strict)
+    codes, warnings = model._schema.read(data, strict=strict)
     count_prediction(loaded.name, codes, warnings)
-    return model.score(codes, warnings, counter_mode=counter_mode, threshold=threshold)
+    return model._score(codes, warnings, counter_mode=counter_mode, threshold=threshold)
 
 
 def count_rows(data: Data) -> int:
@@ -147,7 +147,7 @@ def _is_small(model: Model, n_rows: int) -> bool:
 def _answer(
     services: Services, loaded: Loaded, data: Data, request: Request, answerer: Answerer[Request]
 ) -> bytes:
-    services.prediction_limits.check(count_rows(data), len(loaded.model.schema.columns))
+    services.prediction_limits.check(count_rows(data), len(loaded.model._schema.columns))
     fields = answerer(services.settings, loaded, data, request)
     return dumps({"model": loaded.name, "version": loaded.version, **fields})
 

@@ -59,7 +59,7 @@ def infer(
     rows = request.inputs[0].rows
     if rows == 0:
         raise Problem("no_rows", "The inputs are empty. Send at least one row.")
-    limits.check(rows, max(len(request.inputs), len(loaded.model.schema.columns)))
+    limits.check(rows, max(len(request.inputs), len(loaded.model._schema.columns)))
 
     options = request.parameters
     columns = tensors.read_columns(request.inputs, memoryview(body)[len(header) :])

@@ -1,0 +1,76 @@
+"""How much each column, or combination of columns, adds to a prediction and to the whole model."""
+
+import numpy as np
+
+from cattree.explain.outputs import by_output
+from cattree.explain.shap import explain_rows, make_scratch, survey
+from cattree.jit import Array
+from cattree.threads import map_in_threads
+from cattree.trained import Trained
+from cattree.tree.forest import LEAF
+
+_LANES = 128  # enough to hide the cost of a step, few enough to stay in the processor's cache
+_SCRATCH_NUMBERS = 2**22
+_CHUNK_ROWS = 256
+
+
+def importances_of(trained: Trained) -> dict[str, float]:
+    nodes, encoders = trained.predictor.forest.nodes, trained.predictor.encoders
+    splits = nodes[nodes["kind"] != LEAF]
+    gains = np.bincount(splits["feature"], splits["gain"] * splits["weight"])
+    totals = np.zeros(encoders.n_columns)
+    for feature in np.flatnonzero(gains).tolist():
+        columns = list(encoders.columns_of(feature))
+        totals[columns] += gains[feature] / len(columns)
+    shares = (totals / (totals.sum() or 1.0)).tolist()
+    return dict(zip((column.name for column in trained.schema.columns), shares, strict=True))
+
+
+def players_of(trained: Trained) -> list[tuple[int, ...]]:
+    """The columns of each player: every column alone, then the combinations."""
+    encoders = trained.predictor.encoders
+    alone = [(column,) for column in range(encoders.n_columns)]
+    return list(dict.fromkeys([*alone, *(source.columns for source in encoders.sources)]))
+
+
+class Contributions:
+    """What TreeSHAP needs to know of a model, whatever the rows."""
+
+    def __init__(self, trained: Trained) -> None:
+        self._trained = trained
+        forest, encoders = trained.predictor.forest, trained.predictor.encoders
+        self.players = players_of(trained)
+        place = {columns: at for at, columns in enumerate(self.players)}
+        of_feature = np.array([place[encoders.columns_of(f)] for f in range(encoders.n_features)])
+        is_leaf = forest.nodes["kind"] == LEAF
+        # The kernel numbers only the players that some split asks about.
+        self._active = np.unique(of_feature[forest.nodes["feature"][~is_leaf]])
+        self._of_feature = np.searchsorted(self._active, of_feature)
+
+        depths, self.players_above, covers = survey(forest.nodes, self._of_feature)
+        self._depth = int(depths.max())
+        points, weights = np.polynomial.legendre.leggauss(
+            max((self.players_above.max() + 1) // 2, 1)
+        )
+        self._points, self._weights = (points + 1) / 2, weights / 2
+        expected = (covers[is_leaf, None] * forest.values[is_leaf]).sum(axis=0)
+        self.base_value = by_output(trained, trained.predictor.base + expected)
+
+    def of_rows(self, features: Array, threads: int) -> Array:
+        """float64 [rows, outputs, players]"""
+        forest, n_rows = self._trained.predictor.forest, features.shape[1]
+        n_outputs, n_active = forest.values.shape[1], len(self._active)
+        n_lanes = min(_LANES, _SCRATCH_NUMBERS // (n_outputs * (self._depth + n_active + 1)))
+        block = max(min(n_lanes // len(self._points), n_rows), 1)
+        contributions = np.zeros((n_rows, len(self.base_value), len(self.players)))
+
+        def explain(start: int) -> None:
+            rows = slice(start, start + _CHUNK_ROWS)
+            chunk = np.ascontiguousarray(features[:, rows])
+            found = np.empty((chunk.shape[1], n_outputs, n_active))
+            scratch = make_scratch(self._depth, n_active, n_outputs, self._points, block)
+            explain_rows(forest, self._of_feature, chunk, self._weights, scratch, found)
+            contributions[rows, -n_outputs:, self._active] = found
+
+        map_in_threads(explain, range(0, n_rows, _CHUNK_ROWS), threads)
+        return contributions

@@ -1,0 +1,64 @@
+"""The few points that a report's charts need, stored with the model as plain lists."""
+
+from typing import Any
+
+import numpy as np
+
+from cattree.data.reading import Examples
+from cattree.data.target import Target
+from cattree.jit import Array
+from cattree.predictor import likeliest
+
+_ROC_POINTS = 100
+_ROC_CLASSES = 6
+_CALIBRATION_BINS = 10
+_ROWS_A_BIN = 15
+_SCATTER_POINTS = 500
+
+Scored = tuple[Examples, Array]
+
+
+def diagnose(target: Target, held_out: Scored | None, validation: Scored | None) -> dict[str, Any]:
+    """`rows` names the metrics that the charts go with, and is None if no rows were scored."""
+    scored = held_out or validation
+    if scored is None:
+        return {"rows": None}
+    (y, weights), answers = (scored[0].y, scored[0].weights), scored[1]
+    rows = {"rows": "held_out" if held_out else "validation"}
+    if target.classes is None:
+        picked = np.unique(np.linspace(0, len(y) - 1, _SCATTER_POINTS).astype(int))
+        return rows | {"predicted": answers[picked, 0].tolist(), "actual": y[picked].tolist()}
+
+    if target.positive is None:
+        totals = np.bincount(y.astype(int), weights)
+        drawn = np.argsort(-totals, kind="stable")[:_ROC_CLASSES].tolist()
+        claimed, came_true = answers.max(axis=1), likeliest(answers) == y
+    else:
+        drawn = [target.positive]
+        claimed, came_true = answers[:, target.positive], y == target.positive
+    drawn = [c for c in drawn if 0 < (y == c).sum() < len(y)]
+    return rows | {
+        "roc": [{"class": c, "points": _roc(y == c, answers[:, c], weights)} for c in drawn],
+        "calibration": _calibration(claimed, came_true, weights),
+    }
+
+
+def _roc(is_positive: Array, scores: Array, weights: Array) -> Any:
+    """[false positive rate, true positive rate], at even steps along the curve."""
+    rank = np.unique(-scores, return_inverse=True)[1]
+    totals = [
+        np.bincount(rank + 1, weights * side).cumsum() for side in (~is_positive, is_positive)
+    ]
+    points = np.column_stack([total / total[-1] for total in totals])
+    ends = np.searchsorted(points.sum(axis=1), np.linspace(0, 2, _ROC_POINTS))
+    return points[np.union1d(ends, (ends - 1).clip(0))].round(4).tolist()
+
+
+def _calibration(claimed: Array, came_true: Array, weights: Array) -> Any:
+    """[mean probability, share that came true, share of the weight], in bins of similar size."""
+    n_bins = int(np.clip(len(claimed) // _ROWS_A_BIN, 2, _CALIBRATION_BINS))
+    bins = np.searchsorted(np.quantile(claimed, np.arange(1, n_bins) / n_bins), claimed)
+    bins = np.unique(bins, return_inverse=True)[1]
+    totals = np.bincount(bins, weights)
+    means = [np.bincount(bins, weights * values) / totals for values in (claimed, came_true)]
+    return np.column_stack([*means, totals / totals.sum()]).round(4).tolist()

@@ -1,0 +1,58 @@
+"""Putting an explanation together."""
+
+from collections.abc import Callable
+
+from cattree.explain.contributions import Contributions
+from cattree.explain.outputs import is_boosted, scale_of
+from cattree.explain.paths import leaves_reached, paths_of
+from cattree.explain.wording import joint_name
+from cattree.jit import Array
+from cattree.params import CounterMode
+from cattree.results import Explanation, Prediction
+from cattree.threads import available_threads
+from cattree.trained import Trained
+
+_NUMBERS_A_PATH = 2  # beside its conditions: the leaf and the weight
+
+
+class Explainer:
+    def __init__(self, trained: Trained) -> None:
+        self._trained, self._contributions = trained, Contributions(trained)
+        columns, players = trained.schema.columns, self._contributions.players
+        self._names = [[columns[column].name for column in player] for player in players]
+
+    def numbers_for(self, n_rows: int) -> int:
+        """The size of an answer, before its paths."""
+        return n_rows * len(self._contributions.base_value) * (len(self._names) + 1)
+
+    def explain(
+        self,
+        codes: Array,
+        prediction: Prediction,
+        mode: CounterMode | None,
+        threads: int | None,
+        check_size: Callable[[int], None] = lambda _: None,
+    ) -> Explanation:
+        """`check_size` is told how many numbers and conditions there are so far, and may raise."""
+        trained, contributions = self._trained, self._contributions
+        features, paths = trained.predictor.encoders.features(codes, mode), None
+        if not is_boosted(trained):
+            arrivals = leaves_reached(
+                trained.predictor.forest,
+                features,
+                contributions.players_above + _NUMBERS_A_PATH,
+                lambda size: check_size(self.numbers_for(codes.shape[1]) + size),
+            )
+            paths = paths_of(trained, codes, arrivals, mode)
+        return Explanation(
+            prediction.predictions,
+            prediction.classes,
+            prediction.probabilities,
+            prediction.warnings,
+            scale_of(trained),
+            [joint_name(names) for names in self._names],
+            [list(names) for names in self._names if len(names) > 1],
+            contributions.base_value.copy(),
+            contributions.of_rows(features, threads or available_threads()),
+            paths,
+        )

@@ -1,0 +1,158 @@
+"""A tree as plain data: a flat list of nodes, with every category spelt out."""
+
+import math
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from cattree.encoders.stored import Encoders
+from cattree.errors import InputError
+from cattree.explain.outputs import by_output, is_boosted, scale_of
+from cattree.explain.regions import Division, Regions, Subject
+from cattree.explain.wording import Wording, joint_name
+from cattree.jit import Array
+from cattree.predictor import likeliest
+from cattree.results import Branch, EncodedFeature, Split, SplitKind, Tree, TreeNode
+from cattree.trained import Trained
+from cattree.tree.forest import NUMERIC, PRESENCE, SHARED
+
+_NUMBERS_A_NODE = 6
+
+
+def bounds_of_tree(trained: Trained, index: int) -> tuple[int, int]:
+    """Where a tree's nodes start and stop in the forest."""
+    forest = trained.predictor.forest
+    if not 0 <= index < forest.n_trees:
+        has = "one tree, 0" if forest.n_trees == 1 else f"trees 0 to {forest.n_trees - 1}"
+        raise InputError("invalid_params", f"index is {index}, but the model has {has}.")
+    return int(forest.roots[index]), int(forest.roots[index + 1])
+
+
+def encoded_feature(trained: Trained, feature: int) -> EncodedFeature:
+    source, statistic = trained.predictor.encoders.describe(feature)
+    return {
+        "columns": [trained.schema.columns[column].name for column in source.columns],
+        "type": statistic.type,
+        "prior": statistic.prior,
+        "prior_weight": statistic.prior_weight,
+        "index": statistic.level,
+    }
+
+
+def tree_as_data(
+    trained: Trained, index: int, check_size: Callable[[int], None] = lambda _: None
+) -> Tree:
+    """`check_size` is told how many numbers and categories there are so far, and may raise."""
+    start, stop = bounds_of_tree(trained, index)
+    forest, classes = trained.predictor.forest, trained.target.classes
+    size = (stop - start) * (_NUMBERS_A_NODE + forest.values.shape[1] + forest.counts.shape[1])
+    check_size(size)
+    nodes = _nodes(trained, start, stop)
+    splits = _Splits(trained, start)
+    for place in splits.regions.walk(start):
+        if division := place.below:
+            if division.whole.members is not None:
+                size += len(division.whole.members) * len(division.subject.columns)
+                check_size(size)
+            nodes[place.at - start]["split"] = splits.describe(division)
+    return {
+        "index": index,
+        "n_trees": forest.n_trees,
+        "classes": classes and list(classes),
+        "scale": scale_of(trained),
+        "offset": by_output(trained, trained.predictor.base).tolist(),
+        "nodes": nodes,
+    }
+
+
+def _nodes(trained: Trained, start: int, stop: int) -> list[TreeNode]:
+    forest, classes = trained.predictor.forest, trained.target.classes
+    values, nothing = forest.values[start:stop], [None] * (stop - start)
+    predictions: list[Any]
+    if is_boosted(trained):
+        predictions = nothing
+    elif classes is None:
+        predictions = values[:, 0].tolist()
+    else:
+        predictions = [classes[at] for at in likeliest(values)]
+    fields = zip(
+        forest.nodes["weight"][start:stop].tolist(),
+        forest.counts[start:stop].tolist() if forest.counts.size else nothing,
+        by_output(trained, values).tolist(),
+        predictions,
+        strict=True,
+    )
+    return [
+        TreeNode(id=at, weight=weight, counts=counts, value=value, prediction=label, split=None)
+        for at, (weight, counts, value, label) in enumerate(fields)
+    ]
+
+
+class _Splits:
+    def __init__(self, trained: Trained, root: int) -> None:
+        self.regions = Regions(trained)
+        self._trained, self._root = trained, root
+        self._encoders: Encoders = trained.predictor.encoders
+        self._wording = Wording(self.regions)
+        self._cell_labels: dict[int, Array] = {}
+
+    def describe(self, division: Division) -> Split:
+        node, kind = division.node, self._kind(division)
+        first = int(node["first_child"]) - self._root
+        names = [self.regions.columns[at].name for at in division.subject.columns]
+        has_unseen = division.whole.members is not None
+        return {
+            "kind": kind,
+            "feature": joint_name(names),
+            "gain": float(node["gain"]),
+            "threshold": float(node["threshold"]) if node["kind"] == NUMERIC else None,
+            "encoding": encoded_feature(self._trained, int(node["feature"]))
+            if kind == "encoded"
+            else None,
+            "missing": "shared" if division.missing == SHARED else first + division.missing,
+            "unseen": None
+            if not has_unseen
+            else "shared"
+            if division.unseen == SHARED
+            else first + division.unseen,
+            "branches": [self._branch(division, at, kind) for at in range(node["n_children"])],
+        }
+
+    def _kind(self, division: Division) -> SplitKind:
+        if division.node["feature"] >= self._encoders.n_columns:
+            return "encoded"
+        if division.node["kind"] == PRESENCE:
+            return "presence"
+        return self.regions.columns[division.subject.columns[0]].type
+
+    def _branch(self, division: Division, branch: int, kind: SplitKind) -> Branch:
+        child = int(division.node["first_child"]) + branch
+        described: Branch = {
+            "node": child - self._root,
+            "share": float(self.regions.forest.nodes["share"][child]),
+            "condition": self._wording.branch(division, branch),
+        }
+        if kind != "presence" and (members := division.part(branch).members) is not None:
+            described["categories"] = self._categories(division.subject, members)
+        return described
+
+    def _categories(self, subject: Subject, members: Array) -> list[Any]:
+        if len(subject.columns) == 1:
+            return list(self._labels(subject.columns[0])[members + 1])
+        cells = self.regions.sources[subject.columns].cells[:, members]
+        parts = [self._labels(at)[own] for at, own in zip(subject.columns, cells, strict=True)]
+        return list(np.stack(parts, axis=1).tolist())
+
+    def _labels(self, at: int) -> Array:
+        """What stands for each of a column's cells."""
+        if at not in self._cell_labels:
+            labels: list[Any] = list(self.regions.columns[at].categories)
+            if self.regions.columns[at].type != "categorical":
+                ends = [
+                    None if math.isinf(end) else end for end in self.regions.bounds(at).tolist()
+                ]
+                labels = [{"above": low, "up_to": high} for low, high in pairwise(ends)]
+            self._cell_labels[at] = np.array([None, *labels], object)
+        return self._cell_labels[at]

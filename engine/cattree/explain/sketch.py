@@ -1,0 +1,173 @@
+"""The part of a tree that fits in a drawing, as cards that text, pictures and pages all show."""
+
+import heapq
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cattree.errors import InputError
+from cattree.explain.nodes import bounds_of_tree
+from cattree.explain.outputs import by_output, is_boosted
+from cattree.explain.paths import branches_towards
+from cattree.explain.regions import Regions, Stop
+from cattree.explain.wording import Wording, class_text, counted, number_text
+from cattree.jit import Array
+from cattree.predictor import likeliest
+from cattree.trained import Trained
+from cattree.tree.forest import SHARED
+
+# They stand out from white and from near-black. Words always say what a colour says.
+COLOURS = (
+    *("#3b82c4", "#e8833a", "#3aa675", "#c9547e", "#8b6fd1", "#c9a227"),
+    *("#2fa9bd", "#a9714b", "#7fa83c", "#d667c4", "#6b7fa3", "#d9534f"),
+)
+_NARROWEST_STRIPE = 0.01
+_SHARED_NOTE = (
+    "A missing or unseen value that no branch names goes down all of them, by their shares."
+)
+
+Stripe = tuple[float, float, str]  # its start and width, as shares of a bar, and its colour
+
+
+@dataclass
+class Card:
+    node: int
+    depth: int
+    condition: str
+    outcome: str
+    weight: str
+    stripes: list[Stripe]
+    is_leaf: bool
+    children: list["Card"] = field(default_factory=list)
+    omitted: str = ""  # what lies below the card but is not drawn
+
+
+@dataclass(frozen=True)
+class Sketch:
+    cards: list[Card]  # depth first
+    legend: list[tuple[str, str]]  # words and their colour
+    notes: list[str]
+
+
+def sketch_tree(trained: Trained, index: int, top: int, most: int, deepest: int) -> Sketch:
+    """Up to `most` nodes and `deepest` levels from node `top` down, the heaviest first."""
+    start, stop = bounds_of_tree(trained, index)
+    if not 0 <= top < stop - start:
+        detail = f"node is {top}, but the tree has nodes 0 to {stop - start - 1}."
+        raise InputError("invalid_params", detail)
+    regions, painter = Regions(trained), _Painter(trained, start, stop)
+    nodes, wording = regions.forest.nodes, Wording(regions)
+    sizes = _subtree_sizes(nodes, start, stop)
+    shown = _heaviest(nodes, start + top, most, deepest, fits=sizes[top] <= most)
+
+    cards: list[Card] = []
+    trail: list[Card] = []
+    is_shared = False
+    for place in regions.walk(start, branches_towards(nodes, np.array(list(shown)))):
+        if place.at not in shown:
+            continue
+        depth, branches = shown[place.at], _children(nodes, place.at)
+        card = Card(
+            place.at - start,
+            depth,
+            _condition(wording, place, is_top=not cards),
+            painter.outcome(place.at - start),
+            counted(float(nodes["weight"][place.at]), "row"),
+            painter.stripes(place.at - start),
+            place.below is None,
+        )
+        if left_out := [child for child in branches if child not in shown]:
+            card.omitted = counted(sum(sizes[child - start] for child in left_out), "more node")
+        is_shared |= bool(depth and place.above and place.above.missing == SHARED)
+        del trail[depth:]
+        if trail:
+            trail[-1].children.append(card)
+        trail.append(card)
+        cards.append(card)
+
+    notes = [painter.note] if painter.note else []
+    if len(cards) < sizes[top]:
+        notes.append(f"The heaviest {len(cards):,} of {sizes[top]:,} nodes are shown.")
+    return Sketch(cards, painter.legend(), notes + [_SHARED_NOTE] * is_shared)
+
+
+def _condition(wording: Wording, place: Stop, *, is_top: bool) -> str:
+    if is_top or place.above is None:
+        return "; ".join(wording.conditions(place.known)) or "all rows"
+    return wording.branch(place.above, place.branch)
+
+
+def _children(nodes: Array, at: int) -> range:
+    return range(nodes["first_child"][at], nodes["first_child"][at] + nodes["n_children"][at])
+
+
+def _subtree_sizes(nodes: Array, start: int, stop: int) -> list[int]:
+    firsts = (nodes["first_child"][start:stop] - start).tolist()
+    counts, sizes = nodes["n_children"][start:stop].tolist(), [1] * (stop - start)
+    for at in reversed(range(stop - start)):
+        sizes[at] += sum(sizes[firsts[at] : firsts[at] + counts[at]])
+    return sizes
+
+
+def _heaviest(nodes: Array, top: int, most: int, deepest: int, *, fits: bool) -> dict[int, int]:
+    """The nodes to show, with their depths. One wide split may not take all the room."""
+    widest, weights = most if fits else max(most // 3, 2), nodes["weight"]
+    shown, waiting = {top: 0}, [(0.0, top)]
+    while waiting and most - len(shown) >= 2:
+        at = heapq.heappop(waiting)[1]
+        if shown[at] < deepest:
+            children = sorted(_children(nodes, at), key=lambda child: -weights[child])
+            for child in children[: min(widest, most - len(shown))]:
+                shown[child] = shown[at] + 1
+                heapq.heappush(waiting, (-float(weights[child]), child))
+    return shown
+
+
+class _Painter:
+    """Says and colours what a node predicts, or what a boosted one adds."""
+
+    def __init__(self, trained: Trained, start: int, stop: int) -> None:
+        forest, classes = trained.predictor.forest, trained.target.classes
+        self._values = by_output(trained, forest.values[start:stop])
+        self._classes = [class_text(label) for label in classes or ()]
+        self._is_boosted = is_boosted(trained)
+        self._low, self._high = float(self._values.min()), float(self._values.max())
+        self.note = ""
+        if self._is_boosted:
+            scale = "a class's logit" if classes else "the prediction"
+            self.note = (
+                f"This is one of {counted(forest.n_trees, 'boosted tree')}. A leaf adds to {scale}."
+            )
+            if len(self._classes) > 2:
+                self.note += " The class that gains most is shown."
+
+    def outcome(self, at: int) -> str:
+        output = self._output(at)
+        value = float(self._values[at, output])
+        if self._is_boosted:
+            step = f"{'+' * (value >= 0)}{number_text(value, 3)}"
+            return f"{step} for {self._classes[output]}" if self._classes else step
+        return f"{self._classes[output]} ({value:.0%})" if self._classes else number_text(value)
+
+    def stripes(self, at: int) -> list[Stripe]:
+        values = self._values[at]
+        if self._is_boosted:
+            half = values[self._output(at)] / (2 * max(self._high, -self._low) or 1.0)
+            return [(0.5 + min(half, 0), abs(half), COLOURS[int(half > 0)])]
+        if not self._classes:
+            low = min(self._low, 0.0)
+            return [(0.0, (values[0] - low) / (self._high - low or 1.0), COLOURS[0])]
+        starts = np.cumsum(values) - values
+        wide = np.flatnonzero(values >= _NARROWEST_STRIPE)
+        return [(starts[c], values[c], COLOURS[c % len(COLOURS)]) for c in wide]
+
+    def legend(self) -> list[tuple[str, str]]:
+        """Left out where colours repeat, as it would mislead."""
+        if self._is_boosted or len(self._classes) > len(COLOURS):
+            return []
+        return list(zip(self._classes, COLOURS, strict=False))
+
+    def _output(self, at: int) -> int:
+        if self._is_boosted and len(self._classes) == 2:
+            return 1
+        return int(likeliest(self._values[at : at + 1])[0])

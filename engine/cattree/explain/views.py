@@ -1,0 +1,102 @@
+"""A model as people read it: a tree in each format, and a summary of the whole."""
+
+from collections.abc import Callable
+from html import escape
+
+from cattree.errors import InputError
+from cattree.explain.contributions import importances_of
+from cattree.explain.drawing import as_dot, as_svg, as_text
+from cattree.explain.nodes import tree_as_data
+from cattree.explain.outputs import is_boosted
+from cattree.explain.sketch import Sketch, sketch_tree
+from cattree.explain.wording import counted, label_text, number_text, printable
+from cattree.results import Scores, Tree, TreeFormat
+from cattree.trained import Trained
+from cattree.tree.forest import LEAF
+
+# Each format's writer, and the nodes and levels that it shows unless asked for more.
+_FORMATS = {"text": (as_text, 10_000, 100), "dot": (as_dot, 500, 100), "svg": (as_svg, 63, 8)}
+_DEEPEST = 1_000  # the size of indented text grows with the square of its depth
+_SUMMARY_NODES = 31
+_SUMMARY_COLUMNS = 10
+
+
+def view_tree(
+    trained: Trained,
+    format: TreeFormat,
+    index: int,
+    node: int,
+    max_nodes: int | None,
+    check_size: Callable[[int], None] = lambda _: None,
+) -> Tree | str:
+    if format == "json":
+        if node or max_nodes is not None:
+            detail = (
+                "JSON always holds the whole tree. node and max_nodes are for the other formats."
+            )
+            raise InputError("invalid_params", detail)
+        return tree_as_data(trained, index, check_size)
+    if format not in _FORMATS:
+        raise InputError("invalid_params", "format must be json, text, dot or svg.")
+    if max_nodes is not None and max_nodes < 1:
+        raise InputError("invalid_params", "max_nodes must be at least 1.")
+    write, most, deepest = _FORMATS[format]
+    return write(
+        sketch_tree(trained, index, node, max_nodes or most, _DEEPEST if max_nodes else deepest)
+    )
+
+
+def headline(trained: Trained) -> str:
+    """Such as "A tree of 12 leaves that predicts left (2 classes) from 5 columns"."""
+    forest, target = trained.predictor.forest, trained.target
+    leaves = counted(int((forest.nodes["kind"] == LEAF).sum()), "leaf", "leaves")
+    if is_boosted(trained):
+        model = f"Boosting with {counted(forest.n_trees, 'tree')} and {leaves}"
+    else:
+        model = f"A tree with {leaves}"
+    kind = counted(len(target.classes), "class", "classes") if target.classes else "a number"
+    columns = counted(len(trained.schema.columns), "column")
+    return f"{model} that predicts {printable(target.name)} ({kind}) from {columns}"
+
+
+def describe(trained: Trained) -> str:
+    return f"{_summary(trained)}\n\n{as_text(_top(trained))}"
+
+
+def notebook_html(trained: Trained) -> str:
+    picture = as_svg(_top(trained))
+    return f'<pre>{escape(_summary(trained))}</pre><div style="overflow:auto">{picture}</div>'
+
+
+def _top(trained: Trained) -> Sketch:
+    return sketch_tree(trained, 0, 0, _SUMMARY_NODES, _SUMMARY_NODES)
+
+
+def _summary(trained: Trained) -> str:
+    lines, target = [f"{headline(trained)}."], trained.target
+    if target.classes and target.positive is not None:
+        lines.append(f"Positive class: {label_text(target.classes[target.positive])}")
+    measured = {
+        "Held out": trained.metrics["held_out"],
+        "Validation": trained.metrics["validation"],
+    }
+    lines += [f"{name}: {_scores(scores)}" for name, scores in measured.items() if scores]
+    ranked = sorted(importances_of(trained).items(), key=lambda item: -item[1])
+    if used := [item for item in ranked if item[1] > 0]:
+        lines += ["", "Importance"]
+        lines += [f"{share:8.1%}  {printable(name)}" for name, share in used[:_SUMMARY_COLUMNS]]
+        if rest := used[_SUMMARY_COLUMNS:]:
+            lines.append(
+                f"{sum(share for _, share in rest):8.1%}  {counted(len(rest), 'other column')}"
+            )
+    if trained.warnings:
+        lines += ["", "Warnings"]
+        lines += [f"  {notice.code}: {printable(notice.message)}" for notice in trained.warnings]
+    return "\n".join(lines)
+
+
+def _scores(scores: Scores) -> str:
+    figures = (
+        f"{key} {number_text(value)}" for key, value in scores.items() if isinstance(value, float)
+    )
+    return ", ".join([counted(scores["rows"], "row"), *figures])

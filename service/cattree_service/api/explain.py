@@ -1,0 +1,132 @@
+"""POST /explain and POST /evaluate."""
+
+from functools import partial
+from typing import Any, NotRequired
+
+from fastapi import APIRouter, Request
+from pydantic import ConfigDict, Field
+
+from cattree.params import Label
+from cattree.results import EvaluationScores, Explanation, Path, Scale
+from cattree_service.api.json import JsonAnswer
+from cattree_service.api.openapi import example, json_body, problems
+from cattree_service.api.predict import PredictAnswer, prediction_fields
+from cattree_service.api.scoring import (
+    Data,
+    ModelAnswer,
+    ModelRequest,
+    PredictRequest,
+    answer_rows,
+    check_answer,
+    count_rows,
+)
+from cattree_service.api.services import Loaded, ServicesDep
+from cattree_service.bodies.fields import Id, Rows
+from cattree_service.settings import Settings
+
+router = APIRouter(tags=["Predict"], responses=problems(400, 404, 409, 413, 415, 422, 429))
+
+
+@example(
+    model="churn",
+    version=3,
+    predictions=[False],
+    classes=[False, True],
+    probabilities=[[0.83, 0.17]],
+    scale="probability",
+    columns=["age", "plan"],
+    combinations=[],
+    base_value=[0.7, 0.3],
+    contributions=[[[-0.02, 0.15], [0.02, -0.15]]],
+    paths=[[{"leaf": 5, "weight": 1.0, "conditions": ["plan is pro or team", "age <= 32.5"]}]],
+    warnings=[],
+)
+class ExplainAnswer(PredictAnswer):
+    """`base_value[output]` plus `contributions[row][output]` is the answer on its `scale`.
+
+    `columns` ends with the names of the `combinations`. Only a single tree has `paths`.
+    """
+
+    scale: Scale
+    columns: list[str]
+    combinations: list[list[str]]
+    base_value: list[float]
+    contributions: list[list[list[float]]]
+    paths: NotRequired[list[list[Path]]]
+
+
+class EvaluateRequest(ModelRequest):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [{"model": "churn", "rows": [{"plan": "team", "age": 29, "left": False}]}]
+        }
+    )
+
+    rows: Rows | None = Field(None, description="They include the target.")
+    dataset: Id | None = Field(None, description="In place of `rows`.")
+
+
+@example(
+    model="prices",
+    version=1,
+    metrics={"rows": 200, "rmse": 21.4, "mae": 15.2, "r2": 0.88},
+    warnings=[],
+)
+class EvaluateAnswer(ModelAnswer):
+    """`classes` orders the confusion matrix, whose rows are the true classes."""
+
+    metrics: EvaluationScores
+    classes: NotRequired[list[Label]]
+
+
+@router.post("/explain", response_model=ExplainAnswer, openapi_extra=json_body(PredictRequest))
+async def explain(request: Request, services: ServicesDep) -> JsonAnswer:
+    """Predict rows, with each column's exact Shapley value, and a single tree's paths."""
+    return JsonAnswer(
+        await answer_rows(services, request.scope, request.receive, PredictRequest, _explanations)
+    )
+
+
+@router.post("/evaluate", response_model=EvaluateAnswer, openapi_extra=json_body(EvaluateRequest))
+async def evaluate(request: Request, services: ServicesDep) -> JsonAnswer:
+    """Score the model on rows whose target is known."""
+    return JsonAnswer(
+        await answer_rows(services, request.scope, request.receive, EvaluateRequest, _evaluation)
+    )
+
+
+def explain_within_limits(
+    settings: Settings, loaded: Loaded, data: Data, request: ModelRequest
+) -> Explanation:
+    """`Model.explain`, on one thread so that a long explanation leaves the rest to predictions."""
+    model, mode, check_size = loaded.model, request.counter_mode, partial(check_answer, settings)
+    check_size(model._explainer.numbers_for(count_rows(data)))
+    codes, warnings = model._schema.read(data, strict=request.strict)
+    prediction = model._score(codes, warnings, mode, request.threshold)
+    return model._explainer.explain(codes, prediction, mode, 1, check_size)
+
+
+def _explanations(
+    settings: Settings, loaded: Loaded, data: Data, request: PredictRequest
+) -> dict[str, Any]:
+    explanation = explain_within_limits(settings, loaded, data, request)
+    fields = prediction_fields(explanation) | {
+        "scale": explanation.scale,
+        "columns": explanation.columns,
+        "combinations": explanation.combinations,
+        "base_value": explanation.base_value,
+        "contributions": explanation.contributions,
+    }
+    return fields if explanation.paths is None else fields | {"paths": explanation.paths}
+
+
+def _evaluation(
+    settings: Settings, loaded: Loaded, data: Data, request: EvaluateRequest
+) -> dict[str, Any]:
+    # The probabilities are not sent, but all of them are held at once.
+    check_answer(settings, count_rows(data) * len(loaded.model.classes or [None]))
+    evaluation = loaded.model.evaluate(
+        data, counter_mode=request.counter_mode, threshold=request.threshold, strict=request.strict
+    )
+    fields = {"metrics": evaluation.metrics, "warnings": evaluation.warnings}
+    return fields if evaluation.classes is None else fields | {"classes": evaluation.classes}
