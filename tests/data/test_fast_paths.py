@@ -10,6 +10,7 @@ import pytest
 from cattree.data.cells import Distinct, Numbers, from_array
 from cattree.data.numerals import is_identifier, read_numeral, read_tidy_numerals
 from cattree.data.table import Columns
+from cattree.data.values import all_keys, key_of
 from cattree.errors import InputError
 from tests.data.helpers import outcome, read, with_nones
 
@@ -94,6 +95,14 @@ def test_tidy_numerals_agree_with_the_grammar():
             assert not is_identifier(text)
             tidy += 1
     assert tidy > 1000
+
+
+def test_all_keys_agree_with_key_of():
+    chance = random.Random(0)
+    texts = ["a", " A\t", "2.0", "2.0 ", "2.50", "True", "untrue", "FALSE", "ａ", "", "x\ny"]
+    for _ in range(500):
+        values = chance.choices(texts, k=chance.randint(0, 3))
+        assert all_keys(values) == [key_of(value) for value in values]
 
 
 @pytest.mark.parametrize("spread", [3, 50_000, 10**12])

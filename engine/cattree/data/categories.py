@@ -10,7 +10,7 @@ import numpy as np
 
 from cattree.data.cells import Distinct, Floats, look_up_all
 from cattree.data.report import keys_of, notice
-from cattree.data.values import MISSING, key_of, label_order, quote, quote_all, typed
+from cattree.data.values import MISSING, all_keys, label_order, quote, quote_all, typed
 from cattree.errors import Notice
 from cattree.params import Label
 
@@ -23,26 +23,27 @@ class CategoryIndex:
 
     def __init__(self, labels: Sequence[Label], missing: frozenset[str]) -> None:
         self._size = len(labels)
-        keys = list(map(key_of, labels))
+        keys = all_keys(labels)
         codes = np.arange(len(keys), dtype=np.float64).tolist()
-        self._by_key = dict(zip(keys, codes, strict=True))
+        self.exact: dict[Any, float] = dict(zip(keys, codes, strict=True))
+        # Keys that are in lower case already are found in `exact`.
         self._by_case: dict[str, float] = {}
-        for key, code in self._by_key.items():
-            folded = key.casefold()
-            self._by_case[folded] = _AMBIGUOUS if folded in self._by_case else code
-        self._by_key.update(dict.fromkeys(missing | {MISSING}, math.nan))
+        for key, code in zip(keys, codes, strict=True):
+            if (folded := key.casefold()) != key:
+                is_shared = folded in self._by_case or folded in self.exact
+                self._by_case[folded] = _AMBIGUOUS if is_shared else code
+        self.exact.update(dict.fromkeys([*missing, MISSING, None], math.nan))
 
         # A dict takes True for 1, so `exact` holds either booleans or numbers, and answers only
         # for values of `exact_types`.
-        has_booleans = "true" in self._by_key or "false" in self._by_key
+        has_booleans = "true" in self.exact or "false" in self.exact
         others: list[type] = [bool] if has_booleans else [int, float]
         self.exact_types = frozenset[type]([str, _NONE, *others])
-        self.exact: dict[Any, float] = {None: math.nan, **self._by_key}
         for key, label in zip([*keys, *missing], [*labels, *missing], strict=True):
             if isinstance(label, str) and key[:1] in "-0123456789tf":
                 label = typed(key)
-            if type(label) in self.exact_types:
-                self.exact[label] = self._by_key[key]
+            if label is not key and type(label) in self.exact_types:
+                self.exact[label] = self.exact[key]
         self._needs_type_check = 0 in self.exact or 1 in self.exact
 
     def look_up(self, values: list[Any]) -> Floats | None:
@@ -62,10 +63,11 @@ class CategoryIndex:
         codes: list[float] = []
         loose, unseen = [], []
         for position, key in enumerate(keys_of(column, cells)):
-            code = self._by_key.get(key)
+            code = self.exact.get(key)
             if code is None:
-                code = self._by_case.get(key.casefold(), _AMBIGUOUS)
-                if code == _AMBIGUOUS:
+                folded = key.casefold()
+                code = self._by_case.get(folded, self.exact.get(folded, _AMBIGUOUS))
+                if not code >= 0:  # Ambiguous, or NaN for a listed missing value.
                     code = new_codes[key]
                     unseen.append(position)
                 else:
@@ -136,14 +138,17 @@ def number_categories(
         ordered = sorted(labels, key=labels.__getitem__)
     else:
         ordered = sorted(labels, key=lambda key: label_order(labels[key]))
-    codes: dict[str, float] = dict(zip(ordered, count(), strict=False))
+    codes: dict[str, float] = dict(zip(ordered, count(0.0), strict=False))
     codes[MISSING] = math.nan
-    by_value = np.fromiter(map(codes.__getitem__, keys), np.float64, len(keys))
+    by_value = look_up_all(codes, keys, "d")
     return tuple(map(labels.__getitem__, ordered)), cells.spread(by_value)
 
 
 def similar_categories(column: str, cells: Distinct, keys: list[str]) -> list[Notice]:
     """A warning if some categories differ only in letter case."""
+    joined = "".join(keys)
+    if joined.isascii() and joined in (joined.lower(), joined.upper()):
+        return []
     distinct = set(keys)
     if len(set(map(str.casefold, distinct))) == len(distinct):
         return []

@@ -48,6 +48,7 @@ _UNAMBIGUOUS = [
     _pattern(r"(?P<year>[12]\d\d\d)年(?P<month>\d\d?)月(?P<day>\d\d?)日"),
     _pattern(rf"{_WEEKDAY}{_DAY_OF_MONTH}[-/ ]{_NAMED},?[-/ ](?P<year>\d\d\d\d|\d\d)"),
     _pattern(rf"{_WEEKDAY}{_NAMED} {_DAY_OF_MONTH},? (?P<year>\d\d\d\d)"),
+    re.compile(rf"{_NAMED}[- ](?P<year>\d\d\d\d)", re.IGNORECASE | re.ASCII),
     re.compile(r"(?P<year>(?:19|20)\d\d)-(?P<month>\d\d)", re.ASCII),
 ]
 _PATTERNS = {

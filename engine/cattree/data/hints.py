@@ -1,6 +1,7 @@
 """Warnings that a column's inferred type may not be the one that the user meant."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
@@ -27,28 +28,29 @@ _CODE_WORDS = frozenset(
 )
 _SIGN = re.compile("[$€£¥₹₩₽%]")
 _AMOUNT = re.compile(rf"[-(]?{_SIGN.pattern}?\s?-?[0-9][0-9.,\s]*{_SIGN.pattern}?\)?")
-_SAMPLE_ROWS = 10_000
+_SCREENED_ROWS = 300
+_SAMPLE_ROWS = 2000
 _LEAST_TOTALLED = 10
 
 
 def mixed_column(rules: Column, cells: Distinct, keys: list[str]) -> list[Notice]:
     """A warning if most rows hold numbers or dates, and the rest made the column categorical."""
-    shaped = [position for position, key in enumerate(keys) if _NUMBER_OR_DATE.match(key)]
-    if not shaped:
+    if not any(map(_NUMBER_OR_DATE.match, keys)):
         return []
     present = [position for position, key in enumerate(keys) if not rules.is_blank(key)]
-    sizes = np.bincount(cells.index + 1, minlength=len(keys) + 1)[1:]
-    half = sizes[present].sum() / 2
-    if sizes[shaped].sum() <= half:
+    rows = cells.rows_of(present)
+    # A sample picks the reader, so that only one has to go through every value.
+    sampled = np.random.default_rng(0).choice(rows, min(len(rows), _SCREENED_ROWS), replace=False)
+    sample = [keys[position] for position in cells.index[sampled].tolist()]
+    shaped = Counter(filter(_NUMBER_OR_DATE.match, sample))
+    if shaped.total() < len(sample) / 3:
         return []
-    most, kind, fitting = half, "", set[int]()
-    for reader_kind, read in _READERS:
-        fits = {position for position in shaped if read(keys[position]) is not None}
-        if (size := sizes[list(fits)].sum()) > most:
-            most, kind, fitting = size, reader_kind, fits
-        if len(fits) == len(shaped):
-            break
-    if not fitting:
+    kind, read = max(
+        _READERS,
+        key=lambda reader: sum(n for key, n in shaped.items() if reader[1](key) is not None),
+    )
+    fitting = {position for position in present if read(keys[position]) is not None}
+    if len(cells.rows_of(list(fitting))) <= len(rows) / 2:
         return []
     # Codes such as 00731 are meant to be categories; prices with a lone 007 are not.
     codes = [position for position in fitting if is_identifier(keys[position])]
@@ -99,7 +101,7 @@ def maybe_categorical(name: str, numbers: Floats) -> list[Notice]:
     if words and words[-1].lower() in _CODE_WORDS:
         looks_like_codes = len(np.unique(sample)) > 2
     else:
-        looks_like_codes = float(np.mean(sample >= 1000)) > 0.75 and _repeats_far_apart(sample)
+        looks_like_codes = float(np.mean(sample >= 1000)) > 0.75 and _repeats_far_apart(numbers)
     if not looks_like_codes:
         return []
     message = (
@@ -111,6 +113,7 @@ def maybe_categorical(name: str, numbers: Floats) -> list[Notice]:
 
 def _repeats_far_apart(integers: Floats) -> bool:
     """Measurements repeat only if they are close together or rounded. Codes repeat anyway."""
+    integers = integers[~np.isnan(integers)]
     distinct = np.unique(integers)
     return bool(
         5 <= len(distinct) <= len(integers) / 3

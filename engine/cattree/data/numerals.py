@@ -60,7 +60,8 @@ def is_identifier(numeral: str) -> bool:
     if _LEADING_ZERO.match(numeral):
         return True
     digits = numeral.lstrip("+-\u2212")
-    return digits.isdigit() and (len(digits) > 16 or int(digits) > LARGEST_EXACT)
+    is_integer = digits.isascii() and digits.isdigit()
+    return is_integer and (len(digits) > 16 or int(digits) > LARGEST_EXACT)
 
 
 def read_tidy_numerals(texts: list[str]) -> Floats | None:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from cattree.data.cells import Distinct, Indices
-from cattree.data.values import UnusableValueError, key_of, quote
+from cattree.data.values import UnusableValueError, all_keys, key_of, quote
 from cattree.errors import ErrorCode, Fault, InputError, Notice, WarningCode
 
 LISTED_ROWS = 100
@@ -39,7 +39,7 @@ def refusal(
 def keys_of(column: str, cells: Distinct) -> list[str]:
     """The key of each distinct value. Refuses values that no column can hold."""
     try:
-        return list(map(key_of, cells.values))
+        return all_keys(cells.values)
     except UnusableValueError as error:
         reason = str(error)
     alike = [position for position, value in enumerate(cells.values) if _fault(value) == reason]

@@ -8,6 +8,7 @@ import json
 import math
 import re
 import unicodedata
+from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -69,6 +70,18 @@ def key_of(value: Any) -> str:
     if 4 <= len(text) <= 5 and (lower := text.lower()) in _BOOLEANS:
         return lower
     return text
+
+
+def all_keys(values: Sequence[Any]) -> list[str]:
+    """`key_of` each value, with a short cut for texts that need no more than trimming."""
+    try:
+        trimmed = list(map(str.strip, values))
+    except TypeError:
+        return list(map(key_of, values))
+    lines = "\n".join([*trimmed, ""])
+    if lines.isascii() and not any(map(lines.lower().__contains__, (".0\n", "true\n", "false\n"))):
+        return trimmed
+    return list(map(key_of, trimmed))
 
 
 def plain(value: Any) -> Label | None:

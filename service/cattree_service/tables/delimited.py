@@ -13,6 +13,7 @@ from cattree_service.tables.text import lines_of, open_text, wrong_encoding
 _SAMPLE_LINES = 500
 _SAMPLE_CHARACTERS = 2**20
 _LEAST_SAMPLE_LINES = 3
+_MOST_SAMPLE_LINES = 20_000  # blank ones included
 
 
 def read_delimited(path: Path, charset: str, max_columns: int, delimiter: str) -> Iterator[Batch]:
@@ -30,7 +31,7 @@ def read_delimited(path: Path, charset: str, max_columns: int, delimiter: str) -
 def _take_sample(lines: Iterator[str]) -> list[str]:
     sample: list[str] = []
     size = filled = 0
-    for line in lines:
+    for line in islice(lines, _MOST_SAMPLE_LINES):
         sample.append(line)
         size += len(line)
         filled += not line.isspace()
