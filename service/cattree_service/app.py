@@ -12,6 +12,7 @@ from cattree_service.api.openapi import DescribedApi
 from cattree_service.api.services import Services
 from cattree_service.inference import routes as inference
 from cattree_service.monitoring import routes as monitoring
+from cattree_service.web import pages, reference
 
 if TYPE_CHECKING:
     from cattree_service.jobs.worker import Worker
@@ -23,6 +24,7 @@ def create_api() -> FastAPI:
         title="cattree",
         summary="Train decision trees on raw categorical data and serve them.",
         version=version("cattree"),
+        docs_url=None,
         redoc_url=None,
         # Starlette would redirect to the address that the gateway used, not the client's.
         redirect_slashes=False,
@@ -31,7 +33,7 @@ def create_api() -> FastAPI:
     )
     handle_errors(api)
     resources = (train, predict, explain, jobs, datasets, models, trees)
-    for resource in (*resources, health, monitoring, inference):
+    for resource in (*resources, pages, reference, health, monitoring, inference):
         api.include_router(resource.router)
     return api
 

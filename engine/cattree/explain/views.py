@@ -6,7 +6,7 @@ from html import escape
 from cattree.errors import InputError
 from cattree.explain.contributions import importances_of
 from cattree.explain.drawing import as_dot, as_svg, as_text
-from cattree.explain.nodes import tree_as_data
+from cattree.explain.nodes import bounds_of_tree, tree_as_data
 from cattree.explain.outputs import is_boosted
 from cattree.explain.sketch import Sketch, sketch_tree
 from cattree.explain.wording import counted, label_text, number_text, printable
@@ -14,8 +14,13 @@ from cattree.results import Scores, Tree, TreeFormat
 from cattree.trained import Trained
 from cattree.tree.forest import LEAF
 
+_SMALL_TREE = 63  # it is drawn whole, however deep
 # Each format's writer, and the nodes and levels that it shows unless asked for more.
-_FORMATS = {"text": (as_text, 10_000, 100), "dot": (as_dot, 500, 100), "svg": (as_svg, 63, 8)}
+_FORMATS = {
+    "text": (as_text, 10_000, 100),
+    "dot": (as_dot, 500, 100),
+    "svg": (as_svg, _SMALL_TREE, 5),
+}
 _DEEPEST = 1_000  # the size of indented text grows with the square of its depth
 _SUMMARY_NODES = 31
 _SUMMARY_COLUMNS = 10
@@ -41,9 +46,10 @@ def view_tree(
     if max_nodes is not None and max_nodes < 1:
         raise InputError("invalid_params", "max_nodes must be at least 1.")
     write, most, deepest = _FORMATS[format]
-    return write(
-        sketch_tree(trained, index, node, max_nodes or most, _DEEPEST if max_nodes else deepest)
-    )
+    start, stop = bounds_of_tree(trained, index)
+    if max_nodes or stop - start <= _SMALL_TREE:
+        deepest = _DEEPEST
+    return write(sketch_tree(trained, index, node, max_nodes or most, deepest))
 
 
 def headline(trained: Trained) -> str:

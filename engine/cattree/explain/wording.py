@@ -13,7 +13,8 @@ from cattree.jit import Array
 from cattree.params import Label
 from cattree.tree.forest import PRESENCE
 
-_MOST_NAMED = 6  # a longer list of categories is shortened
+# A list of more categories, or of more characters, is shortened.
+_MOST_NAMED, _LONGEST_LIST = 16, 130
 _NAMED_WHEN_SHORT = 4
 _LONGEST_LABEL = 80
 # Controls, line breaks, overrides of the writing direction, and what XML cannot hold.
@@ -97,36 +98,27 @@ class Wording:
                 return f"{name} is missing"
             return " or ".join([self._interval(subject, name, region.low, region.high), *absent])
         members = region.members
-        n_others = (self._regions.count_members(subject) if among is None else len(among)) - len(
-            members
-        )
-        if (
-            n_others == 0
-            and among is None
-            and region.missing == NEVER
-            and len(subject.columns) == 1
-        ):
+        n_asked = self._regions.count_members(subject) if among is None else len(among)
+        n_others, is_combination = n_asked - len(members), len(subject.columns) > 1
+        if n_others == 0 and among is None and region.missing == NEVER and not is_combination:
             return f"{name} is present"
-        if self.is_shortened(region) and 0 < n_others <= _NAMED_WHEN_SHORT:
-            among = np.arange(len(members) + n_others) if among is None else among
-            others = self._labels(subject, np.setdiff1d(among, members, assume_unique=True))
-            return f"{name} is not {either(others)}" + (
-                f", or is {either(absent)}" if absent else ""
-            )
-        items = [*self._listing(subject, region, own), *absent]
+        if 0 < n_others <= _NAMED_WHEN_SHORT and len(members) > 2 * _NAMED_WHEN_SHORT:
+            asked = np.arange(n_asked) if among is None else among
+            others = either(self._labels(subject, np.setdiff1d(asked, members, assume_unique=True)))
+            return f"{name} is not {others}" + ", or is missing" * ("missing" in absent)
+        items = [*self._listing(subject, members, own), *absent]
         return f"{name} is {either(items)}" if items else f"{name} has no value that comes here"
 
-    @staticmethod
-    def is_shortened(region: Region) -> bool:
-        return region.members is not None and len(region.members) > _MOST_NAMED
-
-    def _listing(self, subject: Subject, region: Region, own: int | None) -> list[str]:
-        members = region.members
-        if members is None or not self.is_shortened(region):
-            return [] if members is None else self._labels(subject, members)
+    def _listing(self, subject: Subject, members: Array, own: int | None) -> list[str]:
         n_named = max(_NAMED_WHEN_SHORT // len(subject.columns), 1)
-        named = [own] if own is not None else self._commonest(subject, members, n_named).tolist()
-        return [*self._labels(subject, named), counted(len(members) - len(named), "other")]
+        if len(members) <= _MOST_NAMED:
+            labels = self._labels(subject, members)
+            if len(members) <= n_named + 1 or len(", ".join(labels)) <= _LONGEST_LIST:
+                return labels
+        if own is not None:
+            return [*self._labels(subject, [own]), counted(len(members) - 1, "other")]
+        named = self._labels(subject, self._commonest(subject, members, n_named))
+        return [f"one of {len(members):,} values ({', '.join(named)}, …)"]
 
     def _commonest(self, subject: Subject, members: Array, count: int) -> Array:
         if subject not in self._popularity:

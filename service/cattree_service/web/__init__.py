@@ -1,0 +1,1 @@
+"""Pages for people: the index, each version's report, and the API's reference."""

@@ -1,0 +1,145 @@
+"""The report's charts, as coordinates that a template draws."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from cattree.explain.sketch import COLOURS
+from cattree.explain.wording import class_text, number_text
+from cattree.trained import Trained
+
+# The plot's edges in the template's view box.
+LEFT, RIGHT, TOP, BOTTOM = 54, 306, 8, 218
+_CURVE_POINTS = 200
+_SUFFIXES = ((1e9, "G"), (1e6, "M"), (1e3, "k"))
+
+Points = Sequence[Sequence[float]]
+
+
+@dataclass(frozen=True)
+class Axis:
+    title: str
+    low: float = 0.0
+    high: float = 1.0
+
+    @classmethod
+    def around(cls, title: str, values: Any) -> "Axis":
+        low, high = float(np.min(values)), float(np.max(values))
+        # Past nine digits a spread is dust, and is drawn as none.
+        margin = (high - low) / 25 if high - low > 1e-9 * abs(high) else abs(high) / 10 or 1.0
+        return cls(title, low - margin, high + margin)
+
+    def share(self, value: float) -> float:
+        return (value - self.low) / (self.high - self.low)
+
+    def ticks(self) -> list[tuple[float, str]]:
+        """Round values and their labels."""
+        rough = (self.high - self.low) / 5
+        power = 10.0 ** math.floor(math.log10(rough))
+        step = next(power * each for each in (1, 2, 5, 10) if power * each >= rough)
+        unit, suffix = next((pair for pair in _SUFFIXES if step >= pair[0]), (1.0, ""))
+        steps = range(math.ceil(self.low / step), math.floor(self.high / step) + 1)
+        return [(n * step, f"{n * step / unit:.10g}{suffix}" if n else "0") for n in steps]
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    caption: str
+    x: Axis
+    y: Axis
+    lines: list[tuple[str, Points]] = field(default_factory=list)  # with their names, if several
+    dots: Points = ()
+    guide: Points = ()
+    colours: Sequence[str] = COLOURS
+
+    def across(self, value: float) -> float:
+        return round(LEFT + (RIGHT - LEFT) * self.x.share(value), 1)
+
+    def up(self, value: float) -> float:
+        return round(BOTTOM - (BOTTOM - TOP) * self.y.share(value), 1)
+
+    def trace(self, points: Points) -> str:
+        return " ".join(f"{self.across(x)},{self.up(y)}" for x, y in points)
+
+
+def charts_of(trained: Trained) -> list[Chart]:
+    found, charts = trained.diagnostics, []
+    if found.get("roc"):
+        charts.append(_roc(trained, found["roc"]))
+    if found.get("calibration"):
+        charts.append(_calibration(trained, found["calibration"]))
+    if found.get("predicted"):
+        charts += _residuals(np.array(found["predicted"]), np.array(found["actual"]))
+    if found.get("curve"):
+        charts.append(_learning(trained, np.array(found["curve"])))
+    return charts
+
+
+def _roc(trained: Trained, curves: list[dict[str, Any]]) -> Chart:
+    classes = trained.target.classes or []
+    lines = [(class_text(classes[curve["class"]]), curve["points"]) for curve in curves]
+    caption = f"For {lines[0][0]}. The dashed line is chance."
+    if len(classes) > 2:
+        which = (
+            "Each class"
+            if len(lines) == len(classes)
+            else f"Each of the {len(lines)} commonest classes"
+        )
+        caption = f"{which} against the rest."
+    axes = Axis("False positive rate"), Axis("True positive rate")
+    colours = (
+        [COLOURS[curve["class"]] for curve in curves] if len(classes) <= len(COLOURS) else COLOURS
+    )
+    return Chart("ROC curve", caption, *axes, lines, guide=[(0, 0), (1, 1)], colours=colours)
+
+
+def _calibration(trained: Trained, bins: Points) -> Chart:
+    classes, positive = trained.target.classes or [], trained.target.positive
+    subject = "the predicted class" if positive is None else class_text(classes[positive])
+    caption = f"For {subject}. On the dashed line, a probability means what it says."
+    points = [point[:2] for point in bins]
+    axes = Axis("Predicted probability"), Axis("Share that came true")
+    colours = [COLOURS[positive or 0]]
+    return Chart("Calibration", caption, *axes, [("", points)], points, [(0, 0), (1, 1)], colours)
+
+
+def _residuals(predicted: Any, actual: Any) -> list[Chart]:
+    errors, both = actual - predicted, np.concatenate([predicted, actual])
+    x, y = Axis.around("Predicted", both), Axis.around("Actual", both)
+    across = Axis.around("Predicted", predicted)
+    return [
+        Chart(
+            "Actual against predicted",
+            f"{len(actual):,} rows. The dashed line is a perfect answer.",
+            x,
+            y,
+            dots=np.column_stack([predicted, actual]).tolist(),
+            guide=[(x.low, x.low), (x.high, x.high)],
+        ),
+        Chart(
+            "Residuals",
+            "Above the dashed line, the prediction was too low.",
+            across,
+            Axis.around("Actual − predicted", [0, *errors]),
+            dots=np.column_stack([predicted, errors]).tolist(),
+            guide=[(across.low, 0), (across.high, 0)],
+        ),
+    ]
+
+
+def _learning(trained: Trained, losses: Any) -> Chart:
+    best = int(losses.argmin())
+    drawn = np.union1d(np.linspace(0, len(losses) - 1, _CURVE_POINTS).astype(int), [best])
+    y = Axis.around("Log loss" if trained.target.classes else "RMSE", losses)
+    return Chart(
+        "Learning curve",
+        f"The validation loss is least, {number_text(losses[best])}, at tree {best + 1:,}.",
+        Axis("Trees", 0, max(len(losses), 5)),
+        y,
+        [("", np.column_stack([drawn + 1, losses[drawn]]).tolist())],
+        guide=[(best + 1, y.low), (best + 1, y.high)],
+    )

@@ -1,0 +1,97 @@
+"""What the report's template shows of a model."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from cattree.explain.sketch import Card, sketch_tree
+from cattree.explain.views import headline
+from cattree.explain.wording import label_text
+from cattree.model import Model
+from cattree.results import Scores
+from cattree.trained import Trained
+from cattree.tree.forest import parents_of
+from cattree_service.api.trees import TreeChoice
+from cattree_service.web.charts import charts_of
+from cattree_service.web.trial import Trial
+
+_TREE_NODES, _TREE_LEVELS = 1_000, 30
+_OPEN_LEVELS, _OPEN_NODES = 4, 20
+_MATRIX_CLASSES = 24
+
+
+def report_of(model: Model, choice: TreeChoice, trial: Trial) -> dict[str, Any]:
+    trained, metrics, importances = model._trained, model.metrics, model.importances
+    scores = metrics["held_out"] or metrics["validation"]
+    sketch = sketch_tree(trained, choice.index, choice.node, _TREE_NODES, _TREE_LEVELS)
+    sources = [source.columns for source in trained.predictor.encoders.sources]
+    return {
+        "model": model,
+        "headline": headline(trained),
+        "metrics": metrics,
+        "scores": scores,
+        "positive": None if model.positive_class is None else label_text(model.positive_class),
+        "charts": charts_of(trained),
+        "matrix": scores and _matrix(model, scores),
+        "importances": sorted(importances.items(), key=lambda item: -item[1]),
+        "columns": [
+            (column, (at,) in sources, importances[column.name])
+            for at, column in enumerate(trained.schema.columns)
+        ],
+        "params": {name: json.dumps(value, ensure_ascii=False) for name, value in _flat(model)},
+        "choice": choice,
+        "n_trees": trained.predictor.forest.n_trees,
+        "sketch": sketch,
+        "passed": _above(trained, trial.leaves()),
+        "opened": _opened(sketch.cards[0]),
+        "fields": trial.fields(model),
+        "answer": trial.answer(model),
+        "error": trial.error,
+    }
+
+
+def _flat(model: Model) -> list[tuple[str, Any]]:
+    params = model.params
+    encoding = params.pop("encoding")
+    return [*params.items(), *((f"encoding.{name}", value) for name, value in encoding.items())]
+
+
+def _above(trained: Trained, leaves: set[int]) -> set[int]:
+    """These leaves and the nodes on the way to them."""
+    parents, passed = parents_of(trained.predictor.forest.nodes), set()
+    for at in leaves:
+        while at not in passed:
+            passed.add(at)
+            at = int(parents[at])
+    return passed
+
+
+def _opened(root: Card) -> set[int]:
+    """The nodes that start unfolded: whole levels, while they fit on a screen."""
+    opened, level, n_shown = {root.node}, root.children, 1 + len(root.children)
+    for _ in range(_OPEN_LEVELS - 1):
+        below = [child for card in level for child in card.children]
+        n_shown += len(below)
+        if n_shown > _OPEN_NODES:
+            break
+        opened |= {card.node for card in level}
+        level = below
+    return opened
+
+
+def _matrix(model: Model, scores: Scores) -> dict[str, Any] | None:
+    """The confusion matrix, of the commonest classes if there are many."""
+    if model.classes is None:
+        return None
+    classes, confusion = model.classes, np.array(scores["confusion"])
+    totals = confusion.sum(axis=1)
+    kept = np.sort(np.argsort(-totals, kind="stable")[:_MATRIX_CLASSES])
+    labels = [label_text(classes[at]) for at in kept]
+    return {
+        "labels": labels,
+        "rows": confusion[np.ix_(kept, kept)].tolist(),
+        "totals": totals[kept].tolist(),
+        "n_classes": len(classes),
+        "is_numbered": len(labels) > 3 or max(map(len, labels)) > 12,
+    }

@@ -1,0 +1,128 @@
+"""The report's form: its fields, and the explained answer for the row that it sends."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl
+
+import numpy as np
+
+from cattree.data.schema import Column
+from cattree.errors import CattreeError
+from cattree.explain.wording import class_text, label_text, number_text
+from cattree.model import Model
+from cattree.results import Explanation
+from cattree_service.api.explain import explain_within_limits
+from cattree_service.api.scoring import ModelRequest
+from cattree_service.api.services import Loaded
+from cattree_service.problems import Problem
+from cattree_service.settings import Settings
+
+_MOST_FIELDS = 300
+_MOST_CHOICES = 60  # a column with more categories is typed in, with this many suggestions
+_MOST_REASONS = 10
+_MOST_CLASSES = 5
+
+
+class Field(NamedTuple):
+    """It is named by its column's position, and a choice is sent as its category's code."""
+
+    key: str
+    column: Column
+    value: str
+
+    @property
+    def is_choice(self) -> bool:
+        return _is_choice(self.column)
+
+    @property
+    def choices(self) -> list[str]:
+        return [label_text(label) for label in self.column.categories[:_MOST_CHOICES]]
+
+
+@dataclass(frozen=True)
+class Trial:
+    sent: dict[str, str] = field(default_factory=dict)
+    explanation: Explanation | None = None
+    error: str | None = None
+
+    def fields(self, model: Model) -> list[Field]:
+        """The columns that some split reads, the most important first."""
+        shares = list(model.importances.values())
+        used = sorted(np.flatnonzero(shares), key=lambda at: -shares[at])[:_MOST_FIELDS]
+        return [
+            Field(f"c{at}", model._schema.columns[at], self.sent.get(f"c{at}", "")) for at in used
+        ]
+
+    def leaves(self) -> set[int]:
+        paths = self.explanation and self.explanation.paths
+        return {path["leaf"] for path in paths[0]} if paths else set()
+
+    def answer(self, model: Model) -> dict[str, Any] | None:
+        return _answer(model, self.explanation) if self.explanation else None
+
+
+def try_row(settings: Settings, loaded: Loaded, form: bytes) -> Trial:
+    try:
+        sent = dict(parse_qsl(form.decode(), errors="strict", max_num_fields=_MOST_FIELDS))
+    except ValueError:
+        return Trial(error=f"The form must be UTF-8, with at most {_MOST_FIELDS} fields.")
+    columns = enumerate(loaded.model._schema.columns)
+    try:
+        row = {column.name: _value(column, sent.get(f"c{at}")) for at, column in columns}
+        request = ModelRequest.model_validate({"model": loaded.name})
+        return Trial(sent, explain_within_limits(settings, loaded, [row], request))
+    except (CattreeError, Problem) as refusal:
+        return Trial(sent, error=refusal.detail)
+
+
+def _is_choice(column: Column) -> bool:
+    return 0 < len(column.categories) <= _MOST_CHOICES
+
+
+def _value(column: Column, text: str | None) -> Any:
+    if text is None or not _is_choice(column):
+        return text
+    by_code = {str(code): label for code, label in enumerate(column.categories)}
+    if text not in by_code:
+        raise Problem("invalid_request", f"Pick one of the choices for {column.name}.")
+    return by_code[text]
+
+
+def _answer(model: Model, found: Explanation) -> dict[str, Any]:
+    """With two classes, contributions are to the positive one, or else to the predicted one."""
+    (prediction,), output, chances = found.predictions, 0, []
+    contributions, base = found.contributions[0], found.base_value
+    if found.classes is None or found.probabilities is None:
+        outcome, subject = number_text(float(prediction)), "prediction"
+    else:
+        # By identity, as true and 1 may both be classes.
+        predicted = next(at for at, label in enumerate(found.classes) if label is prediction)
+        positive = model._trained.target.positive
+        output = predicted if positive is None else positive
+        if found.scale == "logit" and positive is not None:
+            contributions, base = contributions - contributions[::-1], base - base[::-1]
+        outcome, subject = (
+            label_text(prediction),
+            f"{found.scale} of {class_text(found.classes[output])}",
+        )
+        likeliest = np.argsort(-found.probabilities[0], kind="stable")[:_MOST_CLASSES]
+        chances = [(label_text(found.classes[at]), found.probabilities[0, at]) for at in likeliest]
+
+    amounts = contributions[output]
+    ranked = np.argsort(-np.abs(amounts), kind="stable")
+    # What is left of a contribution that cancels out is rounding.
+    ranked = ranked[np.abs(amounts[ranked]) > 1e-12 * (abs(base[output]) + np.abs(amounts).max())]
+    reasons = [(found.columns[at], amounts[at]) for at in ranked[:_MOST_REASONS]]
+    if len(rest := ranked[_MOST_REASONS:]):
+        reasons.append((f"{len(rest):,} more", amounts[rest].sum()))
+    return {
+        "outcome": outcome,
+        "chances": chances,
+        "subject": subject,
+        "base": base[output],
+        "reasons": reasons,
+        "largest": max((abs(amount) for _, amount in reasons), default=1.0),
+        "total": base[output] + amounts.sum(),
+        "paths": found.paths[0] if found.paths else [],
+        "warnings": found.warnings,
+    }
