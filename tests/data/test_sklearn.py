@@ -51,7 +51,10 @@ def test_the_classifier_is_the_engines_model(shop, algorithm):
 def test_lists_keep_their_types_and_columns_are_numbered():
     X = [["red", 1, 0.5], [np.nan, 2, np.nan]] * 20
     fitted = CatTreeRegressor(types={"x1": "categorical"}).fit(X, [1, 5] * 20)
-    assert [column.categories for column in fitted.model_.schema.columns] == [("red",), (1, 2), ()]
+    types = {column["name"]: column["type"] for column in fitted.model_.columns}
+    assert types == {"x0": "categorical", "x1": "categorical", "x2": "numeric"}
+    [unseen] = fitted.model_.predict([{"x0": "nan", "x1": 1, "x2": 0.5}]).warnings
+    assert (unseen.code, unseen.column) == ("unseen_category", "x0")
     np.testing.assert_allclose(fitted.predict(X[:2]), [1, 5], atol=0.5)
 
 
