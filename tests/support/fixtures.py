@@ -1,9 +1,11 @@
-"""Fixtures that skip where a program is missing, and the option that forbids that."""
+"""Servers that tests share, and the option that forbids skipping one that is not installed."""
 
 import pytest
 
+from tests.support.churn import churn_rows
 from tests.support.postgres import running_postgres
 from tests.support.s3 import running_s3
+from tests.support.server import Server
 
 
 @pytest.fixture(scope="session")
@@ -15,6 +17,21 @@ def postgres():
 @pytest.fixture(scope="session")
 def s3():
     with running_s3() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def guarded(tmp_path_factory):
+    """A server with keys, a path prefix, a low limit on rows, and a model named churn."""
+    with Server(
+        tmp_path_factory.mktemp("guarded"),
+        api_keys="first-api-key, second-api-key",
+        predict_keys="the-predict-key",
+        root_path="/ml/trees",
+        max_prediction_rows=100,
+    ) as server:
+        server.http.headers["X-API-Key"] = "first-api-key"
+        server.train("churn", churn_rows())
         yield server
 
 
