@@ -32,11 +32,13 @@ def assert_failed(job, code, word):
 
 
 def test_a_job_past_its_memory_fails_and_the_next_succeeds(tmp_path):
-    # A small body that stands for a table of 1.6 GB.
-    sparse = [{f"x{i % 2000}": i, "y": i % 2} for i in range(100_000)]
+    # Each row gets 8 numbers for each of 900 classes, over a gigabyte in all.
+    rows = [{"c": f"c{i % 3000}", "y": f"class {i % 900}"} for i in range(27_000)]
+    encoders = [{"type": "Buckets", "prior": prior / 8} for prior in range(8)]
+    params = {"encoding": {"columns": ["c"], "encoders": encoders}, "threads": 1}
     with Server(tmp_path / "data", job_memory="600MiB") as server:
         server.train("kept", ROWS)
-        job = server.finished(start_job(server, "hungry", sparse))
+        job = server.finished(start_job(server, "hungry", rows, params=params))
         assert_failed(job, "memory_limit_exceeded", "CATTREE_JOB_MEMORY")
         assert server.train("hungry", ROWS)["version"] == 1
         assert server.predict("kept", [{"plan": "free"}])["predictions"] == [True]

@@ -88,7 +88,7 @@ async def answer_rows(
             request = await services.compute(_read, services, text, shape)
         del text
         loaded = await services.model(request.model, request.version)
-        rows = getattr(request, "rows", None)
+        rows = vars(request).get("rows")
         if rows is None:
             return await _answer_dataset(services, loaded, request, answerer)
         if is_quick and _is_small(loaded.model, len(rows)):
@@ -128,7 +128,7 @@ def _read(services: Services, text: bytes, shape: type[Request]) -> Request:
     if len(text) > SMALL_BODY:
         check_outline(text, services.prediction_limits)
     request = parse(text, shape)
-    rows, dataset = getattr(request, "rows", None), getattr(request, "dataset", None)
+    rows, dataset = vars(request).get("rows"), vars(request).get("dataset")
     if rows is None and dataset is None:
         raise Problem("no_rows", "There are no rows. Send rows or dataset.")
     if rows is not None:
@@ -156,7 +156,7 @@ async def _answer_dataset(
     services: Services, loaded: Loaded, request: Request, answerer: Answerer[Request]
 ) -> bytes:
     store = services.store
-    dataset = await services.query(store.datasets.get, getattr(request, "dataset"))  # noqa: B009
+    dataset = await services.query(store.datasets.get, vars(request)["dataset"])
     services.prediction_limits.check(dataset.rows, len(dataset.columns))
     async with services.scratch() as folder:
         path = await services.transfer(store.files.local_path, dataset.file, folder)

@@ -74,6 +74,9 @@ def _process() -> Iterator[tuple["Settings", ExitStack]]:
 
     settings = load_settings()
     configure_logging()
+    if not os.access(os.path.expanduser("~"), os.W_OK):  # noqa: PTH111
+        # Or each new process would compile the kernels again, into a temporary folder.
+        os.environ.setdefault("XDG_CACHE_HOME", str(settings.data_dir.resolve() / "cache"))
     status = 1
     try:
         with ExitStack() as on_exit:

@@ -9,6 +9,9 @@ from contextvars import ContextVar
 from typing import Any
 
 import sqlalchemy as sa
+
+# DBOS imports this later, in a thread, and a query built while it is half imported fails.
+import sqlalchemy.orm
 from pydantic_core import to_json
 
 from cattree_service.problems import Problem, SetupError, disk_full
