@@ -8,11 +8,12 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.support.churn import churn_rows
+from tests.support.command import PROGRAM
 from tests.support.programs import find_program
-from tests.support.server import Server
+from tests.support.server import Server, wait_until
 
 ROOT = Path(__file__).parents[2]
+EXPORT = ROOT / "tests" / "client" / "export-format-1.zip"
 STRANGER = 54_321
 
 
@@ -49,8 +50,8 @@ def test_the_wheel_holds_every_source_file(tmp_path):
     assert files(ROOT / "engine", ROOT / "service") <= files(install_wheel(tmp_path))
 
 
-def test_an_unknown_user_with_no_home_serves_from_a_read_only_install(tmp_path, open_folder):
-    site = install_wheel(tmp_path)
+def test_an_unknown_user_with_no_home_serves_from_a_read_only_install(open_folder):
+    site = install_wheel(open_folder)
     subprocess.run(["chmod", "-R", "a-w", site], check=True)
     environment = {
         "PYTHONPATH": str(site),
@@ -60,6 +61,10 @@ def test_an_unknown_user_with_no_home_serves_from_a_read_only_install(tmp_path, 
     homeless = ["env", "-C", site, "-uHOME", "-uXDG_CACHE_HOME", "-uCATTREE_CACHE_DIR"]
     launcher = [*as_a_stranger(), *homeless]
     with Server(open_folder / "data", env=environment, launcher=launcher) as server:
-        server.train("churn", churn_rows())
+        # Training would first compile its kernels, which takes a minute, so import a model.
+        command = [*launcher, PROGRAM, "import", EXPORT, "--model=churn"]
+        subprocess.run(command, env=server.env, check=True)
         assert server.predict("churn", [{"plan": "free"}])["predictions"] == [True]
         assert psutil.Process(server.process.pid).uids().real != 0
+        wait_until(lambda: "is taking jobs" in server.log)
+        assert any((server.data_dir / "cache").rglob("*.nbi"))
