@@ -56,8 +56,10 @@ rows=$(printf '{"plan": "pro", "left": false}, {"plan": "free", "left": true},%.
 for algorithm in tree boosting; do
     post "/train?wait=120" '{"model": "churn", "target": "left", "rows": ['"${rows%,}"'],
         "params": {"algorithm": "'$algorithm'"}}' | grep '"status":"succeeded"' >/dev/null
-    post /predict '{"model": "churn", "rows": [{"plan": "free"}, {"plan": "pro"}]}' |
-        grep -F '"predictions":[true,false]'
+    for route in /predict /explain; do
+        post $route '{"model": "churn", "rows": [{"plan": "free"}, {"plan": "pro"}]}' |
+            grep -F '"predictions":[true,false]'
+    done
 done
 
 # Nothing was compiled: the kernels are still those that came with the image.

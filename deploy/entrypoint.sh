@@ -8,8 +8,16 @@ if grep -qw avx2 /proc/cpuinfo; then family=x86-64-v3; else family=generic; fi
 export NUMBA_CPU_NAME="$family" NUMBA_CPU_FEATURES=""
 
 if [ "${1-}" = --compile-kernels ]; then
-    CATTREE_CACHE_DIR=$compiled python -c \
-        'from cattree import warmup; warmup.warm_prediction(); warmup.warm_training()'
+    CATTREE_CACHE_DIR=$compiled python - <<'PYTHON'
+import cattree
+from cattree.warmup import warm_prediction, warm_training
+
+warm_prediction()
+warm_training()
+# No process warms explanations up, as few need them.
+rows = [{"narrow": f"n{n % 3}", "wide": f"w{n % 300}", "y": n % 3 > 0} for n in range(900)]
+cattree.train(rows, target="y", params={"encoding": {"columns": []}}).explain(rows)
+PYTHON
     exec chmod -R a+rX "$compiled"
 fi
 
