@@ -20,7 +20,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cattree.jit import Array, allocating_kernel, inlined, kernel
+from cattree.jit import Array, allocating_kernel, expanded, kernel
 from cattree.tree.forest import LEAF, SHARED, Forest
 from cattree.tree.walk import branch_of
 
@@ -96,7 +96,7 @@ def explain_rows(
                     found[row, output, player] = total
 
 
-@inlined
+@expanded
 def _walk(
     forest: Forest,
     root: int,
@@ -139,7 +139,7 @@ def _walk(
             return
 
 
-@inlined
+@expanded
 def _descend(scratch: Scratch, depth: int, branch: int, share: float, n_lanes: int) -> None:
     level, points = scratch.levels[depth + 1], scratch.points
     parent, child = scratch.lanes[depth], scratch.lanes[depth + 1]
@@ -155,7 +155,7 @@ def _descend(scratch: Scratch, depth: int, branch: int, share: float, n_lanes: i
         child[_INVERSE, lane], child[_SLOPE, lane] = inverse, change * inverse
 
 
-@inlined
+@expanded
 def _ascend(
     scratch: Scratch, depth: int, player: int, is_leaf: bool, values: Array, n_lanes: int
 ) -> None:

@@ -1,0 +1,158 @@
+"""The pages in a real browser, on a server with a key and a path prefix."""
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.explain.helpers import (
+    AWKWARD_CATEGORIES,
+    AWKWARD_COLUMNS,
+    FEATURES,
+    KINDS,
+    NATIVE,
+    RAW_TREE,
+    awkward_rows,
+    customers,
+)
+from tests.support.programs import find_program
+from tests.support.server import PATIENCE, Server
+
+expect.set_options(timeout=60_000)
+STOPPED = {"algorithm": "boosting", "n_trees": 30, "early_stopping_rounds": 5}
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pages")
+    with Server(folder, api_keys="the-key", root_path="/ml/trees") as server:
+        server.http.headers["X-API-Key"] = "the-key"
+        params = {**RAW_TREE, "split": "multiway", "encoding": NATIVE, "validation_fraction": 0.3}
+        server.train("awkward", awkward_rows(), "<i>y</i>", params=params)
+        server.http.put("/models/awkward/aliases/production", json={"version": 1})
+        rows = customers(400, 0)
+        server.train("boosted", rows, "left", features=FEATURES, params=STOPPED)
+        server.train("spend", rows, "spend", features=FEATURES)
+        server.train("unmeasured", rows, "tier", features=FEATURES, params=KINDS["encoded"])
+        server.train("constant", [{"c": "x", "y": "a"}] * 200)
+        failing = {"model": "failing", "target": "<b>absent</b>", "rows": rows}
+        server.http.post("/train", params={"wait": PATIENCE}, json=failing)
+        yield server
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = find_program("chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def page(browser, site):
+    """Any test fails on an error in the console, a dialog, or a request outside the prefix."""
+    home, faults = f"{site.url}/ml/trees/", []
+    credentials = {"username": "", "password": "the-key"}
+    with browser.new_context(base_url=home, http_credentials=credentials) as context:
+        context.set_default_timeout(PATIENCE * 1000)
+        page = context.new_page()
+        page.on("console", lambda said: said.type == "error" and faults.append(said.text))
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda sent: sent.url.startswith((home, "data:")) or faults.append(sent))
+        yield page
+    assert faults == []
+
+
+def test_from_the_index_to_a_report_a_fold_and_a_tried_row(page, site):
+    page.goto("")
+    expect(page.get_by_role("link", name="production → 1")).to_be_visible()
+    expect(page.get_by_text("<b>absent</b>")).to_be_visible()
+    page.get_by_role("link", name="awkward").click()
+
+    tree = page.locator(".tree")
+    for name in AWKWARD_COLUMNS + AWKWARD_CATEGORIES:
+        expect(tree).to_contain_text(name)
+    child, root = page.locator("#node-1"), page.locator("summary.card").first
+    expect(child).to_be_visible()
+    root.click()
+    expect(child).to_be_hidden()
+    root.click()
+    expect(child).to_be_visible()
+
+    row = dict(zip(AWKWARD_COLUMNS, ["2", "q", AWKWARD_CATEGORIES[1]], strict=True))
+    page.get_by_label("weight, kg").fill("2")
+    for name in AWKWARD_COLUMNS[1:]:
+        page.locator(f"label:has(bdi:text-is({name!r})) select").select_option(label=row[name])
+    page.get_by_role("button", name="Explain").click()
+    assert site.predict("awkward", [row])["predictions"] == ["<u>12q</u>"]
+    expect(page.locator(".outcome")).to_have_text("<i>y</i>: <u>12q</u>")
+    expect(page.locator(".conditions")).to_contain_text("城市 is <script>alert(1)</script>")
+    expect(page.locator(".card.leaf.passed")).to_contain_text("<u>12q</u>")
+    expect(page.get_by_label("weight, kg")).to_have_value("2")
+    assert page.locator("script, i, u").count() == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "texts"),
+    [
+        ("boosted", ["ROC curve", "Calibration", "Confusion matrix", "Learning curve"]),
+        ("spend", ["RMSE", "Actual against predicted", "Residuals"]),
+        ("unmeasured", ["there are no metrics", "Importance", "encoded"]),
+        ("constant", ["single_class", "The model has no splits"]),
+        ("awkward", ["Confusion matrix"]),
+    ],
+)
+def test_each_kind_of_report_fits_a_phone_and_explains_an_empty_row(page, name, texts):
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto(f"models/{name}/versions/latest/report")
+    page.get_by_role("button", name="Explain").click()
+    expect(page.locator("#answer")).to_contain_text("This row")
+    for text in texts:
+        expect(page.locator("main")).to_contain_text(text)
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_another_boosted_tree_can_be_picked(page):
+    page.goto("models/boosted/versions/1/report")
+    page.get_by_label("Tree", exact=True).fill("3")
+    page.get_by_role("button", name="Show").click()
+    expect(page.locator("#tree")).to_have_text("Tree 3")
+
+
+def test_the_colours_follow_the_system(page):
+    page.goto("")
+    for scheme, colour in (("light", "rgb(245, 247, 250)"), ("dark", "rgb(14, 17, 22)")):
+        page.emulate_media(color_scheme=scheme)
+        expect(page.locator("body")).to_have_css("background-color", colour)
+
+
+def test_the_reference_works_without_an_outside_network(page):
+    page.goto("docs")
+    operation = page.locator("#operations-Models-list_models")
+    operation.click()
+    operation.get_by_role("button", name="Try it out").click()
+    operation.get_by_role("button", name="Execute").click()
+    expect(operation.locator(".live-responses-table")).to_contain_text("unmeasured")
+
+
+@pytest.mark.parametrize(
+    ("form", "cause"),
+    [(b"c0=%3Cb%3Eold", "is not a number"), (b"c3=99", "choices for plan"), (b"c0=%ff", "UTF-8")],
+)
+def test_a_bad_row_is_answered_on_the_page(site, form, cause):
+    answer = site.http.post("/models/spend/versions/1/report/row", content=form)
+    assert answer.status_code == 422
+    assert cause in answer.text
+    assert "<b>old" not in answer.text
+    assert "script-src" not in answer.headers["content-security-policy"]
+    assert "default-src 'none'" in answer.headers["content-security-policy"]
+
+
+def test_the_index_shows_a_live_job_and_refreshes_until_it_ends(site):
+    params = {"algorithm": "boosting", "n_trees": 100_000, "early_stopping_rounds": 0}
+    body = {"model": "slow", "target": "spend", "rows": customers(5000, 0), "params": params}
+    job = site.http.post("/train", json=body).json()["id"]
+    live = site.http.get("/").text
+    site.http.post(f"/jobs/{job}/cancel")
+    ended = site.http.get("/").text
+    for mark in ("<progress", 'http-equiv="refresh"'):
+        assert mark in live
+        assert mark not in ended
