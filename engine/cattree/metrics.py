@@ -45,7 +45,7 @@ def scores_of(
             "rows": len(y),
             "rmse": float(np.sqrt(squared)),
             "mae": float(np.average(np.abs(errors), weights=weights)),
-            "r2": float(1 - squared / spread) if np.ptp(y) else None,
+            "r2": float(1 - squared / spread) if np.ptp(y) and spread else None,
         }
     labels, n_classes = y.astype(np.int64), len(target.classes)
     of_truth = predicted[np.arange(len(y)), labels]

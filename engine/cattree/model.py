@@ -43,7 +43,6 @@ class Model:
         self._trained = trained
         self._schema = trained.schema
         self._classes = list(trained.target.classes or ())
-        self._labels = np.array(self._classes, dtype=object)
 
     @property
     def task(self) -> Task:
@@ -204,7 +203,8 @@ class Model:
         if not self._classes:
             return Prediction(answers.ravel().tolist(), None, None, warnings)
         chosen = chosen_classes(answers, self._trained.target.positive, threshold)
-        return Prediction(self._labels[chosen].tolist(), self._classes.copy(), answers, warnings)
+        labels = list(map(self._classes.__getitem__, chosen.tolist()))
+        return Prediction(labels, self._classes.copy(), answers, warnings)
 
     def _check(
         self, mode: CounterMode | None, threshold: float | None, threads: int | None

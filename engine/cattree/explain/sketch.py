@@ -136,7 +136,7 @@ class _Painter:
         if self._is_boosted:
             scale = "a class's logit" if classes else "the prediction"
             self.note = (
-                f"This is one of {counted(forest.n_trees, 'boosted tree')}. A leaf adds to {scale}."
+                f"Boosting adds up {counted(forest.n_trees, 'tree')}. A leaf adds to {scale}."
             )
             if len(self._classes) > 2:
                 self.note += " The class that gains most is shown."
