@@ -12,7 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from cattree_service.client import Client, ServiceError
+from cattree_service.client import Client, ServiceError, answers
 from tests.support.churn import churn_rows
 from tests.support.server import free_port
 
@@ -59,6 +59,20 @@ def test_importing_the_client_or_the_command_loads_no_kernels_and_no_server():
     program = "import sys, cattree_service.client, cattree_service.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert not {"numba", "fastapi", "uvicorn", "sqlalchemy", "duckdb", "pandas"} & set(loaded)
+
+
+def test_the_types_of_answers_have_the_fields_that_the_service_documents(server):
+    schemas = server.http.get("/openapi.json").json()["components"]["schemas"]
+    for name, shape in {
+        "DatasetAnswer": answers.Dataset,
+        "EvaluateAnswer": answers.Evaluation,
+        "ExplainAnswer": answers.Explanation,
+        "JobAnswer": answers.Job,
+        "ModelListing": answers.ModelListing,
+        "PredictAnswer": answers.Prediction,
+        "VersionAnswer": answers.ModelVersion,
+    }.items():
+        assert shape.__annotations__.keys() == schemas[name]["properties"].keys(), name
 
 
 def test_a_models_life(client, server):

@@ -3,7 +3,7 @@
 from typing import Any, Literal, NotRequired, TypedDict
 
 from cattree.params import Label, Task
-from cattree.results import ColumnInfo, Scores, TrainingMetrics
+from cattree.results import ColumnInfo, EvaluationScores, Path, Scale, TrainingMetrics
 
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
@@ -38,6 +38,7 @@ class Dataset(TypedDict):
     id: str
     rows: int
     columns: list[DatasetColumn]
+    created_at: str
 
 
 class Job(TypedDict):
@@ -95,12 +96,14 @@ class Prediction(_Answer):
 
 
 class Explanation(Prediction):
-    scale: Literal["probability", "target", "logit"]
-    columns: list[Any]
+    scale: Scale
+    columns: list[str]
+    combinations: list[list[str]]
     base_value: list[float]
     contributions: list[list[list[float]]]
-    paths: NotRequired[list[list[dict[str, Any]]]]
+    paths: NotRequired[list[list[Path]]]
 
 
 class Evaluation(_Answer):
-    metrics: Scores
+    metrics: EvaluationScores
+    classes: NotRequired[list[Label]]

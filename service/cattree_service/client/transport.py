@@ -14,6 +14,8 @@ _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 _TURNED_AWAY = (429, 503)
 _LOST_BY_GATEWAY = (502, 504)
 _LONGEST_PAUSE = 30.0
+# A service that has never answered is more likely a wrong URL than a restart.
+_RETRIES_OF_A_FIRST_CONNECTION = 3
 
 
 class ServiceError(Exception):
@@ -54,6 +56,7 @@ class Transport:
         self._http = httpx.Client(base_url=base, headers=key, timeout=timeout)
         self._shown_url = base.copy_with(userinfo=b"")
         self._retries = retries
+        self._has_connected = False
 
     def close(self) -> None:
         self._http.close()
@@ -77,10 +80,13 @@ class Transport:
             try:
                 answer = self._http.request(method, path, content=content, **options)
             except httpx.RequestError as error:
+                if isinstance(error, _NEVER_SENT) and not self._has_connected:
+                    may_retry &= attempt < _RETRIES_OF_A_FIRST_CONNECTION
                 if not (may_retry and (repeatable or isinstance(error, _NEVER_SENT))):
                     detail = f"No answer from {self._shown_url}: {str(error).rstrip('.')}."
                     raise ServiceError("unreachable", detail) from error
             else:
+                self._has_connected = True
                 status = answer.status_code
                 is_passing = status in _TURNED_AWAY or (repeatable and status in _LOST_BY_GATEWAY)
                 if not (may_retry and is_passing):
