@@ -21,6 +21,7 @@ from cattree_service.settings import Settings
 from tests.support.server import PATIENCE, Server
 
 MB = 10**6
+PREDICTIONS = 10**6
 NICENESS = Settings.model_fields["job_niceness"].default
 PAUSE_BETWEEN_PREDICTIONS = 0.002
 
@@ -106,7 +107,7 @@ def memory(folder):
         server.train(**body, params=BOOSTING)
         run_wrk(server.url, bodies, 3)
         before, count = size([api]), 0
-        while count < 10**6:
+        while count < PREDICTIONS:
             count += run_wrk(server.url, bodies, 10)
         yield f"API process, over {count:,} predictions", f"{before} MB, then {size([api])} MB"
 

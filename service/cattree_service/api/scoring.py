@@ -12,6 +12,7 @@ from cattree.errors import Notice
 from cattree.model import Model
 from cattree.params import CounterMode, Options
 from cattree.results import Prediction
+from cattree.threads import available_threads
 from cattree_service import tables
 from cattree_service.api.json import dumps
 from cattree_service.api.receiving import SMALL_BODY
@@ -23,9 +24,11 @@ from cattree_service.monitoring.predictions import count_prediction
 from cattree_service.problems import Problem, past_limit
 from cattree_service.settings import Settings
 
-# Rows times the model's size in bytes, up to which a prediction is quicker than a thread's upkeep.
-_WORK_ON_THE_LOOP = 2**26
-_ROWS_ON_THE_LOOP = 64
+# Up to these sizes a prediction stays on the event loop: its cells, and its rows times the model's
+# bytes. On one core a thread adds no parallelism and costs a tenth, so a few milliseconds stay.
+_CELLS_ON_THE_LOOP, _WORK_ON_THE_LOOP = (
+    (2**10, 2**26) if available_threads() > 1 else (2**15, 2**34)
+)
 
 
 class ModelRequest(Options):
@@ -140,7 +143,8 @@ def _read(services: Services, text: bytes, shape: type[Request]) -> Request:
 
 def _is_small(model: Model, n_rows: int) -> bool:
     return n_rows == 1 or (
-        n_rows <= _ROWS_ON_THE_LOOP and n_rows * model.nbytes <= _WORK_ON_THE_LOOP
+        n_rows * len(model._schema.columns) <= _CELLS_ON_THE_LOOP
+        and n_rows * model.nbytes <= _WORK_ON_THE_LOOP
     )
 
 
