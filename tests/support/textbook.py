@@ -1,0 +1,28 @@
+"""The textbook tables and their worked results, in the folder of third-party data."""
+
+import csv
+import json
+
+ID3 = {
+    "criterion": "entropy",
+    "split": "multiway",
+    "missing": "weighted",
+    "smoothing": 0,
+    "min_samples_leaf": 0,
+    "min_gain": 0,
+    "max_depth": None,
+    "max_leaves": None,
+    "pruning": "none",
+    "validation_fraction": 0,
+    "encoding": {"columns": [], "combinations": []},
+}
+
+
+def read_expected(test_data):
+    return json.loads((test_data / "textbook" / "expected.json").read_text("utf-8"))
+
+
+def read_rows(test_data, name):
+    """Cells are text, or None where they are empty. The first column is an id."""
+    with (test_data / "textbook" / f"{name}.csv").open(encoding="utf-8") as stream:
+        return [{key: cell or None for key, cell in row.items()} for row in csv.DictReader(stream)]
