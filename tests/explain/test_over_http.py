@@ -2,7 +2,10 @@ import json
 
 import numpy as np
 import pytest
+from pydantic import TypeAdapter
 
+from cattree_service.api.explain import EvaluateAnswer, ExplainAnswer
+from cattree_service.api.trees import TreeAnswer
 from tests.explain.helpers import FEATURES, KINDS, answers_of, customers, model_of
 from tests.support.server import Server
 
@@ -40,6 +43,15 @@ class TestSameAsInPython:
         expected = model_of(kind, target).evaluate(ROWS).metrics
         for source in ({"rows": ROWS}, {"dataset": dataset}):
             assert post(http, "/evaluate", target, **source).json()["metrics"] == expected
+
+    def test_answers_have_their_documented_shapes(self, http, kind, target):
+        answers = {
+            ExplainAnswer: post(http, "/explain", target, rows=ROWS),
+            EvaluateAnswer: post(http, "/evaluate", target, rows=ROWS),
+            TreeAnswer: http.get(f"/models/why-{target}/versions/1/tree"),
+        }
+        for shape, answer in answers.items():
+            TypeAdapter(shape).validate_json(answer.content, strict=True, extra="forbid")
 
     def test_tree(self, http, kind, target):
         model, path = model_of(kind, target), f"/models/why-{target}/versions/latest/tree"
