@@ -157,7 +157,11 @@ def test_a_validation_fraction_at_its_ends(params, fraction):
     sound_answers(make_table(6, 100), {**params, "validation_fraction": fraction})
 
 
-@pytest.mark.parametrize("params", [{}, {**FEW_TREES, "n_trees": 3}], ids=list(ALGORITHMS))
+@pytest.mark.parametrize(
+    "params",
+    [{"max_depth": 3, "smoothing": 0, "pruning": "none"}, {**FEW_TREES, "n_trees": 3}],
+    ids=list(ALGORITHMS),
+)
 def test_a_thousand_classes(params):
     y = np.arange(2000) % 1000
     table = {"c0": labels(y % 40), "x0": (y // 40).tolist(), "y": labels(y, "k")}
