@@ -26,12 +26,12 @@ def _element_pointer(context: Any, builder: Any, kinds: Any, values: Any) -> Any
     )
 
 
-def _add_lanes(_: Any, target: Any, row: Any, source: Any, source_row: Any, lane: Any) -> Any:
-    """`target[row, lane:lane + 4] += source[source_row, lane:lane + 4]`, as one vector add."""
+def _on_lanes(*, adding: bool) -> Any:
+    """`target[row, lane:lane + 4] += source[source_row, lane:lane + 4]` or `=`, as one vector."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         vector = ir.VectorType(ir.DoubleType(), LANES)
-        into, addend = (
+        into, source = (
             builder.bitcast(
                 _element_pointer(
                     context, builder, [signature.args[i] for i in at], [values[i] for i in at]
@@ -40,10 +40,15 @@ def _add_lanes(_: Any, target: Any, row: Any, source: Any, source_row: Any, lane
             )
             for at in ((0, 1, 4), (2, 3, 4))
         )
-        total = builder.fadd(builder.load(into, align=8), builder.load(addend, align=8))
-        builder.store(total, into, align=8)
+        result = builder.load(source, align=8)
+        if adding:
+            result = builder.fadd(builder.load(into, align=8), result)
+        builder.store(result, into, align=8)
 
-    return types.void(target, row, source, source_row, lane), generate
+    def on_lanes(_: Any, target: Any, row: Any, source: Any, source_row: Any, lane: Any) -> Any:
+        return types.void(target, row, source, source_row, lane), generate
+
+    return intrinsic(on_lanes)
 
 
 def _lowest_bit(_: Any, word: Any) -> Any:
@@ -88,7 +93,8 @@ def _move_rows(
 
 
 move_rows = intrinsic(_move_rows)
-add_lanes = intrinsic(_add_lanes)
+add_lanes = _on_lanes(adding=True)
+copy_lanes = _on_lanes(adding=False)
 lowest_bit = intrinsic(_lowest_bit)
 
 

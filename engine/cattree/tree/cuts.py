@@ -2,10 +2,13 @@
 
 import math
 
-from cattree.jit import Array, inlined, inner_kernel
+import numpy as np
+
+from cattree.jit import Array, expanded, inlined, inner_kernel
 from cattree.tree.sums import CURVATURE, OUTPUTS, WEIGHT, Rules, score_from, term
 
-_INSERTION_RUN = 8
+_INSERTION_RUN = 16
+_FEW_TO_SORT = 24
 
 
 @inner_kernel
@@ -50,14 +53,20 @@ def order_by_mean(
     centre = total[lane] / total[CURVATURE] if smoothing > 0 else 0.0
     for position in range(len(order)):
         at = order[position]
-        keys[at] = (bins[at, lane] + smoothing * centre) / (bins[at, CURVATURE] + smoothing)
+        weight = max(bins[at, CURVATURE] + smoothing, 1e-100)  # subtraction may leave nothing
+        keys[at] = (bins[at, lane] + smoothing * centre) / weight
     sort_by_key(order, keys, spare)
 
 
 @inner_kernel
 def sort_by_key(order: Array, keys: Array, spare: Array) -> None:
-    """A stable merge sort of `order` by `keys[order]`. numba's own sorts allocate."""
+    """A stable sort of `order` by `keys[order]`, as numba's own sorts allocate.
+
+    Long lists are first dealt into buckets, which leaves the merge sort little to do.
+    """
     size = len(order)
+    if size > _FEW_TO_SORT:
+        _deal_into_buckets(order, keys, spare[:size], spare[size : 3 * size + 1])
     for position in range(1, size):
         item, at = order[position], position
         while at % _INSERTION_RUN and keys[order[at - 1]] > keys[item]:
@@ -66,15 +75,37 @@ def sort_by_key(order: Array, keys: Array, spare: Array) -> None:
         order[at] = item
     width = _INSERTION_RUN
     while width < size:
-        for start in range(0, size - width, 2 * width):
-            pair = order[start : start + 2 * width]
-            for position in range(width):
-                spare[position] = pair[position]
-            low, high = 0, width
-            while low < width and high < len(pair):
-                take_high = keys[pair[high]] < keys[spare[low]]
-                pair[low + high - width] = pair[high] if take_high else spare[low]
+        for middle in range(width, size, 2 * width):
+            low, high, stop = middle, middle, min(middle + width, size)
+            while low > middle - width and keys[order[low - 1]] > keys[order[middle]]:
+                low -= 1
+                spare[low] = order[low]
+            while low < middle:
+                take_high = high < stop and keys[order[high]] < keys[spare[low]]
+                order[low + high - middle] = order[high] if take_high else spare[low]
                 low, high = low + 1 - take_high, high + take_high
-            for position in range(low, width):
-                pair[position + high - width] = spare[position]
         width *= 2
+
+
+@expanded
+def _deal_into_buckets(order: Array, keys: Array, items: Array, starts: Array) -> None:
+    least, greatest, total = math.inf, -math.inf, 0.0
+    for item in order:
+        least, greatest = min(least, keys[item]), max(greatest, keys[item])
+        total += keys[item]
+    scale = (len(starts) - 2) / (greatest - least)
+    if math.isnan(total) or not 0 < scale < math.inf:
+        return
+    for bucket in range(len(starts)):
+        starts[bucket] = 0
+    for position in range(len(order)):
+        items[position] = order[position]
+        starts[np.uint32((keys[order[position]] - least) * scale + 1)] += 1
+    before = np.uint32(0)
+    for bucket in range(len(starts)):
+        before += starts[bucket]
+        starts[bucket] = before
+    for item in items:
+        own = np.uint32((keys[item] - least) * scale + 1) - np.uint32(1)
+        order[starts[own]] = item
+        starts[own] += 1

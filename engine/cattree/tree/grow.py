@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from cattree.jit import Array, Record, expanded, inlined, kernel
-from cattree.tree.binning import NARROW_BINS
+from cattree.jit import Record, expanded, inlined, kernel
 from cattree.tree.cuts import sort_by_key
 from cattree.tree.forest import CATEGORICAL, LEAF, MULTIWAY, NUMERIC, SHARED
 from cattree.tree.partition import deal_in_place, deal_with_copies, toggle_flips
@@ -11,6 +10,7 @@ from cattree.tree.search import (
     Growth,
     branches_of,
     build_histogram,
+    lay_out_pool,
     may_split,
     measure,
     release_histogram,
@@ -23,18 +23,6 @@ from cattree.tree.sums import GAIN_RATIO, NEWTON, TIE, UNLIMITED, WEIGHT, add_sc
 from cattree.tree.workspace import NO_HISTOGRAM
 
 DONE, NEEDS_ROOM, TOO_MANY_COPIES = range(3)
-
-
-@kernel
-def lay_out_histograms(columns: Array, places: Array, slots: Array, offsets: Array) -> int:
-    """Place the narrow columns end to end, and count them."""
-    n_narrow = offsets[0] = 0
-    for at in range(len(columns)):
-        if columns[at].n_bins <= NARROW_BINS:
-            places[at], slots[n_narrow] = offsets[n_narrow], columns[at].slot
-            offsets[n_narrow + 1] = offsets[n_narrow] + columns[at].n_bins
-            n_narrow += 1
-    return n_narrow
 
 
 @kernel
@@ -66,11 +54,9 @@ def grow(growth: Growth) -> int:
 
 @expanded
 def _plant(growth: Growth) -> None:
-    state, pool = growth.sapling.state[0], growth.pool
-    for place in range(len(pool.free)):
-        pool.free[place] = place
-    state.n_free, state.n_leaves = len(pool.free), 1
-    state.n_open = state.n_listed = 0
+    state = growth.sapling.state[0]
+    state.n_leaves, state.n_open, state.n_listed = 1, 0, 0
+    lay_out_pool(growth)
     root = _add_node(growth, 0)
     growth.sapling.buds[root].stop = state.n_entries
     measure(growth, root)

@@ -5,7 +5,7 @@ import numpy as np
 from cattree.jit import Array
 from cattree.params import Params
 from cattree.tree.binning import BinnedTable
-from cattree.tree.grow import NEEDS_ROOM, TOO_MANY_COPIES, grow, lay_out_histograms
+from cattree.tree.grow import NEEDS_ROOM, TOO_MANY_COPIES, grow
 from cattree.tree.search import Growth
 from cattree.tree.sums import UNLIMITED, Rules, Targets, lanes_for
 from cattree.tree.workspace import (
@@ -43,10 +43,9 @@ class Grower:
         lanes = lanes_for(rules.outputs)
         n_bins = int(table.columns["n_bins"].max(initial=1))
         self._table = table
-        self._pool = new_pool(table.columns, most_columns, lanes, rules.max_leaves)
+        self._pool = new_pool(table, most_columns, lanes, rules.max_leaves)
         self._scratch = new_scratch(n_bins, lanes)
         self._offers = np.zeros(most_columns, OFFER)
-        self._places = np.zeros(most_columns, np.int64)
         self.sapling = new_sapling(1024, lanes)
         self.entries = new_entries(table.narrow.shape[1], n_bins, shared=shared)
 
@@ -72,11 +71,9 @@ class Grower:
         state["copies_left"], state["min_fraction"] = bound
         self.entries.rows[: len(rows)] = rows
         self.entries.fractions[: len(rows)] = 1.0
-        n_narrow = lay_out_histograms(columns, self._places, self._pool.slots, self._pool.offsets)
-        pool = self._pool._replace(slots=self._pool.slots[:n_narrow])
         offers = self._offers[: len(columns)]
         while True:
-            buffers = self.sapling, self.entries, pool, self._scratch, offers, self._places
+            buffers = self.sapling, self.entries, self._pool, self._scratch, offers
             status = grow(Growth(self._table, columns, targets, rules, *buffers))
             if status != NEEDS_ROOM:
                 return status

@@ -8,9 +8,10 @@ import math
 
 import numpy as np
 
-from cattree.intrinsics import LANES, add_lanes, lowest_bit
+from cattree.intrinsics import LANES, add_lanes, copy_lanes, lowest_bit
 from cattree.jit import Array, expanded, inlined, inner_kernel
-from cattree.tree.sums import COUNT, OUTPUTS, WEIGHT, Targets
+from cattree.tree.binning import BinnedTable
+from cattree.tree.sums import COUNT, CURVATURE, OUTPUTS, WEIGHT, Targets
 
 BLOCK_ROWS = 1024  # their gathered sums stay in the processor's nearest caches
 _ONE = np.uint64(1)
@@ -38,7 +39,17 @@ def _add_entry(
 
 @inner_kernel
 def add_total(totals: Array, at: int, targets: Targets, rows: Array, fractions: Array) -> None:
-    """Add the entries to `totals[at]`."""
+    """Sum the entries into `totals[at]`, which is zeroed."""
+    if totals.shape[1] == LANES and len(fractions) == 0:
+        # Kept in registers, the sums do not each wait for a store.
+        weight = curvature = output = 0.0
+        for row in rows:
+            weight += targets.sums[row, WEIGHT]
+            curvature += targets.sums[row, CURVATURE]
+            output += targets.sums[row, OUTPUTS]
+        totals[at, COUNT], totals[at, WEIGHT] = len(rows), weight
+        totals[at, CURVATURE], totals[at, OUTPUTS] = curvature, output
+        return
     for entry in range(len(rows)):
         _add_entry(totals, at, targets, rows[entry], fractions, entry)
 
@@ -46,44 +57,49 @@ def add_total(totals: Array, at: int, targets: Targets, rows: Array, fractions: 
 @inner_kernel
 def fill_dense(
     bins: Array,
+    table: BinnedTable,
     narrow: Array,
-    slots: Array,
-    offsets: Array,
+    wide: Array,
     targets: Targets,
     rows: Array,
     fractions: Array,
     gathered: Array,
 ) -> None:
-    """Add the entries to the histograms of `narrow[slots]`, which start at `bins[offsets]`."""
+    """Add the entries to the histograms of some columns, given as rows of (slot, first bin)."""
     for start in range(0, len(rows), BLOCK_ROWS):
         block = rows[start : start + BLOCK_ROWS]
         block_fractions = fractions[start : start + BLOCK_ROWS]
         if bins.shape[1] > LANES:
-            for column in range(len(slots)):
-                codes, own = narrow[slots[column]], bins[offsets[column] :]
-                for entry in range(len(block)):
-                    row = block[entry]
-                    _add_entry(own, codes[row], targets, row, block_fractions, entry)
+            _add_long_sums(bins, table.narrow, narrow, targets, block, block_fractions)
+            _add_long_sums(bins, table.wide, wide, targets, block, block_fractions)
             continue
         for entry in range(len(block)):
-            for lane in range(LANES):
-                gathered[entry, lane] = targets.sums[block[entry], lane]
+            copy_lanes(gathered, entry, targets.sums, block[entry], 0)
         for entry in range(len(block_fractions)):
             for lane in range(WEIGHT, LANES):
                 gathered[entry, lane] *= block_fractions[entry]
-        _add_block(bins, narrow, slots, offsets, block, gathered)
+        _add_gathered(bins, table.narrow, narrow, block, gathered)
+        _add_gathered(bins, table.wide, wide, block, gathered)
 
 
-@expanded
-def _add_block(
-    bins: Array, narrow: Array, slots: Array, offsets: Array, rows: Array, gathered: Array
+@inlined
+def _add_long_sums(
+    bins: Array, matrix: Array, columns: Array, targets: Targets, rows: Array, fractions: Array
 ) -> None:
+    for column in range(len(columns)):
+        codes, own = matrix[columns[column, 0]], bins[columns[column, 1] :]
+        for entry in range(len(rows)):
+            _add_entry(own, codes[rows[entry]], targets, rows[entry], fractions, entry)
+
+
+@inner_kernel
+def _add_gathered(bins: Array, matrix: Array, columns: Array, rows: Array, gathered: Array) -> None:
     # Four columns at a time, so that an add seldom waits for the last one to the same bin.
-    n_grouped = len(slots) - len(slots) % 4
+    n_grouped = len(columns) - len(columns) % 4
     for first in range(0, n_grouped, 4):
-        a, b, c, d = first, first + 1, first + 2, first + 3
-        codes = narrow[slots[a]], narrow[slots[b]], narrow[slots[c]], narrow[slots[d]]
-        own = bins[offsets[a] :], bins[offsets[b] :], bins[offsets[c] :], bins[offsets[d] :]
+        four = columns[first : first + 4]
+        codes = matrix[four[0, 0]], matrix[four[1, 0]], matrix[four[2, 0]], matrix[four[3, 0]]
+        own = bins[four[0, 1] :], bins[four[1, 1] :], bins[four[2, 1] :], bins[four[3, 1] :]
         for entry in range(len(rows)):
             row = rows[entry]
             found = codes[0][row], codes[1][row], codes[2][row], codes[3][row]
@@ -91,8 +107,8 @@ def _add_block(
             add_lanes(own[1], found[1], gathered, entry, 0)
             add_lanes(own[2], found[2], gathered, entry, 0)
             add_lanes(own[3], found[3], gathered, entry, 0)
-    for column in range(n_grouped, len(slots)):
-        last_codes, last_own = narrow[slots[column]], bins[offsets[column] :]
+    for column in range(n_grouped, len(columns)):
+        last_codes, last_own = matrix[columns[column, 0]], bins[columns[column, 1] :]
         for entry in range(len(rows)):
             add_lanes(last_own, last_codes[rows[entry]], gathered, entry, 0)
 
@@ -156,7 +172,12 @@ def clear_sparse(bins: Array, filled: Array) -> None:
 
 
 @inner_kernel
-def subtract(bins: Array, other: Array) -> None:
-    for at in range(len(bins)):
-        for lane in range(bins.shape[1]):
-            bins[at, lane] -= other[at, lane]
+def subtract(histogram: Array, other: Array, size: int) -> None:
+    for at in range(size):
+        histogram.flat[at] -= other.flat[at]
+
+
+@inner_kernel
+def clear(histogram: Array, size: int) -> None:
+    for at in range(size):
+        histogram.flat[at] = 0.0

@@ -9,6 +9,7 @@ from cattree.tree.binning import NARROW_BINS, BinnedTable
 from cattree.tree.forest import LEAF, MULTIWAY
 from cattree.tree.histogram import (
     add_total,
+    clear,
     clear_sparse,
     fill_dense,
     fill_sparse,
@@ -44,7 +45,6 @@ class Growth(NamedTuple):
     pool: Pool
     scratch: Scratch
     offers: Array  # one a column
-    places: Array  # int64: where each column starts in a pooled histogram
 
 
 @expanded
@@ -94,12 +94,32 @@ def may_split(growth: Growth, node: int) -> bool:
     )
 
 
+@expanded
+def lay_out_pool(growth: Growth) -> None:
+    """Free every histogram, and place this tree's columns end to end in each."""
+    state, pool = growth.sapling.state[0], growth.pool
+    state.n_free = len(pool.free)
+    for at in range(len(pool.free)):
+        pool.free[at] = at
+    state.n_narrow = state.n_wide = state.n_pooled_bins = 0
+    for at in range(len(growth.columns)):
+        column, pool.places[at] = growth.columns[at], NO_HISTOGRAM
+        if column.n_bins <= pool.most_bins:
+            is_narrow = column.n_bins <= NARROW_BINS
+            listed = pool.narrow[state.n_narrow] if is_narrow else pool.wide[state.n_wide]
+            listed[0] = column.slot
+            listed[1] = pool.places[at] = state.n_pooled_bins
+            state.n_narrow += is_narrow
+            state.n_wide += not is_narrow
+            state.n_pooled_bins += column.n_bins
+
+
 @inlined
 def worth_a_histogram(growth: Growth, node: int) -> bool:
     """In a small node it is cheaper to touch only the bins of its rows."""
-    pool = growth.pool
-    n_narrow = len(pool.slots)
-    return bool(4 * growth.sapling.totals[node, COUNT] * n_narrow > pool.offsets[n_narrow])
+    state = growth.sapling.state[0]
+    n_cells = growth.sapling.totals[node, COUNT] * (state.n_narrow + state.n_wide)
+    return bool(2 * n_cells > state.n_pooled_bins)
 
 
 @inner_kernel
@@ -110,16 +130,18 @@ def build_histogram(growth: Growth, node: int) -> None:
         return
     state.n_free -= 1
     growth.sapling.buds[node].histogram = pool.free[state.n_free]
-    bins = _pooled(growth, node)
-    bins[:] = 0.0
+    bins = pool.histograms[pool.free[state.n_free]]
+    clear(bins, state.n_pooled_bins * bins.shape[1])
     rows, fractions = entries_of(growth, node)
-    narrow, gathered = growth.table.narrow, growth.scratch.gathered
-    fill_dense(bins, narrow, pool.slots, pool.offsets, growth.targets, rows, fractions, gathered)
+    narrow, wide, gathered = pool.narrow[: state.n_narrow], pool.wide[: state.n_wide], growth.scratch.gathered
+    fill_dense(bins, growth.table, narrow, wide, growth.targets, rows, fractions, gathered)
 
 
 @expanded
 def subtract_histogram(growth: Growth, node: int, sibling: int) -> None:
-    subtract(_pooled(growth, node), _pooled(growth, sibling))
+    histograms, buds = growth.pool.histograms, growth.sapling.buds
+    size = growth.sapling.state[0].n_pooled_bins * histograms.shape[2]
+    subtract(histograms[buds[node].histogram], histograms[buds[sibling].histogram], size)
 
 
 @inlined
@@ -131,13 +153,6 @@ def release_histogram(growth: Growth, node: int) -> None:
         bud.histogram = NO_HISTOGRAM
 
 
-@expanded
-def _pooled(growth: Growth, node: int) -> Array:
-    pool = growth.pool
-    bins: Array = pool.histograms[growth.sapling.buds[node].histogram]
-    return bins[: pool.offsets[len(pool.slots)]]
-
-
 @inner_kernel
 def search_columns(growth: Growth, node: int, first: int, stop: int) -> None:
     """Collect the offers of some columns. The last one's order of bins stays in the scratch."""
@@ -147,10 +162,11 @@ def search_columns(growth: Growth, node: int, first: int, stop: int) -> None:
     marks, order = scratch.marks, scratch.order
     for at in range(first, stop):
         column, offer = growth.columns[at], growth.offers[at]
-        is_pooled = column.n_bins <= NARROW_BINS and bud.histogram != NO_HISTOGRAM
+        place = growth.pool.places[at]
+        is_pooled = place != NO_HISTOGRAM and bud.histogram != NO_HISTOGRAM
         bins = scratch.bins[: column.n_bins]
         if is_pooled:
-            bins = _pooled(growth, node)[growth.places[at] : growth.places[at] + column.n_bins]
+            bins = growth.pool.histograms[bud.histogram][place : place + column.n_bins]
             found = list_filled(bins, order)
         elif column.n_bins <= NARROW_BINS:
             found = fill_sparse(

@@ -6,13 +6,14 @@ import numpy as np
 
 from cattree.intrinsics import LANES
 from cattree.jit import Array
-from cattree.tree.binning import NARROW_BINS
+from cattree.tree.binning import NARROW_BINS, BinnedTable
 from cattree.tree.forest import NODE
 from cattree.tree.histogram import BLOCK_ROWS
 
 NO_HISTOGRAM = -1
 _POOL_BYTES = 128 << 20
 _POOL_SIZE = 256
+_ROWS_A_POOLED_BIN = 8  # with fewer, sweeping a wide column costs more than subtraction saves
 
 # The best split that one column offers a node.
 OFFER = np.dtype(
@@ -50,6 +51,9 @@ STATE = np.dtype(
         ("n_listed", "i8"),
         ("n_entries", "i8"),
         ("n_free", "i8"),
+        ("n_narrow", "i8"),  # in the pool
+        ("n_wide", "i8"),
+        ("n_pooled_bins", "i8"),
         ("copies_left", "i8"),  # how many more entries sharing may add
         ("min_fraction", "f8"),  # smaller pieces of a row join its heaviest branch
         ("nodes_needed", "i8"),
@@ -76,12 +80,14 @@ class Scratch(NamedTuple):
 
 
 class Pool(NamedTuple):
-    """Histograms of the narrow columns, kept until a node is split so that a child can subtract."""
+    """Histograms of all but the widest columns, kept until a node is split so that a child can subtract."""
 
     histograms: Array  # float64 [places, bins, lanes]
     free: Array
-    slots: Array  # of the narrow columns in use
-    offsets: Array  # where each of them starts in a histogram, then where the last one ends
+    most_bins: int  # of a column in the pool
+    places: Array  # where each column starts in a histogram, or NO_HISTOGRAM
+    narrow: Array  # int64 [columns, 2]: the slot and the place of each pooled narrow column
+    wide: Array
 
 
 class Sapling(NamedTuple):
@@ -120,7 +126,7 @@ def new_scratch(n_bins: int, lanes: int) -> Scratch:
         bins=bins,
         marks=np.zeros((2, n_bins // 64 + 1), np.uint64),
         order=np.empty(n_bins, np.uint32),
-        spare=np.empty(n_bins, np.uint32),
+        spare=np.empty(3 * n_bins + 1, np.uint32),
         keys=np.empty(n_bins),
         on_left=np.zeros(n_bins, np.uint8),
         left=np.empty(lanes),
@@ -131,15 +137,18 @@ def new_scratch(n_bins: int, lanes: int) -> Scratch:
     )
 
 
-def new_pool(columns: Array, most_used: int, lanes: int, max_leaves: int) -> Pool:
-    sizes = np.sort(columns["n_bins"][columns["n_bins"] <= NARROW_BINS])[::-1][:most_used]
-    n_bins = max(int(sizes.sum()), 1)
-    places = min(max_leaves + 1, _POOL_SIZE, max(2, _POOL_BYTES // (8 * n_bins * lanes)))
+def new_pool(table: BinnedTable, most_used: int, lanes: int, max_leaves: int) -> Pool:
+    most_bins = max(NARROW_BINS, table.narrow.shape[1] // _ROWS_A_POOLED_BIN // lanes)
+    sizes = table.columns["n_bins"]
+    n_bins = max(int(np.sort(sizes[sizes <= most_bins])[::-1][:most_used].sum()), 1)
+    size = min(max_leaves + 1, _POOL_SIZE, max(2, _POOL_BYTES // (8 * n_bins * lanes)))
     return Pool(
-        aligned(places, n_bins, lanes),
-        np.empty(places, np.int64),
-        np.empty(len(sizes), np.int64),
-        np.empty(len(sizes) + 1, np.int64),
+        aligned(size, n_bins, lanes),
+        np.empty(size, np.int64),
+        most_bins,
+        np.empty(most_used, np.int64),
+        np.empty((most_used, 2), np.int64),
+        np.empty((most_used, 2), np.int64),
     )
 
 
