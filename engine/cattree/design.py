@@ -27,8 +27,9 @@ class Ordered:
     def __init__(self, problem: Problem, params: Params, examples: Examples) -> None:
         encoding, n_rows = params.encoding, len(examples.y)
         position = {column.name: at for at, column in enumerate(problem.columns)}
-        self.replaced = sorted(position[name] for name in encoding.columns)
-        wanted = [(column,) for column in self.replaced]
+        replaced = {position[name] for name in encoding.columns}
+        self.native = [at for at in position.values() if at not in replaced]
+        wanted: list[tuple[int, ...]] = [(column,) for column in sorted(replaced)]
         wanted += [tuple(position[name] for name in names) for names in encoding.combinations]
         last_class = encoding.target_borders or max(problem.n_classes - 1, 1)
         statistics, self._additions = expand(encoding.encoders or [], last_class)
@@ -58,12 +59,9 @@ class Ordered:
 
 
 def design_side_by_side(
-    problem: Problem, params: Params, examples: Examples, aside: Examples | None, native_up_to: int
+    problem: Problem, params: Params, examples: Examples, aside: Examples | None
 ) -> Design:
-    """For boosting: each tree picks an order's columns. The rows `aside` follow the fitted ones.
-
-    An encoded column with at most `native_up_to` categories is also there as itself.
-    """
+    """For boosting: each tree picks an order's columns. The rows `aside` follow the fitted ones."""
     ordered, n_fitted = Ordered(problem, params, examples), len(examples.y)
     encoders, max_bins = ordered.encoders, params.max_bins or 0
     following = encoders.features(aside.codes) if aside else np.empty((encoders.n_features, 0))
@@ -83,12 +81,7 @@ def design_side_by_side(
         values = np.concatenate([examples.codes[column], following[column]])
         return [_bin_native(problem, column, values, max_bins, n_fitted)]
 
-    native = [
-        at
-        for at, column in enumerate(problem.columns)
-        if at not in ordered.replaced or len(column.categories) <= native_up_to
-    ]
-    variants = map_in_threads(bin_column, native, problem.threads)
+    variants = map_in_threads(bin_column, ordered.native, problem.threads)
     for binned in map_in_threads(bin_source, range(len(encoders.sources)), problem.threads):
         variants += binned
     table = stack([column for own in variants for column in own], n_fitted + following.shape[1])
@@ -116,8 +109,7 @@ def design_stacked(problem: Problem, params: Params, examples: Examples) -> Desi
         once = _bin_native(problem, column, examples.codes[column], max_bins, len(examples.y))
         return once._replace(bins=np.tile(once.bins, n_orders))
 
-    native = [at for at in range(len(problem.columns)) if at not in ordered.replaced]
-    columns = map_in_threads(bin_column, native, problem.threads)
+    columns = map_in_threads(bin_column, ordered.native, problem.threads)
     for binned in map_in_threads(bin_source, range(len(encoders.sources)), problem.threads):
         columns += binned
     table = stack(columns, n_rows)

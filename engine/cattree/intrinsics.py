@@ -1,5 +1,6 @@
 """Machine operations that numba does not emit by itself."""
 
+import os
 from typing import Any
 
 import numpy as np
@@ -92,6 +93,40 @@ def _move_rows(
     return types.void(slots, planes, plane, byte, byte, byte, byte), generate
 
 
+def _atomic(operation: str) -> Any:
+    """Change `cells[at]`, an int64, in one step that all threads agree on; give its old value."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        cell = _element_pointer(context, builder, signature.args[:2], values[:2])
+        return builder.atomic_rmw(operation, cell, values[2], "seq_cst")
+
+    def change(_: Any, cells: Any, at: Any, operand: Any) -> Any:
+        return types.int64(cells, at, types.int64), generate
+
+    return intrinsic(change)
+
+
+def _atomic_read(_: Any, cells: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        cell = _element_pointer(context, builder, signature.args, values)
+        return builder.load_atomic(cell, "seq_cst", 8, typ=ir.IntType(64))
+
+    return types.int64(cells, at), generate
+
+
+def _yield_processor(_: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        if os.name == "posix":
+            kind = ir.FunctionType(ir.IntType(32), [])
+            builder.call(cgutils.get_or_insert_function(builder.module, kind, "sched_yield"), [])
+
+    return types.void(), generate
+
+
+atomic_add = _atomic("add")
+atomic_swap = _atomic("xchg")
+atomic_read = intrinsic(_atomic_read)
+yield_processor = intrinsic(_yield_processor)
 move_rows = intrinsic(_move_rows)
 add_lanes = _on_lanes(adding=True)
 copy_lanes = _on_lanes(adding=False)

@@ -18,7 +18,6 @@ from cattree.tree.walk import add_leaf_values
 # How summed leaf values become answers. SIGMOID has one output, the second class's logit.
 IDENTITY, SIGMOID, SOFTMAX = range(3)
 
-_FEW_ROWS = 6  # fewer are walked, as the batch scorer always works on a whole block
 _CHUNK_ROWS = 2048  # their features stay in the processor's cache
 _CLASS_TIE = 1e-12
 
@@ -55,7 +54,7 @@ class Predictor:
         """The base plus the trees' values, before the link: [rows, outputs]."""
         scores = np.empty((features.shape[1], len(self.base)))
         scores[:] = self.base
-        if len(scores) < _FEW_ROWS or self.scorer is None:
+        if self.scorer is None:
             add_leaf_values(*self.forest[:4], features, scores)
         else:
             add_scores(self.scorer, features, scores)

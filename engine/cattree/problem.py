@@ -51,3 +51,6 @@ class Fit(NamedTuple):
     params: Params  # with every default filled in
     validation: tuple[Examples, Array] | None = None  # rows that pruned or stopped, and answers
     curve: list[float] | None = None  # boosting: their loss after each tree
+
+    def validated_on(self, rows: Examples, threads: int) -> Self:
+        return self._replace(validation=(rows, self.predictor.predict(rows.codes, threads=threads)))

@@ -32,3 +32,20 @@ def map_in_threads(
         return [function(item) for item in items]
     with ThreadPoolExecutor(min(threads, len(items))) as pool:
         return list(pool.map(function, items))
+
+
+class Crew:
+    """The calling thread and some helpers, kept for work that comes too often to start threads for."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._helpers = ThreadPoolExecutor(max(size - 1, 1))
+
+    def run(self, function: Callable[[int], _Result]) -> _Result:
+        """Call `function(member)` for every member at once, and give the first one's result."""
+        helping = [self._helpers.submit(function, member) for member in range(1, self.size)]
+        try:
+            return function(0)
+        finally:
+            for future in helping:
+                future.result()

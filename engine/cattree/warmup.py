@@ -17,15 +17,21 @@ def warm_prediction() -> None:
     source = Source((0,), np.ones((1, 1), np.uint32), np.ones((1, 1)))
     encoders = Encoders(1, [source], [Statistic("Counter", 0.0, 1.0, None, 0, 1)], {})
     predictor = Predictor(encoders, join([stump, stump]), np.zeros(1), SIGMOID)
-    for n_rows in (1, 100):
-        likeliest(predictor.predict(np.zeros((1, n_rows)), "FullTest"))
+    likeliest(predictor.predict(np.zeros((1, 1)), "FullTest"))
+    Predictor(encoders, stump, np.zeros(1)).predict(np.zeros((1, 1)))
 
 
 def warm_training() -> None:
-    rows = np.arange(80)
-    table = {"group": [f"g{row % 40}" for row in rows], "size": rows % 7, "label": rows % 7 > 3}
+    rows = np.arange(300)
+    table = {
+        "wide": [f"w{row}" for row in rows],
+        "narrow": [f"n{row % 3}" for row in rows],
+        "size": rows,
+        "label": rows % 3 > 0,
+    }
     for params in (
-        {},
+        {"validation_fraction": 0},
+        {"encoding": {"columns": []}, "max_bins": 300, "pruning": "none", "smoothing": 0},
         {"pruning": "post", "smoothing": 0},
         {"pruning": "pessimistic", "smoothing": 0},
         {"algorithm": "boosting", "n_trees": 2, "early_stopping_rounds": 1},

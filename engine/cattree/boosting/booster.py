@@ -1,82 +1,73 @@
-"""The boosting loop on one set of rows."""
+"""Boosting on one set of rows.
 
-import math
+Each order of the rows gives its own noisy encodings. One chain of trees over several orders would
+average that noise away, trust the encodings too much, and overshoot on new rows. So each order
+gets a chain of its own, with steps as many times longer, and the model is the chains' mean.
+"""
 
 import numpy as np
 
-from cattree.boosting.losses import fill_sums, starting_scores, total_loss
-from cattree.boosting.steps import add_values, deal_again, sample_rows, value_leaves
+from cattree.boosting.chain import Chain, Goal
+from cattree.boosting.losses import starting_scores, total_loss
 from cattree.data.reading import Examples
 from cattree.design import design_side_by_side
+from cattree.jit import Array
 from cattree.params import Params
 from cattree.predictor import IDENTITY, SIGMOID, SOFTMAX, Predictor
 from cattree.problem import Problem
-from cattree.tree.forest import Forest, join, single_tree
-from cattree.tree.grower import Grower, limits_of
-from cattree.tree.sums import NEWTON, Targets, lanes_for
-from cattree.tree.workspace import aligned
+from cattree.threads import map_in_threads
+from cattree.tree.forest import Forest, join
 
-X = dict(native=32, noise=1.0, cs=10.0, mc=10.0)
+_LONGEST_STEP = 0.25  # of a chain; past it, orders have to share chains
+
+
+def most_chains(learning_rate: float) -> int:
+    return max(int(_LONGEST_STEP / learning_rate), 1)
 
 
 class Booster:
-    """Adds trees one by one, and follows the loss of the rows `aside`, which it never fits."""
+    """Adds trees, and follows the loss of the rows `aside`, which it never fits."""
 
     def __init__(
         self, problem: Problem, params: Params, examples: Examples, aside: Examples | None
     ) -> None:
-        native_up_to = X["native"] if problem.params.encoding.columns == "auto" else -1
-        self._design = design_side_by_side(problem, params, examples, aside, native_up_to)
-        self._params, self._random = params, problem.random("boosting")
-        self._link = {0: IDENTITY, 2: SIGMOID}.get(problem.n_classes, SOFTMAX)
-        self._y, self._weights = examples.y, problem.weights(examples)
+        self._encoders, table, self._views = design_side_by_side(problem, params, examples, aside)
+        link = {0: IDENTITY, 2: SIGMOID}.get(problem.n_classes, SOFTMAX)
+        weights = problem.weights(examples)
+        base = starting_scores(link, problem.outputs, examples.y, weights)
+        self._goal = Goal(link, examples.y, weights, base)
         self._aside = None if aside is None else (aside.y, problem.weights(aside, examples))
-        self._base = starting_scores(self._link, problem.outputs, self._y, self._weights)
-
-        table, a_row = self._design.table, float(self._weights.mean())
-        n_rows = table.narrow.shape[1]
-        self._rules = limits_of(params, NEWTON, problem.outputs)._replace(
-            presence_splits=True,
-            l2=float(params.l2 or 0) / problem.outputs,
-            order_smoothing=X["cs"] * a_row / problem.outputs,
-            min_category=X["mc"] * a_row,
-            noise=X["noise"],
-        )
-        self._n_columns = math.ceil(len(self._design.views[0]) * (params.colsample or 1))
-        self._grower = Grower(table, self._rules, self._n_columns, shared=False)
-        self._targets = Targets(
-            aligned(len(self._y), lanes_for(problem.outputs)), np.empty(0, np.int32)
-        )
-        self._targets.sums[:] = 0
-        self._chosen, self._others = np.empty((2, n_rows), np.uint32)
-        self.scores = np.tile(self._base, (n_rows, 1))
+        self._seed = int(problem.random("boosting").integers(2**62))
+        self._rate, self._threads = params.learning_rate or 1.0, problem.threads
+        n_chains = min(len(self._views), most_chains(self._rate))
+        threads = max(problem.threads // n_chains, 1)
+        self._chains = [
+            Chain(table, len(self._views[0]), self._goal, params, threads) for _ in range(n_chains)
+        ]
+        self._scores_aside = self._chains[0].scores[len(weights) :].copy()
         self.trees: list[Forest] = []
         self.losses: list[float] = []  # of the rows aside after each tree, as a weighted sum
 
-    def add_tree(self) -> None:
-        params, grower, sums = self._params, self._grower, self._targets.sums
-        seed, n_fitted = int(self._random.integers(2**62)), len(self._y)
-        columns = self._design.views[len(self.trees) % len(self._design.views)]
-        if self._n_columns < len(columns):
-            columns = columns[self._random.permutation(len(columns)) < self._n_columns]
-        n_chosen = sample_rows(seed, params.subsample or 1.0, n_fitted, self._chosen, self._others)
-        rows = self._chosen[:n_chosen]
-        fill_sums(self._link, self.scores, self._y, self._weights, rows, sums)
-        grower.grow(columns, self._targets, rows, self._rules._replace(seed=seed))
+    def add_trees(self, count: int) -> None:
+        n_chains, n_fitted = len(self._chains), len(self._goal.y)
+        wanted = range(len(self.trees), len(self.trees) + count)
+        grown: dict[int, tuple[Forest, Array]] = {}
 
-        nodes, listed, _ = grower.result()
-        sapling, entries = grower.sapling, grower.entries
-        values = np.zeros((len(nodes), len(self._base)))
-        newton = params.l2 or 0.0, params.learning_rate or 1.0, self._link != IDENTITY
-        value_leaves(sapling, entries.rows, self._y, sums, *newton, values)
-        add_values(sapling, entries.rows, values, self.scores)
-        if n_others := len(self._others) - n_chosen:
-            entries.rows[:n_others] = self._others[:n_others]
-            deal_again(self._design.table, columns, sapling, entries, n_others)
-            add_values(sapling, entries.rows, values, self.scores)
-        self.trees.append(single_tree(nodes, listed, values))
-        if self._aside is not None:
-            self.losses.append(total_loss(self._link, self.scores[n_fitted:], *self._aside))
+        def extend(own: int) -> None:
+            chain = self._chains[own]
+            for index in wanted[(own - wanted.start) % n_chains :: n_chains]:
+                before = chain.scores[n_fitted:].copy()
+                columns = self._views[index % len(self._views)]
+                tree = chain.add_tree(columns, self._rate * n_chains, self._seed + index)
+                tree.values[:] /= n_chains
+                grown[index] = tree, (chain.scores[n_fitted:] - before) / n_chains
+
+        map_in_threads(extend, range(n_chains), self._threads)
+        for tree, change in map(grown.__getitem__, wanted):
+            self.trees.append(tree)
+            if self._aside is not None:
+                self._scores_aside += change
+                self.losses.append(total_loss(self._goal.link, self._scores_aside, *self._aside))
 
     def predictor(self, n_trees: int) -> Predictor:
-        return Predictor(self._design.encoders, join(self.trees[:n_trees]), self._base, self._link)
+        return Predictor(self._encoders, join(self.trees[:n_trees]), self._goal.base, self._goal.link)

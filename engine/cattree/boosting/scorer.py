@@ -7,6 +7,8 @@ instead, which vectorises. A row holds a one-byte slot, at first 0, and a split 
 
 A plane is a byte a row: the rank of a number among its thresholds, or the one-hot bits of eight
 categories. After a tree's steps, a row's slot names its leaf.
+
+A few rows follow the same steps as links instead, all trees in lockstep so that cache misses overlap.
 """
 
 import math
@@ -19,11 +21,13 @@ from cattree.jit import Array, allocating_kernel, inlined
 from cattree.tree.binning import count_below
 from cattree.tree.forest import CATEGORICAL, LEAF, NUMERIC, PRESENCE, Forest, spans
 
+_FEW_ROWS = 8
 _RANKS = 254  # thresholds in a plane. The byte 255 is left for missing values
 _MOST_STEPS_A_TREE = 1500  # past this, walking is faster
 
+# A link is the next step, or the complement of a row of `leaf_values`.
 STEP = np.dtype(
-    [("plane", "u4"), ("mask", "u1"), ("limit", "u1"), ("source", "u1"), ("target", "u1")]
+    [("plane", "u4"), ("mask", "u1"), ("limit", "u1"), ("source", "u1"), ("target", "u1"), ("passed", "i4"), ("failed", "i4")]
 )
 INPUT = np.dtype([("feature", "i8"), ("first_plane", "i8"), ("first", "i8"), ("size", "i8")])
 
@@ -36,6 +40,7 @@ class Scorer(NamedTuple):
     n_planes: int
     steps: Array
     first_steps: Array  # [trees + 1]
+    first_links: Array  # [trees]
     first_leaves: Array  # [trees]
     leaf_values: Array  # float64 [leaves, outputs], each tree's in the order of their slots
 
@@ -64,10 +69,18 @@ def build_scorer(forest: Forest) -> Scorer | None:
     first_leaves = np.cumsum(n_leaves) - n_leaves
     leaves = nodes["kind"] == LEAF
     leaf_values = np.empty((n_leaves.sum(), forest.values.shape[1]))
-    leaf_values[np.repeat(first_leaves, n_leaves) + slots[leaves]] = forest.values[leaves]
+    leaf_places = np.repeat(first_leaves, n_leaves) + slots[leaves]
+    leaf_values[leaf_places] = forest.values[leaves]
     first_steps = np.searchsorted(split, forest.roots)
+
+    links = np.searchsorted(split, np.arange(len(nodes)))
+    links[leaves] = ~leaf_places
+    children = nodes["first_child"][split]
+    has_more = np.append(split[1:], -1)[: len(split)] == split
+    steps["passed"] = links[children + passing[split]]
+    steps["failed"] = np.where(has_more, np.arange(len(split)) + 1, links[children + 1 - passing[split]])
     inputs = np.array(numbers, INPUT), thresholds, np.array(categories, INPUT), bits
-    return Scorer(*inputs, n_planes, steps, first_steps, first_leaves, leaf_values)
+    return Scorer(*inputs, n_planes, steps, first_steps, links[forest.roots[:-1]], first_leaves, leaf_values)
 
 
 def _by_feature(nodes: Array, chosen: Array) -> list[tuple[int, Array]]:
@@ -159,12 +172,40 @@ def _fill_planes(scorer: Scorer, features: Array, start: int, planes: Array, ran
 @allocating_kernel
 def add_scores(scorer: Scorer, features: Array, scores: Array) -> None:
     """Add to `scores` [rows, outputs] exactly what walking the trees would."""
-    planes = np.zeros((scorer.n_planes, VECTOR_ROWS), np.uint8)
+    is_few = len(scores) < _FEW_ROWS
+    planes = np.zeros((scorer.n_planes, len(scores) if is_few else VECTOR_ROWS), np.uint8)
     slots = np.empty((1, VECTOR_ROWS), np.uint8)
     ranks = np.empty(VECTOR_ROWS, np.int64)
+    links = np.empty((2, len(scorer.first_links)), np.int64)
     for start in range(0, len(scores), VECTOR_ROWS):
         _fill_planes(scorer, features, start, planes, ranks)
-        _run_trees(scorer, planes, slots, scores[start : start + VECTOR_ROWS])
+        if is_few:
+            _follow_links(scorer, planes, links[0], links[1], scores)
+        else:
+            _run_trees(scorer, planes, slots, scores[start : start + VECTOR_ROWS])
+
+
+@inlined
+def _follow_links(scorer: Scorer, planes: Array, links: Array, busy: Array, scores: Array) -> None:
+    for row in range(len(scores)):
+        n_busy = 0
+        for tree in range(len(links)):
+            links[tree], busy[n_busy] = scorer.first_links[tree], tree
+            n_busy += links[tree] >= 0
+        while n_busy:
+            still_busy, n_busy = busy[:n_busy], 0
+            for at in range(len(still_busy)):
+                tree = np.uint64(still_busy[at])
+                step = scorer.steps[np.uint64(links[tree])]
+                passes = planes[step.plane, row] & step.mask > step.limit
+                link = step.failed + passes * (step.passed - step.failed)
+                links[tree], busy[np.uint64(n_busy)] = link, tree
+                n_busy += link >= 0
+        for output in range(scores.shape[1]):
+            score = scores[row, output]
+            for link in links:
+                score += scorer.leaf_values[np.uint64(~link), output]
+            scores[row, output] = score
 
 
 @inlined

@@ -25,9 +25,10 @@ _SIGNIFICANCE = 4.5  # standard deviations above what noise explains
 class _Residuals:
     """What is left of the targets [outputs, rows] after the groups that were absorbed."""
 
-    def __init__(self, targets: Array, residuals: Array) -> None:
-        self._targets = targets - targets.mean(axis=1, keepdims=True)
-        self._residuals = residuals - residuals.mean(axis=1, keepdims=True)
+    def __init__(self, targets: Array) -> None:
+        centred = np.ascontiguousarray(targets - targets.mean(axis=1, keepdims=True))
+        self._targets = centred / (centred.std() or 1.0)
+        self._residuals = self._targets.copy()
         self._signals = np.empty((_SIGNALS, targets.shape[1]))
 
     def explained(self, groups: Groups, *, absorb: bool = False) -> float:
@@ -52,10 +53,10 @@ class _Residuals:
 
 
 def find_combinations(
-    cells: Cells, targets: Array, residuals: Array, max_size: int, most_a_size: int
+    cells: Cells, targets: Array, max_size: int, most_a_size: int
 ) -> list[Combination]:
     """The best combinations of each size. The rows must be in the order that encoders would use."""
-    left = _Residuals(targets, residuals)
+    left = _Residuals(targets)
     strength = {c: left.explained(cells.of_column(c)) for c in range(len(cells.columns))}
     ranked = sorted(strength, key=lambda column: -strength[column])
     columns = [c for c in ranked if np.ptp(cells.of_column(c).ids) > 0][:_MOST_COLUMNS]

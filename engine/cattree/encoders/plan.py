@@ -1,6 +1,5 @@
 """Filling in `params.encoding`: which columns are encoded, with what, and in which combinations."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +9,12 @@ from cattree.data.values import quote, quote_all
 from cattree.encoders.combinations import find_combinations
 from cattree.encoders.groups import Cells
 from cattree.errors import InputError
-from cattree.jit import Array
-from cattree.params import Encoder, EncodingParams
+from cattree.params import Encoder, EncodingParams, Params
 from cattree.problem import Problem
 
 _MOST_BUCKETS = 32  # each class is a feature of every encoded column
 _SEARCHED_ROWS = 200_000
-_SEARCHED_OUTPUTS = 6
+_SEARCHED_CLASSES = 6
 _BORDERS_FOR_A_MEAN = 63
 _BORDERS_AS_FEATURES = 3
 
@@ -88,39 +86,29 @@ def _default_encoders(problem: Problem, examples: Examples, taste: Taste) -> lis
     return encoders
 
 
-def with_combinations(
-    problem: Problem,
-    examples: Examples,
-    encoding: EncodingParams,
-    taste: Taste,
-    residuals_of: Callable[[Examples], Array] | None = None,
-) -> EncodingParams:
-    """`residuals_of` gives what a first model leaves unexplained: [rows, outputs]."""
-    if encoding.combinations != "auto":
-        return encoding
-    found = []
+def without_combinations(params: Params) -> Params:
+    """Leaves out the automatic ones only."""
+    return _combining(params, []) if params.encoding.combinations == "auto" else params
+
+
+def with_combinations(problem: Problem, examples: Examples, params: Params, taste: Taste) -> Params:
+    """Finds the automatic ones in these rows. `columns: []` asks for none: every split is native."""
+    encoding, n_rows = params.encoding, len(examples.y)
+    is_wanted = encoding.combinations == "auto" and problem.params.encoding.columns != []
     has_categories = any(column.categories for column in problem.columns)
-    is_possible = min(encoding.max_combination, len(problem.columns)) > 1 and has_categories
-    if is_possible and taste.combinations_a_size and problem.n_classes <= _MOST_BUCKETS:
-        n_rows = len(examples.y)
-        order = problem.random("combinations").permutation(n_rows)
-        rows = (order if encoding.shuffle else np.arange(n_rows))[-_SEARCHED_ROWS:]
-        targets = indicators(problem, examples.y)
-        residuals = residuals_of(examples) if residuals_of else targets
-        outputs = np.argsort(-targets.var(axis=0), kind="stable")[:_SEARCHED_OUTPUTS]
-        found = find_combinations(
-            Cells(problem.columns, examples.codes.take(rows, axis=1)),
-            np.ascontiguousarray(targets[rows][:, outputs].T),
-            np.ascontiguousarray(residuals[rows][:, outputs].T),
-            encoding.max_combination,
-            taste.combinations_a_size,
-        )
-    names = [[problem.columns[column].name for column in columns] for columns in found]
-    return encoding.model_copy(update={"combinations": names})
+    if not (is_wanted and has_categories and problem.n_classes <= _MOST_BUCKETS):
+        return without_combinations(params)
+    order = problem.random("combinations").permutation(n_rows)
+    rows = (order if encoding.shuffle else np.arange(n_rows))[-_SEARCHED_ROWS:]
+    targets = examples.y[None, rows]
+    if problem.outputs > 1:
+        commonest = np.argsort(-np.bincount(examples.y.astype(np.int64)), kind="stable")
+        targets = (targets == commonest[:_SEARCHED_CLASSES, None]).astype(float)
+    cells = Cells(problem.columns, examples.codes.take(rows, axis=1))
+    found = find_combinations(cells, targets, encoding.max_combination, taste.combinations_a_size)
+    return _combining(params, [[problem.columns[at].name for at in columns] for columns in found])
 
 
-def indicators(problem: Problem, y: Array) -> Array:
-    """The target as [rows, outputs]."""
-    if problem.outputs == 1:
-        return y[:, None]
-    return np.equal.outer(y, np.arange(problem.n_classes)).astype(float)
+def _combining(params: Params, combinations: list[list[str]]) -> Params:
+    encoding = params.encoding.model_copy(update={"combinations": combinations})
+    return params.model_copy(update={"encoding": encoding})

@@ -3,23 +3,27 @@
 import numpy as np
 
 from cattree.jit import Record, expanded, inlined, kernel
+from cattree.tree.crew import wait_for_job
 from cattree.tree.cuts import sort_by_key
 from cattree.tree.forest import CATEGORICAL, LEAF, MULTIWAY, NUMERIC, SHARED
 from cattree.tree.partition import deal_in_place, deal_with_copies, toggle_flips
 from cattree.tree.search import (
+    FILL,
+    SEARCH,
     Growth,
     branches_of,
-    build_histogram,
+    do_parts,
     lay_out_pool,
     may_split,
     measure,
     release_histogram,
     search,
-    search_columns,
-    subtract_histogram,
+    take_histogram,
+    work_on_all,
+    work_on_columns,
     worth_a_histogram,
 )
-from cattree.tree.sums import GAIN_RATIO, NEWTON, TIE, UNLIMITED, WEIGHT, add_scaled, copy
+from cattree.tree.sums import COUNT, GAIN_RATIO, NEWTON, TIE, UNLIMITED, WEIGHT, add_scaled, copy
 from cattree.tree.workspace import NO_HISTOGRAM
 
 DONE, NEEDS_ROOM, TOO_MANY_COPIES = range(3)
@@ -37,7 +41,7 @@ def grow(growth: Growth) -> int:
         node = sapling.open[state.n_open - 1]
         column = sapling.buds[node].column
         # Searching the winner again is cheaper than keeping every open node's order of bins.
-        search_columns(growth, node, column, column + 1)
+        work_on_columns(growth, np.int64(SEARCH), node, node, column, column + 1)
         if state.n_leaves + branches_of(growth, column) - 1 > rules.max_leaves:
             state.n_open -= 1
             search(growth, node)
@@ -47,9 +51,20 @@ def grow(growth: Growth) -> int:
             return status
         state.n_open -= 1
         _describe_split(growth, node)
+        bud = sapling.buds[node]
+        toggle_flips(growth.entries.flips, sapling.nodes[node], bud.cut, sapling.listed)
         overlap = _make_children(growth, node)
+        _sum_children(growth, node, overlap)
+        toggle_flips(growth.entries.flips, sapling.nodes[node], bud.cut, sapling.listed)
         _open_children(growth, node, overlap)
     return DONE
+
+
+@kernel
+def help_grow(growth: Growth) -> None:
+    """Share the work of a call to `grow` in another thread. The scratch must be this one's own."""
+    while wait_for_job(growth.board):
+        do_parts(growth)
 
 
 @expanded
@@ -63,7 +78,8 @@ def _plant(growth: Growth) -> None:
     growth.sapling.nodes[root].weight = growth.sapling.totals[root, WEIGHT]
     growth.sapling.nodes[root].share = 1.0
     if may_split(growth, root):
-        build_histogram(growth, root)
+        take_histogram(growth, root)
+        work_on_all(growth, FILL, root, -1)
         search(growth, root)
 
 
@@ -175,7 +191,6 @@ def _make_children(growth: Growth, at: int) -> bool:
     state.n_leaves += node.n_children - 1
     for _ in range(node.n_children):
         _add_node(growth, bud.depth + 1)
-    toggle_flips(entries.flips, node, bud.cut, sapling.listed)
     if overlap or node.kind == MULTIWAY:
         start = _destination(growth, at) if overlap else bud.start
         size = deal_with_copies(table, column, growth.targets.sums, at, sapling, entries, start)
@@ -187,41 +202,50 @@ def _make_children(growth: Growth, at: int) -> bool:
             table, column, bud.cut, entries, bud.start, bud.stop
         )
         left.start, right.stop = bud.start, bud.stop
-    toggle_flips(entries.flips, node, bud.cut, sapling.listed)
     return overlap
 
 
 @expanded
-def _open_children(growth: Growth, at: int, overlap: bool) -> None:
-    """Sum and search a split's children. The larger of two gets its histogram by subtraction."""
-    nodes, buds, totals = growth.sapling.nodes, growth.sapling.buds, growth.sapling.totals
-    small, large = np.int64(nodes[at].first_child), np.int64(nodes[at].first_child + 1)
-    children = range(small, small + nodes[at].n_children)
-    if buds[small].stop - buds[small].start > buds[large].stop - buds[large].start:
-        small, large = large, small
-    for child in children:
-        if child != large or growth.rules.criterion != NEWTON:
-            measure(growth, child)
-    if growth.rules.criterion == NEWTON:
-        copy(totals[large], totals[at])
-        add_scaled(totals[large], totals[small], -1.0)
-    for child in children:
+def _sum_children(growth: Growth, at: int, overlap: bool) -> None:
+    """Boosting reads the sums off a histogram. A single tree needs them free of subtraction's dust."""
+    nodes, totals, bud = growth.sapling.nodes, growth.sapling.totals, growth.sapling.buds[at]
+    first, column, pool = nodes[at].first_child, growth.columns[bud.column], growth.pool
+    is_pooled = bud.histogram != NO_HISTOGRAM and column.n_bins <= pool.most_bins
+    is_read_off = is_pooled and growth.rules.criterion == NEWTON
+    if is_read_off:
+        bins = pool.histograms[bud.histogram][pool.before[bud.column].bins :]
+        totals[first : first + 2] = 0.0
+        for code in range(column.n_bins):
+            side = (code > bud.cut) ^ growth.entries.flips[code]
+            add_scaled(totals[first + side], bins[code], 1.0 * (bins[code, COUNT] > 0))
+    for child in range(first, first + nodes[at].n_children):
+        if not is_read_off:
+            measure(growth, np.int64(child))
         nodes[child].weight = totals[child, WEIGHT]
         if not overlap:
             nodes[child].share = totals[child, WEIGHT] / totals[at, WEIGHT]
 
+
+@expanded
+def _open_children(growth: Growth, at: int, overlap: bool) -> None:
+    """Search a split's children. The larger of two gets its histogram by subtraction."""
+    nodes, buds, totals = growth.sapling.nodes, growth.sapling.buds, growth.sapling.totals
+    small, large = np.int64(nodes[at].first_child), np.int64(nodes[at].first_child + 1)
+    children = range(small, small + nodes[at].n_children)
+    if totals[small, COUNT] > totals[large, COUNT]:
+        small, large = large, small
     # A shared row is counted in each child, so counts cannot be subtracted after an overlap.
     can_subtract = len(children) == 2 and not overlap and buds[at].histogram != NO_HISTOGRAM
-    if can_subtract and may_split(growth, large) and worth_a_histogram(growth, large):
-        build_histogram(growth, small)
-        if buds[small].histogram != NO_HISTOGRAM:
-            buds[large].histogram, buds[at].histogram = buds[at].histogram, NO_HISTOGRAM
-            subtract_histogram(growth, large, small)
+    is_wanted = may_split(growth, large) and worth_a_histogram(growth, large)
+    if can_subtract and is_wanted and take_histogram(growth, small):
+        buds[large].histogram, buds[at].histogram = buds[at].histogram, NO_HISTOGRAM
+        work_on_all(growth, FILL, small, large)
     release_histogram(growth, at)
     for child in children:
         if not may_split(growth, child):
             release_histogram(growth, child)
             continue
-        if buds[child].histogram == NO_HISTOGRAM and worth_a_histogram(growth, child):
-            build_histogram(growth, child)
+        is_wanted = buds[child].histogram == NO_HISTOGRAM and worth_a_histogram(growth, child)
+        if is_wanted and take_histogram(growth, child):
+            work_on_all(growth, FILL, child, -1)
         search(growth, child)

@@ -4,8 +4,10 @@ import numpy as np
 
 from cattree.jit import Array
 from cattree.params import Params
+from cattree.threads import Crew
 from cattree.tree.binning import BinnedTable
-from cattree.tree.grow import NEEDS_ROOM, TOO_MANY_COPIES, grow
+from cattree.tree.crew import call_in, dismiss, new_board
+from cattree.tree.grow import DONE, NEEDS_ROOM, TOO_MANY_COPIES, grow, help_grow
 from cattree.tree.search import Growth
 from cattree.tree.sums import UNLIMITED, Rules, Targets, lanes_for
 from cattree.tree.workspace import (
@@ -20,6 +22,7 @@ from cattree.tree.workspace import (
 # Sharing is exact while it adds no more entries than this allows.
 _FREE_COPIES = 500_000
 _COPIES_A_ROW = 3
+_CELLS_A_THREAD = 100_000  # on fewer, calling a helper in costs more than it saves
 
 
 def limits_of(params: Params, criterion: int, outputs: int) -> Rules:
@@ -38,16 +41,18 @@ class Grower:
     """Grows trees on one table. Each tree is left in `sapling` until the next is grown."""
 
     def __init__(
-        self, table: BinnedTable, rules: Rules, most_columns: int, *, shared: bool
+        self, table: BinnedTable, rules: Rules, most_columns: int, threads: int, *, shared: bool
     ) -> None:
-        lanes = lanes_for(rules.outputs)
+        lanes, n_rows = lanes_for(rules.outputs), table.narrow.shape[1]
         n_bins = int(table.columns["n_bins"].max(initial=1))
-        self._table = table
+        most_threads = min(n_rows * most_columns // _CELLS_A_THREAD, most_columns // 2)
+        self.crew = Crew(max(min(threads, most_threads), 1))
+        self._table, self._board = table, new_board()
         self._pool = new_pool(table, most_columns, lanes, rules.max_leaves)
-        self._scratch = new_scratch(n_bins, lanes)
+        self._scratches = [new_scratch(n_bins, lanes) for _ in range(self.crew.size)]
         self._offers = np.zeros(most_columns, OFFER)
         self.sapling = new_sapling(1024, lanes)
-        self.entries = new_entries(table.narrow.shape[1], n_bins, shared=shared)
+        self.entries = new_entries(n_rows, n_bins, shared=shared)
 
     def grow(self, columns: Array, targets: Targets, rows: Array, rules: Rules) -> None:
         """Grow a tree on some of the table's columns and rows."""
@@ -71,10 +76,23 @@ class Grower:
         state["copies_left"], state["min_fraction"] = bound
         self.entries.rows[: len(rows)] = rows
         self.entries.fractions[: len(rows)] = 1.0
-        offers = self._offers[: len(columns)]
-        while True:
-            buffers = self.sapling, self.entries, self._pool, self._scratch, offers
-            status = grow(Growth(self._table, columns, targets, rules, *buffers))
-            if status != NEEDS_ROOM:
-                return status
+        while (status := self._resume(columns, targets, rules)) == NEEDS_ROOM:
             self.sapling, self.entries = enlarged(self.sapling, self.entries)
+        return status
+
+    def _resume(self, columns: Array, targets: Targets, rules: Rules) -> int:
+        common = self._table, columns, targets, rules, self.sapling, self.entries, self._pool
+        offers, board = self._offers[: len(columns)], self._board
+
+        def take_part(member: int) -> int:
+            growth = Growth(*common, self._scratches[member], offers, board)
+            if member:
+                help_grow(growth)
+                return DONE
+            try:
+                return grow(growth)
+            finally:
+                dismiss(board)
+
+        call_in(board, self.crew.size)
+        return self.crew.run(take_part)

@@ -95,22 +95,21 @@ def _add_long_sums(
 @inner_kernel
 def _add_gathered(bins: Array, matrix: Array, columns: Array, rows: Array, gathered: Array) -> None:
     # Four columns at a time, so that an add seldom waits for the last one to the same bin.
-    n_grouped = len(columns) - len(columns) % 4
-    for first in range(0, n_grouped, 4):
-        four = columns[first : first + 4]
-        codes = matrix[four[0, 0]], matrix[four[1, 0]], matrix[four[2, 0]], matrix[four[3, 0]]
-        own = bins[four[0, 1] :], bins[four[1, 1] :], bins[four[2, 1] :], bins[four[3, 1] :]
+    for first in range(0, len(columns), 4):
+        last = min(len(columns) - first, 4) - 1
+        a, b = columns[first], columns[first + min(1, last)]
+        c, d = columns[first + min(2, last)], columns[first + last]
+        codes = matrix[a[0]], matrix[b[0]], matrix[c[0]], matrix[d[0]]
+        own = bins[a[1] :], bins[b[1] :], bins[c[1] :], bins[d[1] :]
         for entry in range(len(rows)):
             row = rows[entry]
-            found = codes[0][row], codes[1][row], codes[2][row], codes[3][row]
-            add_lanes(own[0], found[0], gathered, entry, 0)
-            add_lanes(own[1], found[1], gathered, entry, 0)
-            add_lanes(own[2], found[2], gathered, entry, 0)
-            add_lanes(own[3], found[3], gathered, entry, 0)
-    for column in range(n_grouped, len(columns)):
-        last_codes, last_own = matrix[columns[column, 0]], bins[columns[column, 1] :]
-        for entry in range(len(rows)):
-            add_lanes(last_own, last_codes[rows[entry]], gathered, entry, 0)
+            add_lanes(own[0], codes[0][row], gathered, entry, 0)
+            if last > 0:
+                add_lanes(own[1], codes[1][row], gathered, entry, 0)
+            if last > 1:
+                add_lanes(own[2], codes[2][row], gathered, entry, 0)
+            if last > 2:
+                add_lanes(own[3], codes[3][row], gathered, entry, 0)
 
 
 @inlined
@@ -171,13 +170,13 @@ def clear_sparse(bins: Array, filled: Array) -> None:
                 bins[used, first + lane] = 0.0
 
 
-@inner_kernel
-def subtract(histogram: Array, other: Array, size: int) -> None:
-    for at in range(size):
-        histogram.flat[at] -= other.flat[at]
+@inlined
+def subtract(bins: Array, other: Array) -> None:
+    for at in range(bins.size):
+        bins.flat[at] -= other.flat[at]
 
 
-@inner_kernel
-def clear(histogram: Array, size: int) -> None:
-    for at in range(size):
-        histogram.flat[at] = 0.0
+@inlined
+def clear(bins: Array) -> None:
+    for at in range(bins.size):
+        bins.flat[at] = 0.0

@@ -1,12 +1,11 @@
 """Fitting a single tree: defaults, cross-validation, growth and pruning."""
 
-import os
 from dataclasses import replace
 
 import numpy as np
 
 from cattree.data.reading import Examples
-from cattree.encoders.plan import Taste, plan_encoding, with_combinations
+from cattree.encoders.plan import Taste, plan_encoding, with_combinations, without_combinations
 from cattree.jit import Array
 from cattree.params import Params
 from cattree.predictor import Predictor
@@ -20,7 +19,13 @@ from cattree.tree.tuning import choose, grid_for, try_grid
 
 _SCORED_ROWS = 20_000  # cross-validation stops adding folds once it has scored this many
 _RETUNED_ROWS = 5_000  # on fewer, the held-out rows are worth tuning again for
-X = dict(above=32, pw=(8.0,), counter=False, perms=4, combos=0, leaf=None)
+_STACKED_ROWS = 400_000  # several orders repeat the rows, up to this many
+_TASTE = Taste(
+    encode_above=32, prior_weights=(1.0, 10.0), counter=False, permutations=4, combinations_a_size=2
+)
+# The share of the loss that a variation must save. Combinations make a tree harder to read.
+_PRICE_OF_LARGER_LEAVES = -0.01
+_PRICE_OF_COMBINATIONS = 0.02
 
 
 def fit_tree(
@@ -46,54 +51,73 @@ def fit_tree(
     else:
         tree = cut_back(tree, weakest_links(tree.nodes, grown.risks, params.ccp_alpha or 0.0))
     predictor = Predictor(grown.encoders, tree, np.zeros(tree.values.shape[1]))
-    if validation is None:
-        return Fit(predictor, params)
-    return Fit(
-        predictor,
-        params,
-        (validation, predictor.predict(validation.codes, threads=problem.threads)),
-    )
+    fit = Fit(predictor, params)
+    return fit if validation is None else fit.validated_on(validation, problem.threads)
 
 
 def _tuned(problem: Problem, examples: Examples) -> Params:
+    """The defaults, with each variation of them that cross-validation clearly prefers."""
     params = _defaults(problem, examples)
     weights = problem.weights(examples)
     grid = grid_for(params, _impurity(problem, params, examples.y, weights), float(weights.mean()))
     n_folds = count_folds(problem, len(examples.y), _SCORED_ROWS)
-    alpha, smoothing = float(grid.alphas[0]), float(grid.smoothings[0])
-    if n_folds and len(grid.alphas) * len(grid.smoothings) > 1:
-        alone = replace(problem, threads=max(problem.threads // n_folds, 1))
+    is_tuned = n_folds > 0 and len(grid.alphas) * len(grid.smoothings) > 1
+    if not is_tuned:
+        return _settled(without_combinations(params), grid.alphas[0], grid.smoothings[0])
 
+    alone = replace(problem, threads=max(problem.threads // n_folds, 1))
+
+    def cross_validate(candidate: Params) -> tuple[float, Params]:
         def losses_of(index: int) -> Array:
             split = fold(problem, examples, index)
-            losses = try_grid(problem, grow_tree(alone, params, split.fitted), split, grid)
-            problem.progress((index + 1) / n_folds)
-            return losses
+            return try_grid(problem, grow_tree(alone, candidate, split.fitted), split, grid)
 
         by_fold = map_in_threads(losses_of, range(n_folds), problem.threads)
-        alpha, smoothing, _ = choose(np.sum(by_fold, axis=0), grid)
-    ccp_alpha = alpha if params.pruning == "cost_complexity" else None
-    return params.model_copy(update={"ccp_alpha": ccp_alpha, "smoothing": smoothing})
+        alpha, smoothing, loss = choose(np.sum(by_fold, axis=0), grid)
+        return loss, _settled(candidate, alpha, smoothing)
+
+    loss, best = cross_validate(without_combinations(params))
+    variations = _variations(problem, examples, params)
+    for done, (update, gain_needed) in enumerate(variations):
+        problem.progress((done + 1) / (len(variations) + 1))
+        other_loss, other = cross_validate(best.model_copy(update=update))
+        if other_loss < loss * (1 - gain_needed):
+            loss, best = other_loss, other
+    return best
 
 
 def _defaults(problem: Problem, examples: Examples) -> Params:
     asked, n_rows = problem.params, len(examples.y)
-    taste = Taste(
-        X["above"], X["pw"], X["counter"], X["perms"] if n_rows < 100000 else 1, X["combos"]
-    )
-    encoding = with_combinations(problem, examples, plan_encoding(problem, examples, taste), taste)
-    min_leaf = (X["leaf"] or max(1, round(n_rows**0.5 / 20))) * float(examples.weights.mean())
+    orders = int(np.clip(_STACKED_ROWS // n_rows, 1, _TASTE.permutations))
+    taste = _TASTE._replace(permutations=orders)
+    min_leaf = asked.min_samples_leaf
+    if min_leaf is None:
+        min_leaf = max(1, round(n_rows**0.5 / 20)) * float(examples.weights.mean())
     return asked.model_copy(
         update={
-            "criterion": asked.criterion or (X.get("crit", "gini") if problem.n_classes else "mse"),
+            "criterion": asked.criterion or ("entropy" if problem.n_classes else "mse"),
             "pruning": asked.pruning or "cost_complexity",
-            "min_samples_leaf": min_leaf
-            if asked.min_samples_leaf is None
-            else asked.min_samples_leaf,
+            "min_samples_leaf": min_leaf,
             "max_bins": asked.max_bins or 255,
-            "encoding": encoding,
+            "encoding": plan_encoding(problem, examples, taste),
         }
     )
+
+
+def _variations(problem: Problem, examples: Examples, params: Params) -> list[tuple[dict[str, object], float]]:
+    """Changes to options that the caller left open, each with the share of the loss it must save."""
+    variations: list[tuple[dict[str, object], float]] = []
+    if problem.params.min_samples_leaf is None and len(examples.y) < _RETUNED_ROWS:
+        variations.append(({"min_samples_leaf": 5 * (params.min_samples_leaf or 0)}, _PRICE_OF_LARGER_LEAVES))
+    encoding = with_combinations(problem, examples, params, _TASTE).encoding
+    if encoding.combinations and encoding is not params.encoding:
+        variations.append(({"encoding": encoding}, _PRICE_OF_COMBINATIONS))
+    return variations
+
+
+def _settled(params: Params, alpha: float, smoothing: float) -> Params:
+    ccp_alpha = float(alpha) if params.pruning == "cost_complexity" else None
+    return params.model_copy(update={"ccp_alpha": ccp_alpha, "smoothing": float(smoothing)})
 
 
 def _impurity(problem: Problem, params: Params, y: Array, weights: Array) -> float:

@@ -6,6 +6,7 @@ import numpy as np
 
 from cattree.jit import Array, expanded, inlined, inner_kernel
 from cattree.tree.binning import NARROW_BINS, BinnedTable
+from cattree.tree.crew import JOB, N_PARTS, NODE, SIBLING, claim, finish, post, wait_for_parts
 from cattree.tree.forest import LEAF, MULTIWAY
 from cattree.tree.histogram import (
     add_total,
@@ -33,6 +34,10 @@ from cattree.tree.sums import (
 from cattree.tree.workspace import NO_HISTOGRAM, Entries, Pool, Sapling, Scratch
 
 
+FILL, SEARCH = range(2)
+_WORK_OF_A_WIDE_COLUMN = 3
+
+
 class Growth(NamedTuple):
     """All that growing one tree reads and writes."""
 
@@ -45,6 +50,7 @@ class Growth(NamedTuple):
     pool: Pool
     scratch: Scratch
     offers: Array  # one a column
+    board: Array  # see `crew`
 
 
 @expanded
@@ -101,47 +107,50 @@ def lay_out_pool(growth: Growth) -> None:
     state.n_free = len(pool.free)
     for at in range(len(pool.free)):
         pool.free[at] = at
-    state.n_narrow = state.n_wide = state.n_pooled_bins = 0
     for at in range(len(growth.columns)):
-        column, pool.places[at] = growth.columns[at], NO_HISTOGRAM
-        if column.n_bins <= pool.most_bins:
-            is_narrow = column.n_bins <= NARROW_BINS
-            listed = pool.narrow[state.n_narrow] if is_narrow else pool.wide[state.n_wide]
-            listed[0] = column.slot
-            listed[1] = pool.places[at] = state.n_pooled_bins
-            state.n_narrow += is_narrow
-            state.n_wide += not is_narrow
-            state.n_pooled_bins += column.n_bins
+        column, before, after = growth.columns[at], pool.before[at], pool.before[at + 1]
+        is_pooled, is_narrow = column.n_bins <= pool.most_bins, column.n_bins <= NARROW_BINS
+        if is_pooled:
+            listed = pool.narrow[before.narrow] if is_narrow else pool.wide[before.wide]
+            listed[0], listed[1] = column.slot, before.bins
+        after.bins = before.bins + is_pooled * column.n_bins
+        after.narrow = before.narrow + is_narrow
+        after.wide = before.wide + (is_pooled and not is_narrow)
+        after.work = before.work + (1 if is_narrow else _WORK_OF_A_WIDE_COLUMN)
 
 
 @inlined
 def worth_a_histogram(growth: Growth, node: int) -> bool:
     """In a small node it is cheaper to touch only the bins of its rows."""
+    pooled = growth.pool.before[len(growth.columns)]
+    return bool(2 * growth.sapling.totals[node, COUNT] * (pooled.narrow + pooled.wide) > pooled.bins)
+
+
+@inlined
+def take_histogram(growth: Growth, node: int) -> bool:
+    """Give a node a place in the pool, if one is free."""
     state = growth.sapling.state[0]
-    n_cells = growth.sapling.totals[node, COUNT] * (state.n_narrow + state.n_wide)
-    return bool(2 * n_cells > state.n_pooled_bins)
-
-
-@inner_kernel
-def build_histogram(growth: Growth, node: int) -> None:
-    """Give a node a pooled histogram, if one is free."""
-    state, pool = growth.sapling.state[0], growth.pool
     if state.n_free == 0:
-        return
+        return False
     state.n_free -= 1
-    growth.sapling.buds[node].histogram = pool.free[state.n_free]
-    bins = pool.histograms[pool.free[state.n_free]]
-    clear(bins, state.n_pooled_bins * bins.shape[1])
-    rows, fractions = entries_of(growth, node)
-    narrow, wide, gathered = pool.narrow[: state.n_narrow], pool.wide[: state.n_wide], growth.scratch.gathered
-    fill_dense(bins, growth.table, narrow, wide, growth.targets, rows, fractions, gathered)
+    growth.sapling.buds[node].histogram = growth.pool.free[state.n_free]
+    return True
 
 
 @expanded
-def subtract_histogram(growth: Growth, node: int, sibling: int) -> None:
-    histograms, buds = growth.pool.histograms, growth.sapling.buds
-    size = growth.sapling.state[0].n_pooled_bins * histograms.shape[2]
-    subtract(histograms[buds[node].histogram], histograms[buds[sibling].histogram], size)
+def _fill_histogram(growth: Growth, node: int, sibling: int, first: int, stop: int) -> None:
+    """Fill some columns of a node's histogram, and take them from its sibling's if that is not -1."""
+    pool, buds = growth.pool, growth.sapling.buds
+    low, high = pool.before[first], pool.before[stop]
+    bins = pool.histograms[buds[node].histogram]
+    clear(bins[low.bins : high.bins])
+    rows, fractions = entries_of(growth, node)
+    narrow, wide = pool.narrow[low.narrow : high.narrow], pool.wide[low.wide : high.wide]
+    gathered = growth.scratch.gathered
+    fill_dense(bins, growth.table, narrow, wide, growth.targets, rows, fractions, gathered)
+    if sibling >= 0:
+        larger = pool.histograms[buds[sibling].histogram]
+        subtract(larger[low.bins : high.bins], bins[low.bins : high.bins])
 
 
 @inlined
@@ -153,8 +162,8 @@ def release_histogram(growth: Growth, node: int) -> None:
         bud.histogram = NO_HISTOGRAM
 
 
-@inner_kernel
-def search_columns(growth: Growth, node: int, first: int, stop: int) -> None:
+@expanded
+def _search_columns(growth: Growth, node: int, first: int, stop: int) -> None:
     """Collect the offers of some columns. The last one's order of bins stays in the scratch."""
     table, scratch, targets, rules = growth.table, growth.scratch, growth.targets, growth.rules
     bud, total = growth.sapling.buds[node], growth.sapling.totals[node]
@@ -162,8 +171,8 @@ def search_columns(growth: Growth, node: int, first: int, stop: int) -> None:
     marks, order = scratch.marks, scratch.order
     for at in range(first, stop):
         column, offer = growth.columns[at], growth.offers[at]
-        place = growth.pool.places[at]
-        is_pooled = place != NO_HISTOGRAM and bud.histogram != NO_HISTOGRAM
+        place = growth.pool.before[at].bins
+        is_pooled = column.n_bins <= growth.pool.most_bins and bud.histogram != NO_HISTOGRAM
         bins = scratch.bins[: column.n_bins]
         if is_pooled:
             bins = growth.pool.histograms[bud.histogram][place : place + column.n_bins]
@@ -182,6 +191,43 @@ def search_columns(growth: Growth, node: int, first: int, stop: int) -> None:
             clear_sparse(bins, order[:found])
 
 
+@inner_kernel
+def work_on_columns(growth: Growth, job: int, node: int, sibling: int, first: int, stop: int) -> None:
+    if job == FILL:
+        _fill_histogram(growth, node, sibling, first, stop)
+    else:
+        _search_columns(growth, node, first, stop)
+
+
+@inner_kernel
+def do_parts(growth: Growth) -> None:
+    """Do parts of the posted job, each a range of columns, until all are claimed."""
+    board, before = growth.board, growth.pool.before[: len(growth.columns) + 1]
+    while True:
+        part = claim(board)
+        if part < 0:
+            return
+        first, stop = _first_of(before, part, board[N_PARTS]), _first_of(before, part + 1, board[N_PARTS])
+        if first < stop:
+            work_on_columns(growth, board[JOB], board[NODE], board[SIBLING], first, stop)
+        finish(board)
+
+
+@inlined
+def _first_of(before: Array, part: int, n_parts: int) -> int:
+    column = 0
+    while before[column].work * n_parts < before[-1].work * part:
+        column += 1
+    return column
+
+
+@expanded
+def work_on_all(growth: Growth, job: int, node: int, sibling: int) -> None:
+    post(growth.board, np.int64(job), np.int64(node), np.int64(sibling))
+    do_parts(growth)
+    wait_for_parts(growth.board)
+
+
 @inlined
 def branches_of(growth: Growth, column: int) -> int:
     return int(growth.columns[column].n_bins - 1 if growth.offers[column].kind == MULTIWAY else 2)
@@ -192,7 +238,7 @@ def search(growth: Growth, node: int) -> None:
     """Choose a node's column, and queue the node to be split. With no allowed split it is a leaf."""
     sapling, rules = growth.sapling, growth.rules
     state, bud = sapling.state[0], sapling.buds[node]
-    search_columns(growth, node, np.int64(0), len(growth.columns))
+    work_on_all(growth, SEARCH, node, node)
     for column in range(len(growth.columns)):
         if state.n_leaves + branches_of(growth, column) - 1 > rules.max_leaves:
             growth.offers[column].kind = LEAF

@@ -20,7 +20,7 @@ from cattree.tree.walk import visit
 
 _ALPHAS = np.concatenate([[0.0], np.geomspace(1e-7, 1.0, 57)])  # times the root's impurity
 _SMOOTHINGS = np.concatenate([[0.0], 2.0 ** np.arange(13)])  # times a row's mean weight
-_PRICE_OF_SIMPLICITY = 0.002  # a smaller tree may have this much more loss
+_PRICE_OF_SIMPLICITY = 0.003  # a smaller tree may have this much more loss
 
 
 class Grid(NamedTuple):

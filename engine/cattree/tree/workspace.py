@@ -51,9 +51,6 @@ STATE = np.dtype(
         ("n_listed", "i8"),
         ("n_entries", "i8"),
         ("n_free", "i8"),
-        ("n_narrow", "i8"),  # in the pool
-        ("n_wide", "i8"),
-        ("n_pooled_bins", "i8"),
         ("copies_left", "i8"),  # how many more entries sharing may add
         ("min_fraction", "f8"),  # smaller pieces of a row join its heaviest branch
         ("nodes_needed", "i8"),
@@ -61,6 +58,10 @@ STATE = np.dtype(
         ("entries_needed", "i8"),
     ]
 )
+
+
+# What the columns before a given one add up to. The first three count only pooled columns.
+TALLY = np.dtype([("bins", "i8"), ("narrow", "i8"), ("wide", "i8"), ("work", "i8")])
 
 
 class Scratch(NamedTuple):
@@ -85,7 +86,7 @@ class Pool(NamedTuple):
     histograms: Array  # float64 [places, bins, lanes]
     free: Array
     most_bins: int  # of a column in the pool
-    places: Array  # where each column starts in a histogram, or NO_HISTOGRAM
+    before: Array  # TALLY [columns + 1]
     narrow: Array  # int64 [columns, 2]: the slot and the place of each pooled narrow column
     wide: Array
 
@@ -146,7 +147,7 @@ def new_pool(table: BinnedTable, most_used: int, lanes: int, max_leaves: int) ->
         aligned(size, n_bins, lanes),
         np.empty(size, np.int64),
         most_bins,
-        np.empty(most_used, np.int64),
+        np.zeros(most_used + 1, TALLY),
         np.empty((most_used, 2), np.int64),
         np.empty((most_used, 2), np.int64),
     )

@@ -1,0 +1,48 @@
+"""Boosting's defaults, from the table's shape."""
+
+import numpy as np
+
+from cattree.boosting.booster import most_chains
+from cattree.data.reading import Examples
+from cattree.encoders.plan import Taste, plan_encoding
+from cattree.params import Params
+from cattree.problem import Problem
+
+TASTE = Taste(
+    encode_above=32, prior_weights=(0.3, 3.0), counter=True, permutations=4, combinations_a_size=6
+)
+FEWEST_TO_STOP = 30  # rows, unless the caller asks for early stopping
+
+_RATE = 0.05
+_MOST_TREES = 2000
+_TREES_WITHOUT_STOPPING = 200
+
+
+def fill_defaults(problem: Problem, examples: Examples, *, has_validation: bool) -> Params:
+    asked, n_rows, a_row = problem.params, len(examples.y), float(examples.weights.mean())
+    # A caller who names a number of trees and sends no validation rows gets that many.
+    stops = has_validation or (
+        problem.validation_fraction > 0 and n_rows >= FEWEST_TO_STOP and asked.n_trees is None
+    )
+    if asked.early_stopping_rounds is not None:
+        stops = asked.early_stopping_rounds > 0
+    # Few trees must take long steps to get anywhere.
+    rate = asked.learning_rate or float(np.clip(5 / (asked.n_trees or _MOST_TREES), _RATE, 0.5))
+    defaults = {
+        "n_trees": _MOST_TREES if stops else _TREES_WITHOUT_STOPPING,
+        "learning_rate": rate,
+        "early_stopping_rounds": int(np.clip(2 / rate, 20, 200)) if stops else 0,
+        "l2": X["l2"] * a_row,
+        "subsample": 0.8,
+        "colsample": 0.5,
+        "min_samples_leaf": int(np.clip(n_rows // 100, 1, X["leaf"])) * a_row,
+        "max_bins": 255,
+    }
+    update: dict[str, object] = {
+        name: value for name, value in defaults.items() if getattr(asked, name) is None
+    }
+    if "max_leaves" not in asked.model_fields_set:
+        update["max_leaves"] = int(np.clip(n_rows**0.5 / 4, 6, 64))
+    taste = TASTE._replace(permutations=min(TASTE.permutations, most_chains(rate)))
+    return asked.model_copy(update={**update, "encoding": plan_encoding(problem, examples, taste)})
+X = dict(l2=1.0, leaf=10)
