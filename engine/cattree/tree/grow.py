@@ -30,8 +30,16 @@ DONE, NEEDS_ROOM, TOO_MANY_COPIES = range(3)
 
 
 @kernel
-def grow(growth: Growth) -> int:
-    """Grow from the entries in place. After NEEDS_ROOM, enlarge the buffers and call again."""
+def grow(growth: Growth, is_helper: bool) -> int:
+    """Grow from the entries in place. After NEEDS_ROOM, enlarge the buffers and call again.
+
+    Other threads may join in as helpers, each with a scratch of its own. They enter here too, as a
+    kernel of their own would compile the whole search a second time.
+    """
+    if is_helper:
+        while wait_for_job(growth.board):
+            do_parts(growth)
+        return DONE
     sapling, rules = growth.sapling, growth.rules
     state = sapling.state[0]
     if state.n_nodes == 0:
@@ -58,13 +66,6 @@ def grow(growth: Growth) -> int:
         toggle_flips(growth.entries.flips, sapling.nodes[node], bud.cut, sapling.listed)
         _open_children(growth, node, overlap)
     return DONE
-
-
-@kernel
-def help_grow(growth: Growth) -> None:
-    """Share the work of a call to `grow` in another thread. The scratch must be this one's own."""
-    while wait_for_job(growth.board):
-        do_parts(growth)
 
 
 @expanded

@@ -7,7 +7,7 @@ from cattree.params import Params
 from cattree.threads import Crew
 from cattree.tree.binning import BinnedTable
 from cattree.tree.crew import call_in, dismiss, new_board
-from cattree.tree.grow import DONE, NEEDS_ROOM, TOO_MANY_COPIES, grow, help_grow
+from cattree.tree.grow import NEEDS_ROOM, TOO_MANY_COPIES, grow
 from cattree.tree.search import Growth
 from cattree.tree.sums import UNLIMITED, Rules, Targets, lanes_for
 from cattree.tree.workspace import (
@@ -85,14 +85,11 @@ class Grower:
         offers, board = self._offers[: len(columns)], self._board
 
         def take_part(member: int) -> int:
-            growth = Growth(*common, self._scratches[member], offers, board)
-            if member:
-                help_grow(growth)
-                return DONE
             try:
-                return grow(growth)
+                return grow(Growth(*common, self._scratches[member], offers, board), member > 0)
             finally:
-                dismiss(board)
+                if member == 0:
+                    dismiss(board)
 
         call_in(board, self.crew.size)
         return self.crew.run(take_part)
