@@ -12,10 +12,14 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Record = Any  # one element of a structured array, whose fields numba reads as attributes
+
+# numba compiles a kernel anew for each width of integer and for each literal. This gives it one.
+as_int = cast(Callable[[Any], int], np.int64)
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _SOURCE_ROOT = Path(__file__).parent.parent

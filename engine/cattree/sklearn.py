@@ -235,7 +235,7 @@ class CatTreeEncoder(TransformerMixin, _Estimator):
             problem, options.params.model_copy(update={"encoding": planned}), examples
         )
         self._schema, self._encoders = training.schema, ordered.encoders
-        self._kept = [at for at in range(self.n_features_in_) if at not in ordered.replaced]
+        self._kept = ordered.native
         self.warnings_ = training.warnings
         encodings = (ordered.values(source, 0) for source in range(len(self._encoders.sources)))
         features = [*examples.codes[self._kept], *(values for each in encodings for values in each)]

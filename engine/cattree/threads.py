@@ -35,7 +35,7 @@ def map_in_threads(
 
 
 class Crew:
-    """The calling thread and some helpers, kept for work that comes too often to start threads for."""
+    """The calling thread and some helpers, for work that comes too often to start threads for."""
 
     def __init__(self, size: int) -> None:
         self.size = size

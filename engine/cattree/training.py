@@ -88,7 +88,7 @@ def fit(
     limits: Limits | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> Model:
-    """`progress` is told the share that is done, from any thread, and may be told it out of order."""
+    """`progress` is told the share that is done, from any thread and not always in order."""
     _refuse(options.conflict(has_validation_rows=validation is not None))
     table = read_training(data, options, limits or Limits())
     problem = pose(table, options.params, progress)

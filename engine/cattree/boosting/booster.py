@@ -5,8 +5,6 @@ average that noise away, trust the encodings too much, and overshoot on new rows
 gets a chain of its own, with steps as many times longer, and the model is the chains' mean.
 """
 
-import numpy as np
-
 from cattree.boosting.chain import Chain, Goal
 from cattree.boosting.losses import starting_scores, total_loss
 from cattree.data.reading import Examples
@@ -70,4 +68,6 @@ class Booster:
                 self.losses.append(total_loss(self._goal.link, self._scores_aside, *self._aside))
 
     def predictor(self, n_trees: int) -> Predictor:
-        return Predictor(self._encoders, join(self.trees[:n_trees]), self._goal.base, self._goal.link)
+        return Predictor(
+            self._encoders, join(self.trees[:n_trees]), self._goal.base, self._goal.link
+        )

@@ -13,9 +13,11 @@ TASTE = Taste(
 )
 FEWEST_TO_STOP = 30  # rows, unless the caller asks for early stopping
 
-_RATE = 0.05
+_RATE = 0.03
+_RATE_WHEN_SMALL = 0.05  # small tables are fitted many times over, in cross-validation
+_SMALL_TABLE = 3000
 _MOST_TREES = 2000
-_TREES_WITHOUT_STOPPING = 200
+_TREES_WITHOUT_STOPPING = 300
 
 
 def fill_defaults(problem: Problem, examples: Examples, *, has_validation: bool) -> Params:
@@ -27,22 +29,22 @@ def fill_defaults(problem: Problem, examples: Examples, *, has_validation: bool)
     if asked.early_stopping_rounds is not None:
         stops = asked.early_stopping_rounds > 0
     # Few trees must take long steps to get anywhere.
-    rate = asked.learning_rate or float(np.clip(5 / (asked.n_trees or _MOST_TREES), X["lr"], 0.5))
+    least = _RATE if n_rows >= _SMALL_TABLE else _RATE_WHEN_SMALL
+    rate = asked.learning_rate or float(np.clip(5 / (asked.n_trees or _MOST_TREES), least, 0.5))
     defaults = {
         "n_trees": _MOST_TREES if stops else _TREES_WITHOUT_STOPPING,
         "learning_rate": rate,
         "early_stopping_rounds": int(np.clip(3 / rate, 20, 200)) if stops else 0,
-        "l2": X["l2"] * a_row,
+        "l2": a_row,
         "subsample": 0.8,
-        "colsample": X["col"],
-        "min_samples_leaf": int(np.clip(n_rows // 100, 1, X["leaf"])) * a_row,
+        "colsample": 0.5,
+        "min_samples_leaf": int(np.clip(n_rows // 100, 1, 10)) * a_row,
         "max_bins": 255,
     }
     update: dict[str, object] = {
         name: value for name, value in defaults.items() if getattr(asked, name) is None
     }
     if "max_leaves" not in asked.model_fields_set:
-        update["max_leaves"] = int(np.clip(n_rows**0.5 / 4, 6, X["ml"]))
-    taste = TASTE._replace(permutations=min(X["perms"], most_chains(rate)))
+        update["max_leaves"] = int(np.clip(n_rows**0.5 / 4, 6, 64))
+    taste = TASTE._replace(permutations=min(TASTE.permutations, most_chains(rate)))
     return asked.model_copy(update={**update, "encoding": plan_encoding(problem, examples, taste)})
-X = dict(l2=1.0, leaf=10, lr=.03, perms=4, col=.5,ml=64)

@@ -1,6 +1,7 @@
 """Fitting boosted trees: combinations, early stopping and the final fit."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,8 +13,10 @@ from cattree.jit import Array
 from cattree.params import Params
 from cattree.problem import Fit, Problem
 from cattree.sampling import Split, fold, set_aside
+from cattree.threads import map_in_threads
 
-_ROWS_TO_STOP_ON = 700  # with fewer aside, five folds decide together
+_CELLS_FOR_THREADS = 30_000  # on fewer, threads only wait for their turn in Python
+_ROWS_TO_STOP_ON = 500  # with fewer aside, five folds decide together
 _TREES_A_ROUND = 16
 _SHALLOW_LEAVES = 4
 _NEGLIGIBLE_LOSS = 1e-3  # of the first tree's: classes that separate would never stop
@@ -24,6 +27,8 @@ def fit_boosting(
     problem: Problem, examples: Examples, validation: Examples | None, earlier: Fit | None
 ) -> Fit:
     """`earlier` is a fit on most of the same rows, whose choices are reused."""
+    if examples.codes.size * problem.outputs < _CELLS_FOR_THREADS:
+        problem = replace(problem, threads=1)
     if earlier is not None and validation is None:
         return _refit(problem, examples, earlier)
     params = fill_defaults(problem, examples, has_validation=validation is not None)
@@ -46,7 +51,7 @@ def _cross_validated(problem: Problem, params: Params, examples: Examples) -> Fi
     plain = [without_combinations(params)] * len(splits)
     combined = [with_combinations(problem, split.fitted, params, TASTE) for split in splits]
     candidates = [plain] if combined == plain else [plain, combined]
-    if "max_leaves" not in problem.params.model_fields_set:
+    if "max_leaves" not in problem.params.model_fields_set and problem.outputs < _SHALLOW_LEAVES:
         candidates.append([own.model_copy(update={"max_leaves": _SHALLOW_LEAVES}) for own in plain])
     step = 0.8 / len(candidates)
     fits = (
@@ -72,19 +77,20 @@ def _refit(problem: Problem, examples: Examples, earlier: Fit) -> Fit:
     params = earlier.params
     if earlier.curve is not None:
         n_trees = round((int(np.argmin(earlier.curve)) + 1) * _MORE_TREES)
-        params = params.model_copy(update={"n_trees": min(n_trees, problem.params.n_trees or n_trees)})
+        params = params.model_copy(
+            update={"n_trees": min(n_trees, problem.params.n_trees or n_trees)}
+        )
     return earlier._replace(predictor=_fixed(problem, params, examples).predictor, params=params)
 
 
 def _stopped(problem: Problem, each: list[Params], splits: list[Split]) -> Fit:
     """Boost on every split in step, until their summed loss stops falling. The first is kept."""
-    # On a small table, threads would only wait for each other's turn in Python.
-    problem = replace(problem, threads=1) if len(splits) > 1 else problem
-    boosters = [Booster(problem, own, *split) for own, split in zip(each, splits, strict=True)]
+    alone = replace(problem, threads=max(problem.threads // len(splits), 1))
+    boosters = [Booster(alone, own, *split) for own, split in zip(each, splits, strict=True)]
     most, patience = each[0].n_trees or 1, each[0].early_stopping_rounds or 1
     while True:
-        for booster in boosters:
-            booster.add_trees(min(_TREES_A_ROUND, most - len(booster.trees)))
+        count = min(_TREES_A_ROUND, most - len(boosters[0].trees))
+        map_in_threads(partial(Booster.add_trees, count=count), boosters, problem.threads)
         losses = np.sum([booster.losses for booster in boosters], axis=0)
         problem.progress(max(len(losses) / most, len(losses) / (len(losses) + 5 * patience)))
         floor = losses[0] * _NEGLIGIBLE_LOSS if problem.n_classes else 0.0

@@ -22,7 +22,7 @@ def starting_scores(link: int, outputs: int, y: Array, weights: Array) -> Array:
 
 @kernel
 def fill_sums(link: int, scores: Array, y: Array, weights: Array, rows: Array, sums: Array) -> None:
-    """Write the rows' weighted hessians and negative gradients. Many classes share the mean hessian."""
+    """Write the rows' weighted hessians and negative gradients. Classes share the mean hessian."""
     outputs = scores.shape[1]
     for row in rows:
         weight = weights[row]

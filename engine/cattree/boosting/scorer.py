@@ -8,7 +8,7 @@ instead, which vectorises. A row holds a one-byte slot, at first 0, and a split 
 A plane is a byte a row: the rank of a number among its thresholds, or the one-hot bits of eight
 categories. After a tree's steps, a row's slot names its leaf.
 
-A few rows follow the same steps as links instead, all trees in lockstep so that cache misses overlap.
+A few rows follow the steps as links instead, all trees in lockstep so that cache misses overlap.
 """
 
 import math
@@ -27,7 +27,15 @@ _MOST_STEPS_A_TREE = 1500  # past this, walking is faster
 
 # A link is the next step, or the complement of a row of `leaf_values`.
 STEP = np.dtype(
-    [("plane", "u4"), ("mask", "u1"), ("limit", "u1"), ("source", "u1"), ("target", "u1"), ("passed", "i4"), ("failed", "i4")]
+    [
+        ("plane", "u4"),
+        ("mask", "u1"),
+        ("limit", "u1"),
+        ("source", "u1"),
+        ("target", "u1"),
+        ("passed", "i4"),
+        ("failed", "i4"),
+    ]
 )
 INPUT = np.dtype([("feature", "i8"), ("first_plane", "i8"), ("first", "i8"), ("size", "i8")])
 
@@ -78,9 +86,13 @@ def build_scorer(forest: Forest) -> Scorer | None:
     children = nodes["first_child"][split]
     has_more = np.append(split[1:], -1)[: len(split)] == split
     steps["passed"] = links[children + passing[split]]
-    steps["failed"] = np.where(has_more, np.arange(len(split)) + 1, links[children + 1 - passing[split]])
+    steps["failed"] = np.where(
+        has_more, np.arange(len(split)) + 1, links[children + 1 - passing[split]]
+    )
     inputs = np.array(numbers, INPUT), thresholds, np.array(categories, INPUT), bits
-    return Scorer(*inputs, n_planes, steps, first_steps, links[forest.roots[:-1]], first_leaves, leaf_values)
+    return Scorer(
+        *inputs, n_planes, steps, first_steps, links[forest.roots[:-1]], first_leaves, leaf_values
+    )
 
 
 def _by_feature(nodes: Array, chosen: Array) -> list[tuple[int, Array]]:
@@ -195,11 +207,11 @@ def _follow_links(scorer: Scorer, planes: Array, links: Array, busy: Array, scor
         while n_busy:
             still_busy, n_busy = busy[:n_busy], 0
             for at in range(len(still_busy)):
-                tree = np.uint64(still_busy[at])
-                step = scorer.steps[np.uint64(links[tree])]
+                own = np.uint64(still_busy[at])
+                step = scorer.steps[np.uint64(links[own])]
                 passes = planes[step.plane, row] & step.mask > step.limit
                 link = step.failed + passes * (step.passed - step.failed)
-                links[tree], busy[np.uint64(n_busy)] = link, tree
+                links[own], busy[np.uint64(n_busy)] = link, own
                 n_busy += link >= 0
         for output in range(scores.shape[1]):
             score = scores[row, output]

@@ -14,8 +14,8 @@ def counts_with_request(
     """
     _, category, sizes = np.unique(keys, return_inverse=True, return_counts=True)
     if not prefix:
-        counts = trained + sizes[category]
-        return counts, np.full(len(keys), counts.max(initial=trained_max))
+        totals = trained + sizes[category]
+        return totals, np.full(len(keys), totals.max(initial=trained_max))
     so_far = np.empty(len(keys))
     starts = np.repeat(np.cumsum(sizes) - sizes, sizes)
     so_far[np.argsort(category, kind="stable")] = np.arange(1, len(keys) + 1) - starts

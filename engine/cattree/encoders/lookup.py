@@ -11,7 +11,7 @@ import numpy as np
 from cattree.encoders.groups import cell_of
 from cattree.encoders.statistics import COUNT
 from cattree.intrinsics import scramble
-from cattree.jit import Array, allocating_kernel, inlined, kernel
+from cattree.jit import Array, allocating_kernel, as_int, inlined, kernel
 
 SOURCE = np.dtype(
     [
@@ -49,7 +49,7 @@ def _find_slot(slots: Array, digest: Any) -> int:
     at = np.uint64(digest) & last
     while slots[at].hash != digest and slots[at].category != UNSEEN:
         at = (at + np.uint64(1)) & last
-    return int(np.int64(at))
+    return as_int(at)
 
 
 @kernel

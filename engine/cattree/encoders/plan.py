@@ -13,6 +13,7 @@ from cattree.params import Encoder, EncodingParams, Params
 from cattree.problem import Problem
 
 _MOST_BUCKETS = 32  # each class is a feature of every encoded column
+_BUCKETS_A_SIZE = 16  # so the more classes, the fewer combinations
 _SEARCHED_ROWS = 200_000
 _SEARCHED_CLASSES = 6
 _BORDERS_FOR_A_MEAN = 63
@@ -87,12 +88,12 @@ def _default_encoders(problem: Problem, examples: Examples, taste: Taste) -> lis
 
 
 def without_combinations(params: Params) -> Params:
-    """Leaves out the automatic ones only."""
+    """Leave out the automatic ones."""
     return _combining(params, []) if params.encoding.combinations == "auto" else params
 
 
 def with_combinations(problem: Problem, examples: Examples, params: Params, taste: Taste) -> Params:
-    """Finds the automatic ones in these rows. `columns: []` asks for none: every split is native."""
+    """Find the automatic ones in these rows. `columns: []` asks for native splits alone."""
     encoding, n_rows = params.encoding, len(examples.y)
     is_wanted = encoding.combinations == "auto" and problem.params.encoding.columns != []
     has_categories = any(column.categories for column in problem.columns)
@@ -105,7 +106,8 @@ def with_combinations(problem: Problem, examples: Examples, params: Params, tast
         commonest = np.argsort(-np.bincount(examples.y.astype(np.int64)), kind="stable")
         targets = (targets == commonest[:_SEARCHED_CLASSES, None]).astype(float)
     cells = Cells(problem.columns, examples.codes.take(rows, axis=1))
-    found = find_combinations(cells, targets, encoding.max_combination, taste.combinations_a_size)
+    most = min(taste.combinations_a_size, max(_BUCKETS_A_SIZE // problem.outputs, 1))
+    found = find_combinations(cells, targets, encoding.max_combination, most)
     return _combining(params, [[problem.columns[at].name for at in columns] for columns in found])
 
 

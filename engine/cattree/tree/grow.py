@@ -1,8 +1,6 @@
 """Growing a whole tree in one compiled call."""
 
-import numpy as np
-
-from cattree.jit import Record, expanded, inlined, kernel
+from cattree.jit import Record, as_int, expanded, inlined, kernel
 from cattree.tree.crew import wait_for_job
 from cattree.tree.cuts import sort_by_key
 from cattree.tree.forest import CATEGORICAL, LEAF, MULTIWAY, NUMERIC, SHARED
@@ -49,7 +47,7 @@ def grow(growth: Growth, is_helper: bool) -> int:
         node = sapling.open[state.n_open - 1]
         column = sapling.buds[node].column
         # Searching the winner again is cheaper than keeping every open node's order of bins.
-        work_on_columns(growth, np.int64(SEARCH), node, node, column, column + 1)
+        work_on_columns(growth, as_int(SEARCH), node, node, column, column + 1)
         if state.n_leaves + branches_of(growth, column) - 1 > rules.max_leaves:
             state.n_open -= 1
             search(growth, node)
@@ -119,7 +117,7 @@ def _shares_rows(offer: Record) -> bool:
 
 @inlined
 def _destination(growth: Growth, node: int) -> int:
-    """Where children that outnumber their parent's entries go. Depth first, it is the last slice."""
+    """Where overlapping children go. Depth first, their parent has the last slice to grow into."""
     if growth.rules.max_leaves == UNLIMITED:
         return int(growth.sapling.buds[node].start)
     return int(growth.sapling.state[0].n_entries)
@@ -208,7 +206,7 @@ def _make_children(growth: Growth, at: int) -> bool:
 
 @expanded
 def _sum_children(growth: Growth, at: int, overlap: bool) -> None:
-    """Boosting reads the sums off a histogram. A single tree needs them free of subtraction's dust."""
+    """Boosting reads the sums off a histogram. A single tree's must have no subtraction dust."""
     nodes, totals, bud = growth.sapling.nodes, growth.sapling.totals, growth.sapling.buds[at]
     first, column, pool = nodes[at].first_child, growth.columns[bud.column], growth.pool
     is_pooled = bud.histogram != NO_HISTOGRAM and column.n_bins <= pool.most_bins
@@ -221,7 +219,7 @@ def _sum_children(growth: Growth, at: int, overlap: bool) -> None:
             add_scaled(totals[first + side], bins[code], 1.0 * (bins[code, COUNT] > 0))
     for child in range(first, first + nodes[at].n_children):
         if not is_read_off:
-            measure(growth, np.int64(child))
+            measure(growth, as_int(child))
         nodes[child].weight = totals[child, WEIGHT]
         if not overlap:
             nodes[child].share = totals[child, WEIGHT] / totals[at, WEIGHT]
@@ -231,7 +229,7 @@ def _sum_children(growth: Growth, at: int, overlap: bool) -> None:
 def _open_children(growth: Growth, at: int, overlap: bool) -> None:
     """Search a split's children. The larger of two gets its histogram by subtraction."""
     nodes, buds, totals = growth.sapling.nodes, growth.sapling.buds, growth.sapling.totals
-    small, large = np.int64(nodes[at].first_child), np.int64(nodes[at].first_child + 1)
+    small, large = as_int(nodes[at].first_child), as_int(nodes[at].first_child + 1)
     children = range(small, small + nodes[at].n_children)
     if totals[small, COUNT] > totals[large, COUNT]:
         small, large = large, small

@@ -53,7 +53,9 @@ def grow_tree(problem: Problem, params: Params, examples: Examples) -> Grown:
     rules = limits_of(params, _CRITERIA[params.criterion], problem.outputs)._replace(
         multiway=params.split == "multiway", presence_splits=params.missing == "auto"
     )
-    grower = Grower(table, rules, len(columns), problem.threads, shared=bool(np.isnan(examples.codes).any()))
+    grower = Grower(
+        table, rules, len(columns), problem.threads, shared=bool(np.isnan(examples.codes).any())
+    )
     grower.grow(columns, Targets(sums, labels), np.arange(len(y), dtype=np.uint32), rules)
     nodes, listed, totals = grower.result()
     risks = grower.sapling.buds["impurity"][: len(nodes)] * nodes["weight"] / nodes["weight"][0]

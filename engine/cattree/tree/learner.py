@@ -104,11 +104,15 @@ def _defaults(problem: Problem, examples: Examples) -> Params:
     )
 
 
-def _variations(problem: Problem, examples: Examples, params: Params) -> list[tuple[dict[str, object], float]]:
-    """Changes to options that the caller left open, each with the share of the loss it must save."""
+def _variations(
+    problem: Problem, examples: Examples, params: Params
+) -> list[tuple[dict[str, object], float]]:
+    """Changes to options that were left open, each with the share of the loss it must save."""
     variations: list[tuple[dict[str, object], float]] = []
     if problem.params.min_samples_leaf is None and len(examples.y) < _RETUNED_ROWS:
-        variations.append(({"min_samples_leaf": 5 * (params.min_samples_leaf or 0)}, _PRICE_OF_LARGER_LEAVES))
+        variations.append(
+            ({"min_samples_leaf": 5 * (params.min_samples_leaf or 0)}, _PRICE_OF_LARGER_LEAVES)
+        )
     encoding = with_combinations(problem, examples, params, _TASTE).encoding
     if encoding.combinations and encoding is not params.encoding:
         variations.append(({"encoding": encoding}, _PRICE_OF_COMBINATIONS))

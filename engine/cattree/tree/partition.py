@@ -6,7 +6,7 @@ listed categories and the direction of missing values, so one loop serves every 
 
 import numpy as np
 
-from cattree.jit import Array, Record, inlined, inner_kernel, kernel
+from cattree.jit import Array, Record, as_int, inlined, inner_kernel, kernel
 from cattree.tree.binning import NARROW_BINS, BinnedTable
 from cattree.tree.forest import MULTIWAY, SHARED
 from cattree.tree.sums import WEIGHT, copy
@@ -47,7 +47,7 @@ def _deal(codes: Array, cut: int, rows: Array, fractions: Array, entries: Entrie
     copy(rows[n_left:], entries.spare_rows[:n_right])
     if len(fractions):
         copy(fractions[n_left:], entries.spare_fractions[:n_right])
-    return int(np.int64(n_left))
+    return as_int(n_left)
 
 
 @inlined

@@ -1,4 +1,4 @@
-"""C4.5's pruning: replace a subtree by a leaf, or by its largest branch, if a bound on errors allows."""
+"""C4.5's pruning: a subtree becomes a leaf, or its largest branch, if a bound on errors allows."""
 
 import math
 from collections.abc import Iterator

@@ -41,7 +41,7 @@ def _losses_as_leaves(
     y: Array,
     weights: Array,
 ) -> Array:
-    """Each node's weight of wrong rows, or its squared error, if it answered those that reach it."""
+    """Each node's weight of wrong rows, or its squared error, were it a leaf."""
     losses, path, parts = np.zeros(len(nodes)), np.empty(len(nodes), np.int32), np.empty(len(nodes))
     for row in range(len(y)):
         for step in range(visit(nodes, listed, features, row, 0, path, parts)):

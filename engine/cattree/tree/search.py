@@ -2,9 +2,7 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
-from cattree.jit import Array, expanded, inlined, inner_kernel
+from cattree.jit import Array, as_int, expanded, inlined, inner_kernel
 from cattree.tree.binning import NARROW_BINS, BinnedTable
 from cattree.tree.crew import JOB, N_PARTS, NODE, SIBLING, claim, finish, post, wait_for_parts
 from cattree.tree.forest import LEAF, MULTIWAY
@@ -32,7 +30,6 @@ from cattree.tree.sums import (
     score_unit,
 )
 from cattree.tree.workspace import NO_HISTOGRAM, Entries, Pool, Sapling, Scratch
-
 
 FILL, SEARCH = range(2)
 _WORK_OF_A_WIDE_COLUMN = 3
@@ -123,7 +120,9 @@ def lay_out_pool(growth: Growth) -> None:
 def worth_a_histogram(growth: Growth, node: int) -> bool:
     """In a small node it is cheaper to touch only the bins of its rows."""
     pooled = growth.pool.before[len(growth.columns)]
-    return bool(2 * growth.sapling.totals[node, COUNT] * (pooled.narrow + pooled.wide) > pooled.bins)
+    return bool(
+        2 * growth.sapling.totals[node, COUNT] * (pooled.narrow + pooled.wide) > pooled.bins
+    )
 
 
 @inlined
@@ -139,7 +138,7 @@ def take_histogram(growth: Growth, node: int) -> bool:
 
 @expanded
 def _fill_histogram(growth: Growth, node: int, sibling: int, first: int, stop: int) -> None:
-    """Fill some columns of a node's histogram, and take them from its sibling's if that is not -1."""
+    """Fill some columns of a node's histogram, and take them from its sibling's, unless -1."""
     pool, buds = growth.pool, growth.sapling.buds
     low, high = pool.before[first], pool.before[stop]
     bins = pool.histograms[buds[node].histogram]
@@ -192,7 +191,9 @@ def _search_columns(growth: Growth, node: int, first: int, stop: int) -> None:
 
 
 @inner_kernel
-def work_on_columns(growth: Growth, job: int, node: int, sibling: int, first: int, stop: int) -> None:
+def work_on_columns(
+    growth: Growth, job: int, node: int, sibling: int, first: int, stop: int
+) -> None:
     if job == FILL:
         _fill_histogram(growth, node, sibling, first, stop)
     else:
@@ -207,7 +208,10 @@ def do_parts(growth: Growth) -> None:
         part = claim(board)
         if part < 0:
             return
-        first, stop = _first_of(before, part, board[N_PARTS]), _first_of(before, part + 1, board[N_PARTS])
+        first, stop = (
+            _first_of(before, part, board[N_PARTS]),
+            _first_of(before, part + 1, board[N_PARTS]),
+        )
         if first < stop:
             work_on_columns(growth, board[JOB], board[NODE], board[SIBLING], first, stop)
         finish(board)
@@ -223,7 +227,7 @@ def _first_of(before: Array, part: int, n_parts: int) -> int:
 
 @expanded
 def work_on_all(growth: Growth, job: int, node: int, sibling: int) -> None:
-    post(growth.board, np.int64(job), np.int64(node), np.int64(sibling))
+    post(growth.board, as_int(job), as_int(node), as_int(sibling))
     do_parts(growth)
     wait_for_parts(growth.board)
 
@@ -235,7 +239,7 @@ def branches_of(growth: Growth, column: int) -> int:
 
 @expanded
 def search(growth: Growth, node: int) -> None:
-    """Choose a node's column, and queue the node to be split. With no allowed split it is a leaf."""
+    """Choose a node's column and queue it to be split. With no allowed split it stays a leaf."""
     sapling, rules = growth.sapling, growth.rules
     state, bud = sapling.state[0], sapling.buds[node]
     work_on_all(growth, SEARCH, node, node)

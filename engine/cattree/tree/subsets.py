@@ -38,8 +38,6 @@ def best_subset(
         best = _try_all(bins, order, total, floor, tie, rules, scratch)
     else:
         best = _try_orders(bins, order, total, floor, tie, rules, scratch)
-        if best > -math.inf:
-            best = _move_singles(bins, order, total, floor, tie, rules, scratch, best)
     n_left, weight = 0, 0.0
     for at in order:
         scratch.keys[at] = 1 - scratch.on_left[at]
@@ -92,7 +90,7 @@ def _try_orders(
     rules: Rules,
     scratch: Scratch,
 ) -> float:
-    """The order of each class in the node, and that of the first principal component."""
+    """The order of each class in the node, and the first principal component's, then improved."""
     best = -math.inf
     for output in range(rules.outputs + 1):
         if output == rules.outputs:
@@ -104,14 +102,19 @@ def _try_orders(
             continue
         scratch.left[:] = 0.0
         found, n_left, _ = best_cut(bins, order, scratch.left, total, floor, tie, rules)
+        if found == -math.inf:
+            continue
+        for position in range(len(order)):
+            scratch.trial[order[position]] = position < n_left
+        found = _move_singles(bins, order, total, floor, tie, rules, scratch, found)
         if found > best + tie:
             best = found
-            for position in range(len(order)):
-                scratch.on_left[order[position]] = position < n_left
+            for at in order:
+                scratch.on_left[at] = scratch.trial[at]
     return best
 
 
-@expanded
+@inlined
 def _move_singles(
     bins: Array,
     order: Array,
@@ -122,7 +125,8 @@ def _move_singles(
     scratch: Scratch,
     best: float,
 ) -> float:
-    left, on_left = scratch.left, scratch.on_left
+    """Move categories across the partition in `scratch.trial`, one by one, while that helps."""
+    left, on_left = scratch.left, scratch.trial
     left[:] = 0.0
     n_left = 0
     for at in order:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cattree.jit import Array, Record, allocating_kernel, inlined
+from cattree.jit import Array, Record, allocating_kernel, as_int, inlined
 from cattree.tree.forest import CATEGORICAL, LEAF, NUMERIC, PRESENCE, SHARED
 
 
@@ -61,7 +61,7 @@ def add_leaf_values(
     path, weights = np.empty(0, np.int32), np.empty(0)
     for tree in range(len(roots) - 1):
         for row in range(features.shape[1]):
-            at, branch = np.int64(roots[tree]), 0
+            at, branch = as_int(roots[tree]), 0
             while nodes[at].kind != LEAF:
                 branch = branch_of(nodes[at], listed, features[nodes[at].feature, row])
                 if branch == SHARED:

@@ -73,6 +73,7 @@ class Scratch(NamedTuple):
     spare: Array
     keys: Array
     on_left: Array
+    trial: Array
     left: Array
     known: Array
     loose: Array
@@ -81,7 +82,7 @@ class Scratch(NamedTuple):
 
 
 class Pool(NamedTuple):
-    """Histograms of all but the widest columns, kept until a node is split so that a child can subtract."""
+    """Histograms of all but the widest columns, kept so that a node's child can subtract."""
 
     histograms: Array  # float64 [places, bins, lanes]
     free: Array
@@ -130,6 +131,7 @@ def new_scratch(n_bins: int, lanes: int) -> Scratch:
         spare=np.empty(3 * n_bins + 1, np.uint32),
         keys=np.empty(n_bins),
         on_left=np.zeros(n_bins, np.uint8),
+        trial=np.zeros(n_bins, np.uint8),
         left=np.empty(lanes),
         known=np.empty(lanes),
         loose=np.empty(lanes),
