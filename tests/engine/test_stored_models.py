@@ -1,0 +1,28 @@
+"""Model files of every released format still open, and answer as they did."""
+
+import json
+
+import numpy as np
+import pytest
+from pytest import approx
+
+import cattree
+from cattree.persistence import FORMAT
+from tests.engine.helpers import answers
+from tests.engine.make_stored_models import FOLDER
+
+
+def test_every_format_has_stored_models():
+    for number in range(1, FORMAT + 1):
+        assert list(FOLDER.glob(f"format-{number}-*.joblib"))
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*.joblib")), ids=lambda path: path.stem)
+def test_a_stored_model_gives_its_stored_answers(path):
+    model, stored = cattree.load(path), json.loads(path.with_suffix(".json").read_text())
+    rows = stored["rows"]
+    assert model.predict(rows).predictions == approx(stored["predictions"], abs=1e-12)
+    for mode, expected in stored["answers"].items():
+        assert answers(model, rows, counter_mode=mode) == approx(np.array(expected), abs=1e-12)
+    assert model.explain(rows).predictions == model.predict(rows).predictions
+    assert model.target in model.describe()
