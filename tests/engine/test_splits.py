@@ -51,11 +51,10 @@ def test_many_classes_get_the_best_partition_of_up_to_ten_categories(criterion):
 
 
 @pytest.mark.parametrize("criterion", ["gini", "entropy"])
-def test_many_classes_mostly_get_the_best_partition_of_twelve(criterion):
+def test_many_classes_nearly_always_get_the_best_partition_of_twelve(criterion):
     found, best = np.array([found_and_best(s, 12, 3 + s % 4, criterion) for s in range(100)]).T
     assert (found <= best + 1e-12).all()
-    # The method is a heuristic. Done with exact eigenvectors, it gets 92 of these under entropy.
-    assert (found >= best - 1e-12).mean() >= 0.9
+    assert (found >= best - 1e-12).mean() >= 0.95
     assert (found >= 0.95 * best).all()
 
 
