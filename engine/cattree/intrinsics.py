@@ -114,6 +114,17 @@ def _atomic_read(_: Any, cells: Any, at: Any) -> Any:
     return types.int64(cells, at), generate
 
 
+def _pause(_: Any) -> Any:
+    """Tell the core that this is a spin, so that a thread that shares it is not slowed."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        if builder.module.triple.startswith("x86"):
+            kind, name = ir.FunctionType(ir.VoidType(), []), "llvm.x86.sse2.pause"
+            builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [])
+
+    return types.void(), generate
+
+
 def _yield_processor(_: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         if os.name == "posix":
@@ -126,6 +137,7 @@ def _yield_processor(_: Any) -> Any:
 atomic_add = _atomic("add")
 atomic_swap = _atomic("xchg")
 atomic_read = intrinsic(_atomic_read)
+pause = intrinsic(_pause)
 yield_processor = intrinsic(_yield_processor)
 move_rows = intrinsic(_move_rows)
 add_lanes = _on_lanes(adding=True)

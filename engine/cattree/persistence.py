@@ -1,6 +1,7 @@
 """Model files: joblib pickles of plain containers and arrays, so that no class is ever stored."""
 
 import io
+import sys
 import uuid
 from dataclasses import asdict
 from os import PathLike
@@ -26,7 +27,7 @@ FORMAT = 1
 
 def write(trained: Trained, file: str | PathLike[str] | BinaryIO) -> None:
     if not isinstance(file, str | PathLike):
-        joblib.dump(_to_plain(trained), file, compress=("zlib", 1))
+        joblib.dump(_canonical(_to_plain(trained)), file, compress=("zlib", 1))
         return
     # A failed write must not harm a model that is already there.
     path = Path(file)
@@ -57,6 +58,17 @@ def read(file: str | PathLike[str] | BinaryIO) -> Trained:
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise ModelFileError(f"The model file is damaged: {error}.") from error
     return trained
+
+
+def _canonical(plain: Any) -> Any:
+    """Equal models give equal bytes only if they agree on which equal objects are the same one."""
+    if isinstance(plain, dict):
+        return {_canonical(key): _canonical(value) for key, value in plain.items()}
+    if isinstance(plain, list | tuple):
+        return [_canonical(item) for item in plain]
+    if isinstance(plain, np.ndarray):
+        return plain.view(plain.dtype.type)
+    return sys.intern(plain) if type(plain) is str else plain
 
 
 def _narrowed(counts: Array) -> Array:

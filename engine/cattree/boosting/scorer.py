@@ -18,7 +18,7 @@ import numpy as np
 
 from cattree.intrinsics import VECTOR_ROWS, move_rows
 from cattree.jit import Array, allocating_kernel, inlined
-from cattree.tree.binning import count_below
+from cattree.tree.binning import count_all_below
 from cattree.tree.forest import CATEGORICAL, LEAF, NUMERIC, PRESENCE, Forest, spans
 
 _FEW_ROWS = 8
@@ -161,8 +161,7 @@ def _fill_planes(scorer: Scorer, features: Array, start: int, planes: Array, ran
     for source in scorer.numbers:
         values = features[source.feature][start : start + VECTOR_ROWS]
         thresholds = scorer.thresholds[source.first : source.first + source.size]
-        for row in range(len(values)):
-            ranks[row] = count_below(thresholds, values[row])  # 0 for NaN
+        count_all_below(thresholds, values, ranks)  # 0 for NaN
         for pair in range(source.size // _RANKS + 1):
             low, high = (
                 planes[source.first_plane + 2 * pair],

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cattree.jit import Array, inlined, kernel
+from cattree.jit import Array, allocating_kernel, inlined, kernel
 
 NARROW_BINS = 256
+_BLOCK_ROWS = 512
 
 COLUMN = np.dtype(
     [
@@ -52,8 +53,10 @@ def bin_numbers(feature: int, values: Array, max_bins: int, n_fitted: int) -> Bi
 
 def bin_bounds(values: Array, max_bins: int) -> Array:
     """One bin a distinct value if `max_bins` allows, else bins of about equal counts."""
-    ordered = np.sort(values)
-    ordered = ordered[: np.searchsorted(ordered, np.nan)]
+    ordered = _sorted_by_counting(values)
+    if len(ordered) == 0:
+        ordered = np.sort(values)
+        ordered = ordered[: np.searchsorted(ordered, np.nan)]
     bounds = np.zeros((min(max_bins, len(ordered)) + 1, 2))
     return bounds[: _fill_bounds(ordered, bounds)]
 
@@ -132,7 +135,47 @@ def count_below(edges: Array, value: float) -> int:
     return int(np.int64(at) + (edges[at] < value))
 
 
-@kernel
-def _find_bins(values: Array, edges: Array, bins: Array) -> None:
+@inlined
+def count_all_below(edges: Array, values: Array, counts: Array) -> None:
+    """`count_below` for each value. In lockstep, no search waits for its own last step."""
     for row in range(len(values)):
-        bins[row] = 0 if math.isnan(values[row]) else 1 + count_below(edges, values[row])
+        counts[row] = 0
+    span = len(edges)
+    while span > 0:
+        step = (span + 1) // 2
+        probes = edges[step - 1 :]
+        for row in range(len(values)):
+            counts[row] += step * (probes[np.uint64(counts[row])] < values[row])
+        span -= step
+
+
+@allocating_kernel
+def _find_bins(values: Array, edges: Array, bins: Array) -> None:
+    counts = np.empty(_BLOCK_ROWS, np.int64)
+    for start in range(0, len(values), _BLOCK_ROWS):
+        block, own = values[start : start + _BLOCK_ROWS], bins[start : start + _BLOCK_ROWS]
+        count_all_below(edges, block, counts)
+        for row in range(len(block)):
+            own[row] = 0 if math.isnan(block[row]) else 1 + counts[row]
+
+
+@allocating_kernel
+def _sorted_by_counting(values: Array) -> Array:
+    """The values that are present, sorted. Empty unless they are whole and of a narrow range."""
+    least, greatest = math.inf, -math.inf
+    for value in values:
+        if not math.isnan(value):
+            if value != np.floor(value):
+                return np.empty(0)
+            least, greatest = min(least, value), max(greatest, value)
+    if not 0 <= greatest - least <= len(values):
+        return np.empty(0)
+    counts = np.zeros(int(greatest - least) + 1, np.int64)
+    for value in values:
+        if not math.isnan(value):
+            counts[np.uint64(value - least)] += 1
+    ordered, start = np.empty(len(values)), 0
+    for offset in range(len(counts)):
+        ordered[start : start + counts[offset]] = least + offset
+        start += counts[offset]
+    return ordered[:start]

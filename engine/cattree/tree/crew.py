@@ -7,7 +7,7 @@ helper costs nothing, and a part's result never depends on who did it.
 
 import numpy as np
 
-from cattree.intrinsics import atomic_add, atomic_read, atomic_swap, yield_processor
+from cattree.intrinsics import atomic_add, atomic_read, atomic_swap, pause, yield_processor
 from cattree.jit import Array, inlined
 
 # The board's cells. Those that different threads write are a cache line apart.
@@ -26,8 +26,9 @@ def call_in(board: Array, n_threads: int) -> None:
 
 @inlined
 def post(board: Array, job: int, node: int, sibling: int) -> None:
+    """Offer every part but the last, which the leader keeps so that its data stay in its cache."""
     board[JOB], board[NODE], board[SIBLING], board[_FINISHED] = job, node, sibling, 0
-    atomic_swap(board, _UNCLAIMED, board[N_PARTS])
+    atomic_swap(board, _UNCLAIMED, board[N_PARTS] - 1)
 
 
 @inlined
@@ -67,4 +68,5 @@ def dismiss(board: Array) -> None:
 def _spin(spins: int) -> int:
     if spins > _SPINS_BEFORE_YIELDING:
         yield_processor()
+    pause()
     return spins + 1

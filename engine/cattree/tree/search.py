@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from cattree.jit import Array, as_int, expanded, inlined, inner_kernel
+from cattree.jit import Array, Record, as_int, expanded, inlined, inner_kernel
 from cattree.tree.binning import NARROW_BINS, BinnedTable
 from cattree.tree.crew import JOB, N_PARTS, NODE, SIBLING, claim, finish, post, wait_for_parts
 from cattree.tree.forest import LEAF, MULTIWAY
@@ -32,7 +32,8 @@ from cattree.tree.sums import (
 from cattree.tree.workspace import NO_HISTOGRAM, Entries, Pool, Sapling, Scratch
 
 FILL, SEARCH = range(2)
-_WORK_OF_A_WIDE_COLUMN = 3
+_WORK_OF_A_WIDE_COLUMN = 2
+_BINS_IN_A_COLUMNS_WORK = 20
 
 
 class Growth(NamedTuple):
@@ -201,34 +202,40 @@ def work_on_columns(
 
 
 @inner_kernel
-def do_parts(growth: Growth) -> None:
-    """Do parts of the posted job, each a range of columns, until all are claimed."""
+def do_parts(growth: Growth, part: int) -> None:
+    """Do a part of the posted job, which is a range of columns, and then all that are unclaimed."""
     board, before = growth.board, growth.pool.before[: len(growth.columns) + 1]
-    while True:
-        part = claim(board)
-        if part < 0:
-            return
-        first, stop = (
-            _first_of(before, part, board[N_PARTS]),
-            _first_of(before, part + 1, board[N_PARTS]),
-        )
+    while part >= 0:
+        job, n_parts = board[JOB], board[N_PARTS]
+        first = _first_of(before, job, part, n_parts)
+        stop = _first_of(before, job, part + 1, n_parts)
         if first < stop:
-            work_on_columns(growth, board[JOB], board[NODE], board[SIBLING], first, stop)
+            work_on_columns(growth, job, board[NODE], board[SIBLING], first, stop)
         finish(board)
+        part = claim(board)
 
 
 @inlined
-def _first_of(before: Array, part: int, n_parts: int) -> int:
-    column = 0
-    while before[column].work * n_parts < before[-1].work * part:
+def _first_of(before: Array, job: int, part: int, n_parts: int) -> int:
+    """The column at which a part starts, so that all parts are about as much work."""
+    wanted, column = _work(before[-1], job) * part, 0
+    while (_work(before[column], job) + _work(before[column + 1], job)) * n_parts < 2 * wanted:
         column += 1
+        if column == len(before) - 1:
+            break
     return column
+
+
+@inlined
+def _work(tally: Record, job: int) -> int:
+    """Filling takes time by the column, and searching mostly by the bin."""
+    return int(tally.work if job == FILL else _BINS_IN_A_COLUMNS_WORK * tally.work + tally.bins)
 
 
 @expanded
 def work_on_all(growth: Growth, job: int, node: int, sibling: int) -> None:
     post(growth.board, as_int(job), as_int(node), as_int(sibling))
-    do_parts(growth)
+    do_parts(growth, growth.board[N_PARTS] - 1)
     wait_for_parts(growth.board)
 
 
