@@ -20,6 +20,7 @@ from cattree.tree.sums import (
 from cattree.tree.workspace import Scratch
 
 MAX_EXHAUSTIVE = 10
+_MOST_STARTS = 32  # with more classes, an order is improved only if it already leads
 _POWER_STEPS = 8
 _MAX_SWEEPS = 20
 
@@ -102,7 +103,7 @@ def _try_orders(
             continue
         scratch.left[:] = 0.0
         found, n_left, _ = best_cut(bins, order, scratch.left, total, floor, tie, rules)
-        if found == -math.inf:
+        if found == -math.inf or (found <= best and rules.outputs > _MOST_STARTS):
             continue
         for position in range(len(order)):
             scratch.trial[order[position]] = position < n_left
