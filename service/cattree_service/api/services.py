@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple, TypeVar, TypeVarTuple
 
 import anyio.to_thread
-from cattree.warmup import warm_prediction
 from fastapi import Depends, Request
 
 from cattree.model import Model
 from cattree.threads import available_threads
+from cattree.warmup import warm_prediction
 from cattree_service.api.helpers import Helpers
 from cattree_service.api.receiving import Bodies
 from cattree_service.bodies.sizes import TableLimits

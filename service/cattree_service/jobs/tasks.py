@@ -55,7 +55,6 @@ class Tasks:
         self, request: str, dataset: str | None, validation_dataset: str | None, destination: str
     ) -> dict[str, Any]:
         from cattree.training import fit
-
         from cattree_service import tables
         from cattree_service.store.summary import summarise
 
@@ -105,10 +104,9 @@ def _problem_of(error: Exception) -> Problem:
 
 
 def _warm_up() -> None:
-    from cattree.warmup import warm_training
-
     import cattree_service.store.summary
     import cattree_service.tables  # noqa: F401
+    from cattree.warmup import warm_training
 
     warm_training()
 
