@@ -61,7 +61,8 @@ def test_the_models_above_have_every_kind_of_split():
 
 def test_a_small_tree_in_full():
     table = {"c": ["a", "a", "a", "b"], "y": ["no", "no", "no", "yes"]}
-    model = cattree.train(table, target="y", params={**RAW_TREE, "encoding": NATIVE})
+    params = {**RAW_TREE, "criterion": "gini", "encoding": NATIVE}
+    model = cattree.train(table, target="y", params=params)
     root, *leaves = model.tree()["nodes"]
     split = root.pop("split")
     assert root == {
