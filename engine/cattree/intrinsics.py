@@ -1,6 +1,7 @@
 """Machine operations that numba does not emit by itself."""
 
 import os
+import sys
 from typing import Any
 
 import numpy as np
@@ -61,36 +62,75 @@ def _lowest_bit(_: Any, word: Any) -> Any:
     return types.int64(word), generate
 
 
-def _move_rows(
-    _: Any, slots: Any, planes: Any, plane: Any, mask: Any, limit: Any, source: Any, target: Any
-) -> Any:
-    """`slots[0, (slots[0] == source) & (planes[plane] & mask > limit)] = target`, on bytes."""
+def _word_at(_: Any, text: Any, at: Any) -> Any:
+    """The eight bytes from `text[at]` on, the first of them lowest."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first = _element_pointer(context, builder, signature.args, values)
+        word = builder.load(builder.bitcast(first, ir.IntType(64).as_pointer()), align=1)
+        return word if sys.byteorder == "little" else builder.bswap(word)
+
+    return types.uint64(text, at), generate
+
+
+def _prefetch(_: Any, array: Any, at: Any) -> Any:
+    """Start loading `array[at]`, so that several cache misses overlap."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        zeros = [context.get_constant(types.intp, 0)] * (array.ndim - 1)
+        kinds = [*signature.args, *[types.intp] * len(zeros)]
+        address = _element_pointer(context, builder, kinds, [*values, *zeros])
+        word = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        to_read, in_all_caches, as_data = word(0), word(3), word(1)
+        pointer = builder.bitcast(address, cgutils.voidptr_t)
+        builder.call(function, [pointer, to_read, in_all_caches, as_data])
+
+    return types.void(array, at), generate
+
+
+def _take_steps(_: Any, steps: Any, planes: Any, slots: Any) -> Any:
+    """From `slots[:] = 0`, and for each step, on bytes that stay in registers throughout:
+
+    slots[(slots == source) & (planes[plane] & mask > limit)] = target
+    """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         vector = ir.VectorType(ir.IntType(8), VECTOR_ROWS)
         zero = context.get_constant(types.intp, 0)
 
-        def pointer(array: int, row: Any, row_kind: Any) -> Any:
-            kinds = [signature.args[array], row_kind, types.intp]
-            address = _element_pointer(context, builder, kinds, [values[array], row, zero])
-            return builder.bitcast(address, vector.as_pointer())
+        def pointer(array: int, *indices: Any) -> Any:
+            kinds = [signature.args[array], *[types.intp] * len(indices)]
+            return _element_pointer(context, builder, kinds, [values[array], *indices])
+
+        def field(step: Any, name: str) -> Any:
+            kind = context.get_data_type(steps.dtype.typeof(name))
+            place = cgutils.get_record_member(builder, step, steps.dtype.offset(name), kind)
+            return builder.load(place, align=1)
 
         def repeated(byte: Any) -> Any:
             first = builder.insert_element(vector(None), byte, zero)
-            return builder.shuffle_vector(
-                first, first, ir.VectorType(ir.IntType(32), VECTOR_ROWS)(None)
+            everywhere = ir.VectorType(ir.IntType(32), VECTOR_ROWS)(None)
+            return builder.shuffle_vector(first, first, everywhere)
+
+        held = cgutils.alloca_once_value(builder, vector(None))
+        n_steps = context.make_array(steps)(context, builder, values[0]).nitems
+        with cgutils.for_range(builder, n_steps) as loop:
+            step = pointer(0, loop.index)
+            mask, limit, source, target = (
+                repeated(field(step, name)) for name in ("mask", "limit", "source", "target")
             )
+            plane = pointer(1, builder.zext(field(step, "plane"), zero.type), zero)
+            found = builder.load(builder.bitcast(plane, vector.as_pointer()), align=1)
+            passes = builder.icmp_unsigned(">", builder.and_(found, mask), limit)
+            current = builder.load(held)
+            moves = builder.and_(passes, builder.icmp_unsigned("==", current, source))
+            builder.store(builder.select(moves, target, current), held)
+        home = builder.bitcast(pointer(2, zero), vector.as_pointer())
+        builder.store(builder.load(held), home, align=1)
 
-        masks, limits, sources, targets = map(repeated, values[3:])
-        home = pointer(0, zero, types.intp)
-        current = builder.load(home, align=1)
-        found = builder.load(pointer(1, values[2], signature.args[2]), align=1)
-        passes = builder.icmp_unsigned(">", builder.and_(found, masks), limits)
-        moves = builder.and_(passes, builder.icmp_unsigned("==", current, sources))
-        builder.store(builder.select(moves, targets, current), home, align=1)
-
-    byte = types.uint8
-    return types.void(slots, planes, plane, byte, byte, byte, byte), generate
+    return types.void(steps, planes, slots), generate
 
 
 def _atomic(operation: str) -> Any:
@@ -139,10 +179,12 @@ atomic_swap = _atomic("xchg")
 atomic_read = intrinsic(_atomic_read)
 pause = intrinsic(_pause)
 yield_processor = intrinsic(_yield_processor)
-move_rows = intrinsic(_move_rows)
+prefetch = intrinsic(_prefetch)
+take_steps = intrinsic(_take_steps)
 add_lanes = _on_lanes(adding=True)
 copy_lanes = _on_lanes(adding=False)
 lowest_bit = intrinsic(_lowest_bit)
+word_at = intrinsic(_word_at)
 
 
 @inlined

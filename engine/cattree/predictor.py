@@ -7,7 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from cattree.boosting.scorer import Scorer, add_scores, build_scorer
+from cattree.boosting.program import Program, build_program
+from cattree.boosting.scorer import run_program
+from cattree.encoders.lookup import identify
 from cattree.encoders.stored import Encoders
 from cattree.jit import Array, allocating_kernel, kernel
 from cattree.params import CounterMode
@@ -20,6 +22,7 @@ IDENTITY, SIGMOID, SOFTMAX = range(3)
 
 _CHUNK_ROWS = 2048  # their features stay in the processor's cache
 _CLASS_TIE = 1e-12
+_NO_CATEGORIES = np.empty((0, 0), np.uint64)
 
 
 @dataclass(frozen=True)
@@ -30,38 +33,37 @@ class Predictor:
     link: int = IDENTITY
 
     @cached_property
-    def scorer(self) -> Scorer | None:
-        return build_scorer(self.forest) if self.forest.n_trees > 1 else None
+    def _program(self) -> Program | None:
+        return build_program(self.forest, self.encoders) if self.forest.n_trees > 1 else None
 
     def predict(
         self, codes: Array, mode: CounterMode | None = None, threads: int | None = None
     ) -> Array:
         """Probabilities [rows, classes], or values [rows, 1]. `codes` is one request."""
-        n_rows = codes.shape[1]
+        n_rows, is_encoded = codes.shape[1], self.encoders.rows_interact(mode)
+        source = self.encoders.features(codes, mode) if is_encoded else codes
         if n_rows <= _CHUNK_ROWS:
-            return self._answer(self.encoders.features(codes, mode))
-        is_whole = self.encoders.rows_interact(mode)
-        source = self.encoders.features(codes, mode) if is_whole else codes
+            return self._answer(source, is_encoded)
 
         def answer(start: int) -> Array:
             chunk = np.ascontiguousarray(source[:, start : start + _CHUNK_ROWS])
-            return self._answer(chunk if is_whole else self.encoders.features(chunk, mode))
+            return self._answer(chunk, is_encoded)
 
         starts = range(0, n_rows, _CHUNK_ROWS)
         return np.concatenate(map_in_threads(answer, starts, threads or available_threads()))
 
-    def scores(self, features: Array) -> Array:
-        """The base plus the trees' values, before the link: [rows, outputs]."""
-        scores = np.empty((features.shape[1], len(self.base)))
-        scores[:] = self.base
-        if self.scorer is None:
+    def _answer(self, source: Array, is_encoded: bool) -> Array:
+        """`source` is the columns' codes, followed by their encodings if it `is_encoded`."""
+        program, encoders = self._program, self.encoders
+        if program is None:
+            features = source if is_encoded else encoders.features(source, "SkipTest")
+            scores = np.empty((features.shape[1], len(self.base)))
+            scores[:] = self.base
             add_leaf_values(*self.forest[:4], features, scores)
+        elif is_encoded or not encoders.sources:
+            scores = run_program(program, self.base, source, _NO_CATEGORIES)
         else:
-            add_scores(self.scorer, features, scores)
-        return scores
-
-    def _answer(self, features: Array) -> Array:
-        scores = self.scores(features)
+            scores = run_program(program, self.base, source, identify(encoders.lookup, source)[1])
         return scores if self.link == IDENTITY else probabilities_of(scores, self.link)
 
     def without_idle_combinations(self) -> Self:

@@ -1,5 +1,6 @@
 """Losses against finite differences, Newton trees against a twin, and the scorer against a walk."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -10,9 +11,11 @@ from scipy.special import softmax
 from cattree.boosting.losses import fill_sums, starting_scores, total_loss
 from cattree.predictor import IDENTITY, SIGMOID, SOFTMAX
 from cattree.tree.sums import CURVATURE, OUTPUTS, lanes_for
+from cattree.tree.walk import add_leaf_values
 from cattree.tree.workspace import aligned
 from tests.engine.helpers import (
     FEW_TREES,
+    MODES,
     NATIVE,
     answers,
     count_leaves,
@@ -127,6 +130,21 @@ def test_the_scorer_equals_a_plain_walk_of_the_trees(n_classes, max_leaves):
     walked = [sum(mix_of_leaves(nodes, row) for nodes in trees) for row in records(new)]
     scores = np.array(walked) + model.tree()["offset"]
     assert answers(model, new) == approx(softmax(scores, axis=1) if n_classes else scores)
+
+
+@every_task
+@pytest.mark.parametrize("mode", MODES)
+def test_ranks_looked_up_by_category_give_exactly_what_the_encodings_do(n_classes, mode):
+    table, new = split_table(make_table(6, 1800, n_classes, (3, 20, 300), missing=0.1), 1500)
+    new["c2"][::7] = ["never seen"] * len(new["c2"][::7])
+    encoding = {"columns": ["c1", "c2"], "combinations": [["c0", "c2"], ["c1", "x0"]]}
+    model = fit(table, {**FEW_TREES, "n_trees": 11, "encoding": encoding})
+    predictor = replace(model._trained.predictor, link=IDENTITY)
+    for n_rows in (1, 3, 300):
+        codes, _ = model._schema.read(records(new)[:n_rows])
+        walked = np.tile(predictor.base, (n_rows, 1))
+        add_leaf_values(*predictor.forest[:4], predictor.encoders.features(codes, mode), walked)
+        assert (predictor.predict(codes, mode) == walked).all()
 
 
 def test_the_scorer_handles_more_thresholds_than_a_byte_holds():

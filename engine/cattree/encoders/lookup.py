@@ -10,7 +10,7 @@ import numpy as np
 
 from cattree.encoders.groups import cell_of
 from cattree.encoders.statistics import COUNT
-from cattree.intrinsics import scramble
+from cattree.intrinsics import prefetch, scramble
 from cattree.jit import Array, allocating_kernel, as_int, inlined, kernel
 
 SOURCE = np.dtype(
@@ -26,6 +26,7 @@ COLUMN = np.dtype([("used", "i8"), ("ranged", "i8"), ("first_edge", "i8"), ("n_e
 FORMULA = np.dtype([("tally", "i8"), ("divisor", "f8"), ("prior", "f8"), ("prior_weight", "f8")])
 SLOT = np.dtype([("hash", "u8"), ("category", "u8")])
 UNSEEN = 0  # the first row of `tallies` is all zeros, and empty slots point at it
+_LOOK_AHEAD = 24  # rows, whose slots are on their way from memory
 
 
 class Lookup(NamedTuple):
@@ -82,7 +83,14 @@ def identify(lookup: Lookup, codes: Array) -> tuple[Array, Array]:
             for row in range(n_rows):
                 digests[at, row] = _extend(digests[at, row], cells[part, row])
         slots = lookup.slots[source.first_slot : source.first_slot + source.n_slots]
+        for row in range(min(_LOOK_AHEAD, n_rows)):
+            prefetch(slots, digests[at, row] & np.uint64(len(slots) - 1))
+    for at in range(len(lookup.sources)):
+        source = lookup.sources[at]
+        slots = lookup.slots[source.first_slot : source.first_slot + source.n_slots]
         for row in range(n_rows):
+            ahead = digests[at, min(row + _LOOK_AHEAD, n_rows - 1)]
+            prefetch(slots, ahead & np.uint64(len(slots) - 1))
             found[at, row] = slots[_find_slot(slots, digests[at, row])].category
     return digests, found
 

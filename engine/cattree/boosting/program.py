@@ -1,0 +1,186 @@
+"""Many small trees, rewritten as steps that `scorer` applies to 256 rows at once.
+
+Walking a tree costs a mispredicted branch a level. Here every split is applied to every row
+instead, which vectorises. A row holds a one-byte slot, at first 0, and a split becomes steps:
+
+    where slot == source and (plane & mask) > limit:  slot = target
+
+A plane is a byte a row: the rank of a number among its thresholds, or the one-hot bits of eight
+categories. After a tree's steps, a row's slot names its leaf.
+
+An encoding depends on the category alone, so each stored category's rank is worked out here, once.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cattree.encoders.statistics import COUNT
+from cattree.encoders.stored import Encoders
+from cattree.jit import Array, allocating_kernel
+from cattree.tree.forest import CATEGORICAL, LEAF, NUMERIC, PRESENCE, Forest, spans
+
+RANKS = 254  # thresholds in a plane. The byte 255 is left for missing values
+_MOST_STEPS_A_TREE = 1500  # past this, walking is faster
+
+# A link is the next step, or the complement of a row of `leaf_values`.
+STEP = np.dtype(
+    [
+        ("plane", "u4"),
+        ("mask", "u1"),
+        ("limit", "u1"),
+        ("source", "u1"),
+        ("target", "u1"),
+        ("passed", "i4"),
+        ("failed", "i4"),
+    ]
+)
+INPUT = np.dtype([("feature", "i8"), ("first_plane", "i8"), ("first", "i8"), ("size", "i8")])
+
+
+class Program(NamedTuple):
+    numbers: Array  # INPUT: a slice of `thresholds`. Planes come in pairs: missing low, then high
+    thresholds: Array
+    ranks: Array  # uint16 [1 + categories, statistics], in the order of the encoders' lookup
+    unseen_ranks: Array  # uint16 [sources, statistics]
+    categories: Array  # INPUT: a slice of `bits`
+    bits: Array  # int32: for each code, its bit in the input's planes, or -1
+    n_planes: int
+    steps: Array
+    first_steps: Array  # [trees + 1]
+    first_links: Array  # [trees]
+    first_leaves: Array  # [trees]
+    leaf_values: Array  # float64 [leaves, outputs], each tree's in the order of their slots
+
+
+def build_program(forest: Forest, encoders: Encoders) -> Program | None:
+    """None if the trees are too large to gain from it. No split may share rows."""
+    nodes = forest.nodes
+    n_leaves = (np.diff(forest.roots) + 1) // 2
+    if n_leaves.max() > 256:
+        return None
+    numbers, thresholds, number_steps, n_planes = _number_steps(nodes)
+    categories, bits, category_steps, n_planes = _category_steps(forest, n_planes)
+    tests = np.concatenate([*number_steps, *category_steps, np.empty((4, 0), np.int64)], axis=1)
+    most_thresholds = max((size for *_, size in numbers), default=0)
+    if tests.shape[1] > _MOST_STEPS_A_TREE * forest.n_trees or most_thresholds >= 2**16:
+        return None
+    split, plane, mask, limit = tests[:, np.argsort(tests[0], kind="stable")]
+
+    # The rows that pass a split's test take a new slot, and the others keep their parent's.
+    passing = np.where(nodes["kind"] == CATEGORICAL, 1 - nodes["default"], nodes["kind"] == NUMERIC)
+    slots = _assign_slots(forest.roots, nodes, passing)
+    steps = np.zeros(len(split), STEP)
+    steps["plane"], steps["mask"], steps["limit"] = plane, mask, limit
+    steps["source"] = slots[split]
+    steps["target"] = slots[nodes["first_child"][split] + passing[split]]
+
+    first_leaves = np.cumsum(n_leaves) - n_leaves
+    leaves = nodes["kind"] == LEAF
+    leaf_values = np.empty((n_leaves.sum(), forest.values.shape[1]))
+    leaf_places = np.repeat(first_leaves, n_leaves) + slots[leaves]
+    leaf_values[leaf_places] = forest.values[leaves]
+    first_steps = np.searchsorted(split, forest.roots)
+
+    links = np.searchsorted(split, np.arange(len(nodes)))
+    links[leaves] = ~leaf_places
+    children = nodes["first_child"][split]
+    has_more = np.append(split[1:], -1)[: len(split)] == split
+    steps["passed"] = links[children + passing[split]]
+    steps["failed"] = np.where(
+        has_more, np.arange(len(split)) + 1, links[children + 1 - passing[split]]
+    )
+    return Program(
+        np.array(numbers, INPUT),
+        thresholds,
+        *_rank_categories(encoders, numbers, thresholds),
+        np.array(categories, INPUT),
+        bits,
+        n_planes,
+        steps,
+        first_steps,
+        links[forest.roots[:-1]],
+        first_leaves,
+        leaf_values,
+    )
+
+
+def _rank_categories(
+    encoders: Encoders, inputs: list[tuple[int, ...]], thresholds: Array
+) -> tuple[Array, Array]:
+    """How many of its feature's thresholds are below each encoding, under SkipTest."""
+    width = len(encoders.statistics)
+    firsts = np.cumsum([1, *(len(source.tallies) for source in encoders.sources)])
+    ranks = np.zeros((firsts[-1], width), np.uint16)
+    unseen = np.zeros((len(encoders.sources), width), np.uint16)
+    for feature, _, first, size in inputs:
+        if feature < encoders.n_columns:
+            continue
+        source, at = divmod(feature - encoders.n_columns, width)
+        statistic, tallies = encoders.statistics[at], encoders.sources[source].tallies
+        counts, tally = (np.append(tallies[:, lane], 0) for lane in (COUNT, statistic.tally))
+        values = statistic.value(tally, counts.max() if statistic.tally == COUNT else counts)
+        found = np.searchsorted(thresholds[first : first + size], values)
+        ranks[firsts[source] : firsts[source + 1], at], unseen[source, at] = found[:-1], found[-1]
+    return ranks, unseen
+
+
+def _by_feature(nodes: Array, chosen: Array) -> list[tuple[int, Array]]:
+    splits = np.flatnonzero(chosen)
+    splits = splits[np.argsort(nodes["feature"][splits], kind="stable")]
+    features, starts = np.unique(nodes["feature"][splits], return_index=True)
+    return list(zip(features.tolist(), np.split(splits, starts)[1:], strict=True))
+
+
+def _number_steps(nodes: Array) -> tuple[list[tuple[int, ...]], Array, list[Array], int]:
+    """Inputs, thresholds, steps as rows of (node, plane, mask, limit), and the planes used."""
+    inputs: list[tuple[int, ...]] = []
+    thresholds, steps, n_planes, first = [np.empty(0)], [], 0, 0
+    for feature, splits in _by_feature(nodes, np.isin(nodes["kind"], (NUMERIC, PRESENCE))):
+        own = nodes[splits]
+        is_cut = own["kind"] == NUMERIC
+        distinct = np.unique(own["threshold"][is_cut])
+        pair, rank = np.divmod(np.searchsorted(distinct, own["threshold"]), RANKS)
+        plane = n_planes + np.where(is_cut, 2 * pair + own["missing"], 1)
+        steps.append(
+            np.stack([splits, plane, np.full(len(own), 255), np.where(is_cut, rank, RANKS)])
+        )
+        inputs.append((feature, n_planes, first, len(distinct)))
+        thresholds.append(distinct)
+        n_planes, first = n_planes + 2 * (len(distinct) // RANKS + 1), first + len(distinct)
+    return inputs, np.concatenate(thresholds), steps, n_planes
+
+
+def _category_steps(
+    forest: Forest, n_planes: int
+) -> tuple[list[tuple[int, ...]], Array, list[Array], int]:
+    inputs: list[tuple[int, ...]] = []
+    bits, steps, first = [np.empty(0, np.int32)], [], 0
+    for feature, splits in _by_feature(forest.nodes, forest.nodes["kind"] == CATEGORICAL):
+        own = forest.nodes[splits]
+        listed = forest.listed[spans(own["first_listed"], own["n_listed"])]
+        codes, bit = np.unique(listed, return_inverse=True)
+        bits.append(np.full(codes[-1] + 1, -1, np.int32))
+        bits[-1][codes] = np.arange(len(codes))
+        width = (len(codes) + 7) // 8
+        keys, step = np.unique(
+            np.repeat(splits, own["n_listed"]) * width + bit // 8, return_inverse=True
+        )
+        masks = np.bincount(step, 1 << bit % 8).astype(np.int64)
+        steps.append(np.stack([keys // width, n_planes + keys % width, masks, np.zeros_like(keys)]))
+        inputs.append((feature, n_planes, first, len(bits[-1])))
+        n_planes, first = n_planes + width, first + len(bits[-1])
+    return inputs, np.concatenate(bits), steps, n_planes
+
+
+@allocating_kernel
+def _assign_slots(roots: Array, nodes: Array, passing: Array) -> Array:
+    slots = np.zeros(len(nodes), np.int64)
+    for tree in range(len(roots) - 1):
+        n_slots = 1
+        for at in range(roots[tree], roots[tree + 1]):
+            if nodes[at].kind != LEAF:
+                slots[nodes[at].first_child + 1 - passing[at]] = slots[at]
+                slots[nodes[at].first_child + passing[at]] = n_slots
+                n_slots += 1
+    return slots
