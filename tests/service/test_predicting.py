@@ -54,6 +54,18 @@ def test_a_classification_answers_in_the_rows_order_with_typed_labels(server, ch
     assert server.predict(churn, rows, threshold=0)["predictions"] == [True, True]
 
 
+@pytest.mark.parametrize("route", ["/predict", "/explain", "/evaluate"])
+@pytest.mark.parametrize("odd", [{}, {"plan": "TEAM"}, {"plan": "new"}, {"age": "old"}])
+def test_a_batch_gets_one_answer_however_its_rows_are_written(server, churn, route, odd):
+    alike = [{**row, **odd} if at % 97 == 5 else row for at, row in enumerate(churn_rows(900))]
+    unlike = [*alike[:-1], dict(reversed(alike[-1].items()))]
+    first, second = (
+        server.http.post(route, json={"model": churn, "rows": rows}) for rows in (alike, unlike)
+    )
+    assert first.status_code == (422 if "age" in odd else 200)
+    assert {**first.json(), "request_id": None} == {**second.json(), "request_id": None}
+
+
 def test_a_regression_has_no_classes(server):
     server.train("prices", [{"c": c, "y": y} for c, y in [("a", 1.5), ("b", 9.5)] * 30])
     answer = server.predict("prices", [{"c": "b"}])

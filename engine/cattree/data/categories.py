@@ -3,19 +3,20 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import count
 from typing import Any
 
 import numpy as np
 
-from cattree.data.cells import Distinct, Floats, look_up_all
+from cattree.data.cells import Distinct, Floats, look_up_all, pack
 from cattree.data.report import keys_of, notice
 from cattree.data.values import MISSING, all_keys, label_order, quote, quote_all, typed
 from cattree.errors import Notice
 from cattree.params import Label
 
 _NONE = type(None)
-_AMBIGUOUS = -1.0
+_UNKNOWN = -1.0
 
 
 class CategoryIndex:
@@ -31,7 +32,7 @@ class CategoryIndex:
         for key, code in zip(keys, codes, strict=True):
             if (folded := key.casefold()) != key:
                 is_shared = folded in self._by_case or folded in self.exact
-                self._by_case[folded] = _AMBIGUOUS if is_shared else code
+                self._by_case[folded] = _UNKNOWN if is_shared else code
         self.exact.update(dict.fromkeys([*missing, MISSING, None], math.nan))
 
         # A dict takes True for 1, so `exact` holds either booleans or numbers, and answers only
@@ -48,31 +49,37 @@ class CategoryIndex:
 
     def look_up(self, values: list[Any]) -> Floats | None:
         """The codes, if every value is written just as in training."""
-        if self._needs_type_check and not self.exact_types.issuperset(map(type, values)):
-            return None
-        try:
-            return look_up_all(self.exact, values, "d")
-        except (KeyError, TypeError, ValueError):
-            return None
+        with suppress(KeyError, TypeError, ValueError):
+            if self._answers_for(values):
+                return look_up_all(self.exact, values, "d")
+        return None
+
+    def _answers_for(self, values: list[Any]) -> bool:
+        return not self._needs_type_check or self.exact_types.issuperset(map(type, values))
 
     def read(self, column: str, cells: Distinct, notices: list[Notice]) -> Floats:
         """The code of each row. Each unseen category gets its own code, past the known ones."""
-        if (known := self.look_up(cells.values)) is not None:
-            return cells.spread(known)
+        codes = [_UNKNOWN] * len(cells.values)
+        with suppress(TypeError, ValueError):
+            if self._answers_for(cells.values):
+                codes = list(map(self.exact.get, cells.values, codes))
+        pending = np.flatnonzero((found := pack(codes, "d")) == _UNKNOWN).tolist()
+        if not pending:
+            return cells.spread(found)
+        found = found.copy()
         new_codes: dict[str, int] = defaultdict(count(self._size).__next__)
-        codes: list[float] = []
         loose, unseen = [], []
-        for position, key in enumerate(keys_of(column, cells)):
+        for position, key in zip(pending, keys_of(column, cells, pending), strict=True):
             code = self.exact.get(key)
             if code is None:
                 folded = key.casefold()
-                code = self._by_case.get(folded, self.exact.get(folded, _AMBIGUOUS))
+                code = self._by_case.get(folded, self.exact.get(folded, _UNKNOWN))
                 if not code >= 0:  # Ambiguous, or NaN for a listed missing value.
                     code = new_codes[key]
                     unseen.append(position)
                 else:
                     loose.append(position)
-            codes.append(code)
+            found[position] = code
         if loose:
             message = (
                 f"Column {quote(column)}: {quote_all([cells.values[p] for p in loose])} "
@@ -85,7 +92,7 @@ class CategoryIndex:
                 "did not occur in training."
             )
             notices.append(notice("unseen_category", column, message, cells.rows_of(unseen)))
-        return cells.spread(codes)
+        return cells.spread(found)
 
 
 def feature_labels(cells: Distinct, keys: list[str]) -> dict[str, Label]:

@@ -14,7 +14,7 @@ _LISTED_FAULTS = 20
 def notice(
     code: WarningCode, column: str | None, message: str, rows: Indices | Sequence[int] = ()
 ) -> Notice:
-    return Notice(code, column, [int(row) for row in rows[:LISTED_ROWS]], len(rows), message)
+    return Notice(code, column, list(map(int, rows[:LISTED_ROWS])), len(rows), message)
 
 
 def refusal(
@@ -36,10 +36,10 @@ def refusal(
     return InputError(code, detail.rstrip(), faults)
 
 
-def keys_of(column: str, cells: Distinct) -> list[str]:
-    """The key of each distinct value. Refuses values that no column can hold."""
+def keys_of(column: str, cells: Distinct, only: list[int] | None = None) -> list[str]:
+    """The key of each distinct value, or of some. Refuses values that no column can hold."""
     try:
-        return all_keys(cells.values)
+        return all_keys(cells.values if only is None else [cells.values[at] for at in only])
     except UnusableValueError as error:
         reason = str(error)
     alike = [position for position, value in enumerate(cells.values) if _fault(value) == reason]

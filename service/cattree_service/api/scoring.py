@@ -1,12 +1,14 @@
 """What every route that sends rows to a model shares: the body, its limits, and where it runs."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated, Any, TypeVar
 
 from pydantic import ConfigDict, Field
 from starlette.types import Receive, Scope
 from typing_extensions import TypedDict
 
+from cattree.data.like_rows import read_like_rows
 from cattree.data.table import Table
 from cattree.errors import Notice
 from cattree.model import Model
@@ -20,6 +22,7 @@ from cattree_service.api.services import Loaded, Services
 from cattree_service.bodies.fields import ModelName, Rows, VersionNumber, VersionText
 from cattree_service.bodies.outline import check_outline
 from cattree_service.bodies.parsing import parse
+from cattree_service.bodies.sizes import TableLimits
 from cattree_service.monitoring.predictions import count_prediction
 from cattree_service.problems import Problem, past_limit
 from cattree_service.settings import Settings
@@ -29,6 +32,7 @@ from cattree_service.settings import Settings
 _CELLS_ON_THE_LOOP, _WORK_ON_THE_LOOP = (
     (2**10, 2**26) if available_threads() > 1 else (2**15, 2**34)
 )
+_WORTH_READING_BY_COLUMN = 2**14  # bytes
 
 
 class ModelRequest(Options):
@@ -86,15 +90,14 @@ async def answer_rows(
     with services.bodies.open(scope, receive) as body:
         text = await body.read()
         if len(text) <= SMALL_BODY:
-            request = _read(services, text, shape)
+            request, rows = _read(services, text, shape)
         else:
-            request = await services.compute(_read, services, text, shape)
+            request, rows = await services.compute(_read, services, text, shape)
         del text
         loaded = await services.model(request.model, request.version)
-        rows = vars(request).get("rows")
         if rows is None:
             return await _answer_dataset(services, loaded, request, answerer)
-        if is_quick and _is_small(loaded.model, len(rows)):
+        if is_quick and _is_small(loaded.model, count_rows(rows)):
             return _answer(services, loaded, rows, request, answerer)
         return await services.compute(_answer, services, loaded, rows, request, answerer)
 
@@ -127,9 +130,22 @@ def check_answer(settings: Settings, numbers: int) -> None:
         raise past_limit(found, "MAX_ANSWER_NUMBERS", settings.max_answer_numbers, remedy)
 
 
-def _read(services: Services, text: bytes, shape: type[Request]) -> Request:
+def _read(services: Services, text: bytes, shape: type[Request]) -> tuple[Request, Data | None]:
+    """The request and its rows. Every refusal comes from parsing the body as it was sent."""
+    limits = services.prediction_limits
+    if len(text) > _WORTH_READING_BY_COLUMN and (
+        found := read_like_rows(text, limits.max_columns, limits.max_cells)
+    ):
+        with suppress(Problem):
+            request, first_row = _parse(limits, found.rest, shape)
+            limits.check(found.table.n_rows, len(found.table.names))
+            return request, None if first_row is None else found.table
+    return _parse(limits, text, shape)
+
+
+def _parse(limits: TableLimits, text: bytes, shape: type[Request]) -> tuple[Request, Data | None]:
     if len(text) > SMALL_BODY:
-        check_outline(text, services.prediction_limits)
+        check_outline(text, limits)
     request = parse(text, shape)
     rows, dataset = vars(request).get("rows"), vars(request).get("dataset")
     if rows is None and dataset is None:
@@ -137,8 +153,8 @@ def _read(services: Services, text: bytes, shape: type[Request]) -> Request:
     if rows is not None:
         if dataset is not None:
             raise Problem("invalid_request", "Send rows or dataset, not both.")
-        services.prediction_limits.check_rows(rows)
-    return request
+        limits.check_rows(rows)
+    return request, rows
 
 
 def _is_small(model: Model, n_rows: int) -> bool:

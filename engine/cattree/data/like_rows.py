@@ -1,0 +1,198 @@
+"""JSON rows that are all written alike, read by column with no object made for each cell.
+
+A program writes every row with the same keys, order and spacing. So the text between values is
+learnt from the first row and only compared in the others, and the JSON library parses each
+column's distinct values once. Nothing is refused here: what does not fit is left to the library.
+"""
+
+import re
+import secrets
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic_core import from_json
+
+from cattree.data.cells import Distinct, Numbers, RawColumn, to_cells
+from cattree.data.table import Columns
+from cattree.errors import InputError
+from cattree.intrinsics import lowest_bit, scramble, word_at
+from cattree.jit import Array, allocating_kernel, as_int, inlined, kernel
+
+_SPACE = rb"[ \t\n\r]*+"
+_TEXT = rb'"(?:[^"\\]++|\\.)*+"'
+_BARE = rb"[0-9A-Za-z.+-]"
+_VALUE = rb"(?:%b|%b++)" % (_TEXT, _BARE)
+_KEY = rb"%b(%b)%b:%b" % (_SPACE, _TEXT, _SPACE, _SPACE)
+_OPENING = re.compile(
+    rb'%b\{(?:%b%b%b,){0,16}+%b"rows"%b:%b\[%b\{'
+    % (_SPACE, _KEY, _VALUE, _SPACE, _SPACE, _SPACE, _SPACE, _SPACE)
+)
+_CELL = re.compile(rb"%b(%b)%b([,}])" % (_KEY, _VALUE, _SPACE))
+_NEXT_ROW = re.compile(rb"%b,%b\{%b" % (_SPACE, _SPACE, _KEY))
+
+_IS_BARE = np.array([bool(re.match(_BARE, bytes([byte]))) for byte in range(256)])
+_QUOTE, _BACKSLASH, _COMMA, _OPEN, _CLOSE = b'"\\,[]'
+_EACH_BYTE = np.uint64(0x0101010101010101)
+_PADDING = bytes(16)  # words are read past the end of a value
+_SEED = secrets.randbits(63)  # so that no sender can choose values that collide
+
+
+class LikeRows(NamedTuple):
+    table: Columns
+    rest: bytes  # the same body with only its first row, which is valid if the whole was
+
+
+def read_like_rows(body: bytes, most_columns: int, most_cells: int) -> LikeRows | None:
+    """The `rows` of a JSON object, if they are flat, written alike and within the limits."""
+    cells = _first_row(body, most_columns)
+    second = cells and _NEXT_ROW.match(body, cells[-1].end())
+    if not second or second[1] != cells[0][1]:
+        return None
+    starts = [cell.start(2) for cell in cells]
+    gaps = np.array([[cell.end(2) for cell in cells], [*starts[1:], second.end()]], np.int64)
+    shortest_row = int((gaps[1] - gaps[0]).sum()) + len(cells)
+    most_rows = min(len(body) // shortest_row + 1, most_cells // len(cells))
+    text = np.frombuffer(body + _PADDING, np.uint8)
+    spans = np.empty((len(cells), most_rows, 2), np.int64)
+    n_rows = _find_values(text, starts[0], gaps, spans)
+    if n_rows == 0 or b"[" in (ending := body[spans[-1, n_rows - 1, 1] :]):
+        return None
+    index, distinct = _list_distinct(text, spans, n_rows, _SEED)
+    try:
+        names = from_json(b"[%b]" % b",".join(cell[1] for cell in cells))
+        values = from_json(distinct.tobytes(), allow_inf_nan=True, cache_strings=False)
+        table = Columns(names, n_rows, lambda at: _column(values[at], index[at]))
+    except (ValueError, InputError):
+        return None
+    is_closed = re.match(rb"%b\}%b\]" % (_SPACE, _SPACE), ending)
+    return LikeRows(table, body[: cells[-1].end(2)] + ending) if is_closed else None
+
+
+def _first_row(body: bytes, most_columns: int) -> list[re.Match[bytes]]:
+    cells: list[re.Match[bytes]] = []
+    found = _OPENING.match(body)
+    while found and len(cells) < most_columns and (found := _CELL.match(body, found.end())):
+        cells.append(found)
+        if found[3] == b"}":
+            return cells
+    return []
+
+
+def _column(values: list[Any], index: Array) -> RawColumn:
+    if type(values[0]) is str:
+        return Distinct(values, index)
+    cells = to_cells(values)  # 1 and 1.0 are written differently, but are one value
+    if isinstance(cells, Numbers):
+        return Numbers(cells.array.take(index))
+    cells = cells.distinct()
+    is_merged = len(cells.values) < len(values)
+    return Distinct(cells.values, cells.index.take(index) if is_merged else index)
+
+
+@inlined
+def _bytes_at(text: Array, start: int, stop: int) -> Any:
+    """Up to eight bytes of a span that is not empty, as one word."""
+    return word_at(text, start) << np.uint64(8 * max(start + 8 - stop, 0))
+
+
+@inlined
+def _repeats(text: Array, at: int, start: int, stop: int) -> bool:
+    """Whether the text of a span stands at `at` too."""
+    shift, differences = at - start, np.uint64(0)
+    if stop + shift > len(text) - 8:
+        return False
+    while start < stop:
+        differences |= _bytes_at(text, start, stop) ^ _bytes_at(text, start + shift, stop + shift)
+        start += 8
+    return bool(differences == 0)
+
+
+@inlined
+def _marks_of(word: Any, byte: int) -> Any:
+    """A word whose lowest set bit is in the first byte of `word` that equals `byte`."""
+    differences = word ^ (_EACH_BYTE * np.uint64(byte))
+    return (differences - _EACH_BYTE) & ~differences & (_EACH_BYTE << np.uint64(7))
+
+
+@inlined
+def _end_of_value(text: Array, start: int) -> int:
+    """`start` if neither a text nor a bare word begins there."""
+    at = start
+    if text[np.uint64(at)] != _QUOTE:
+        while _IS_BARE[text[np.uint64(at)]]:
+            at += 1
+        return at
+    at += 1
+    while at < len(text) - 8:
+        word = word_at(text, at)
+        marks = _marks_of(word, _QUOTE) | _marks_of(word, _BACKSLASH)
+        if marks == 0:
+            at += 8
+            continue
+        at += as_int(lowest_bit(marks) >> 3)
+        if text[np.uint64(at)] == _QUOTE:
+            return at + 1
+        at += 2
+    return start
+
+
+@kernel
+def _find_values(text: Array, at: int, gaps: Array, spans: Array) -> int:
+    """Fill `spans` [columns, rows, 2] and count the rows, or give 0 if one breaks the pattern.
+
+    `gaps` [2, columns] is the span of the text that follows each column's first value.
+    """
+    for row in range(spans.shape[1]):
+        for column in range(len(spans)):
+            stop = _end_of_value(text, at)
+            if stop == at:
+                return 0
+            spans[column, row, 0], spans[column, row, 1] = at, stop
+            if not _repeats(text, stop, gaps[0, column], gaps[1, column]):
+                return row + 1 if column == len(spans) - 1 else 0
+            at = stop + gaps[1, column] - gaps[0, column]
+    return 0
+
+
+@allocating_kernel
+def _list_distinct(text: Array, spans: Array, n_rows: int, seed: int) -> tuple[Array, Array]:
+    """Each cell's place among its column's distinct values, and those as a JSON list of lists."""
+    index = np.empty((len(spans), n_rows), np.intp)
+    listed, size = np.empty(len(text), np.uint8), 1
+    listed[0] = _OPEN
+    n_slots = 4
+    while n_slots < 4 * n_rows:
+        n_slots *= 2
+    first_rows, last = np.empty(n_slots, np.int32), np.uint64(n_slots - 1)
+    for column in range(len(spans)):
+        own, n_distinct = spans[column], 0
+        first_rows[:] = -1
+        for row in range(n_rows):
+            start, stop = own[row, 0], own[row, 1]
+            slot = _digest(text, start, stop, seed) & last
+            while first_rows[slot] >= 0:
+                first = np.uint64(first_rows[slot])
+                is_as_long = own[first, 1] - own[first, 0] == stop - start
+                if is_as_long and _repeats(text, own[first, 0], start, stop):
+                    index[column, row] = index[column, first]
+                    break
+                slot = (slot + np.uint64(1)) & last
+            else:
+                first_rows[slot], index[column, row] = row, n_distinct
+                listed[size] = _COMMA if n_distinct else _OPEN
+                for at in range(start, stop):
+                    listed[np.uint64(size + 1 + at - start)] = text[np.uint64(at)]
+                size, n_distinct = size + 1 + as_int(stop - start), n_distinct + 1
+        listed[size], listed[size + 1] = _CLOSE, _COMMA
+        size += 2
+    listed[size - 1] = _CLOSE
+    return index, listed[:size]
+
+
+@inlined
+def _digest(text: Array, start: int, stop: int, seed: int) -> Any:
+    digest = np.uint64(seed)
+    while start < stop:
+        digest = scramble(digest ^ _bytes_at(text, start, stop))
+        start += 8
+    return digest
