@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 from pytest import approx
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from cattree.boosting.losses import fill_sums, starting_scores, total_loss
 from cattree.predictor import IDENTITY, SIGMOID, SOFTMAX
@@ -116,6 +116,14 @@ def test_missing_values_learn_a_direction(like, values):
     table = {"x": [*values, None] * 50, "y": ["low", "high", like] * 50}
     model = fit(table, {**PLAIN, "max_leaves": 2})
     assert model.predict({"x": [*values, None]}).predictions == ["low", "high", like]
+
+
+def test_gradients_of_two_classes_follow_the_exact_sigmoid():
+    logits = np.append(np.linspace(-40, 40, 1001), [-1e9, 1e9])
+    sums, rows = aligned(len(logits), 4), np.arange(len(logits), dtype=np.uint32)
+    fill_sums(SIGMOID, logits[:, None], np.zeros(len(rows)), np.ones(len(rows)), rows, sums)
+    assert -sums[:-2, OUTPUTS] == approx(expit(logits[:-2]), rel=1e-12, abs=0)
+    assert -sums[-2:, OUTPUTS] == approx([0, 1], abs=1e-17)
 
 
 @every_task

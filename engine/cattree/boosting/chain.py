@@ -18,6 +18,7 @@ from cattree.tree.workspace import aligned
 
 _NOISE = 1.0  # a column can win with this many factors of e less gain than the best
 _RARE_CATEGORY = 10.0  # in rows
+_SUMS_FOR_THREADS = 100_000  # fewer are filled before a thread would wake
 
 
 class Goal(NamedTuple):
@@ -60,11 +61,16 @@ class Chain:
         rows, others = self._sample(seed)
         goal, grower, sums = self._goal, self._grower, self._targets.sums
 
+        n_parts = grower.crew.size if len(rows) * len(goal.base) > _SUMS_FOR_THREADS else 1
+
         def fill_part(part: int) -> None:
-            start, stop = (len(rows) * at // grower.crew.size for at in (part, part + 1))
+            start, stop = (len(rows) * at // n_parts for at in (part, part + 1))
             fill_sums(goal.link, self.scores, goal.y, goal.weights, rows[start:stop], sums)
 
-        grower.crew.run(fill_part)
+        if n_parts > 1:
+            grower.crew.run(fill_part)
+        else:
+            fill_part(0)
         grower.grow(columns, self._targets, rows, self._rules._replace(seed=seed))
         nodes, listed, _ = grower.result()
         sapling, entries = grower.sapling, grower.entries

@@ -4,11 +4,13 @@ import math
 
 import numpy as np
 
-from cattree.jit import Array, kernel
+from cattree.jit import Array, allocating_kernel, inlined, kernel
 from cattree.predictor import IDENTITY, SIGMOID, softmax
 from cattree.tree.sums import COUNT, CURVATURE, OUTPUTS, WEIGHT
 
 _LEAST_CURVATURE = 1e-12  # keeps a step finite where the model is certain
+_BLOCK_ROWS = 256
+_TAYLOR_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 
 
 def starting_scores(link: int, outputs: int, y: Array, weights: Array) -> Array:
@@ -20,27 +22,45 @@ def starting_scores(link: int, outputs: int, y: Array, weights: Array) -> Array:
     return np.asarray(logs[1:] - logs[0] if link == SIGMOID else logs)
 
 
-@kernel
+@allocating_kernel
 def fill_sums(link: int, scores: Array, y: Array, weights: Array, rows: Array, sums: Array) -> None:
     """Write the rows' weighted hessians and negative gradients. Classes share the mean hessian."""
-    outputs = scores.shape[1]
-    for row in rows:
-        weight = weights[row]
-        if link == IDENTITY:
-            curvature = 1.0
-            sums[row, OUTPUTS] = weight * (y[row] - scores[row, 0])
-        elif link == SIGMOID:
-            probability = 1 / (1 + math.exp(-scores[row, 0]))
-            curvature = probability * (1 - probability)
-            sums[row, OUTPUTS] = weight * (y[row] - probability)
-        else:
-            own, curvature = sums[row, OUTPUTS : OUTPUTS + outputs], 0.0
-            softmax(scores[row], own)
-            for output in range(outputs):
-                curvature += own[output] * (1 - own[output]) / outputs
-                own[output] = weight * ((y[row] == output) - own[output])
-        sums[row, COUNT], sums[row, WEIGHT] = 1.0, weight
-        sums[row, CURVATURE] = weight * max(curvature, _LEAST_CURVATURE)
+    outputs, probabilities = scores.shape[1], np.empty(_BLOCK_ROWS)
+    for start in range(0, len(rows), _BLOCK_ROWS):
+        block = rows[start : start + _BLOCK_ROWS]
+        if link == SIGMOID:
+            for at in range(len(block)):
+                probabilities[at] = scores[block[at], 0]
+            for at in range(len(block)):
+                probabilities[at] = 1 / (1 + _exp(-probabilities[at]))
+        for at in range(len(block)):
+            row = block[at]
+            weight = weights[row]
+            if link == IDENTITY:
+                curvature = 1.0
+                sums[row, OUTPUTS] = weight * (y[row] - scores[row, 0])
+            elif link == SIGMOID:
+                curvature = probabilities[at] * (1 - probabilities[at])
+                sums[row, OUTPUTS] = weight * (y[row] - probabilities[at])
+            else:
+                own, curvature = sums[row, OUTPUTS : OUTPUTS + outputs], 0.0
+                softmax(scores[row], own)
+                for output in range(outputs):
+                    curvature += own[output] * (1 - own[output]) / outputs
+                    own[output] = weight * ((y[row] == output) - own[output])
+            sums[row, COUNT], sums[row, WEIGHT] = 1.0, weight
+            sums[row, CURVATURE] = weight * max(curvature, _LEAST_CURVATURE)
+
+
+@inlined
+def _exp(logit: float) -> float:
+    """exp to 12 digits from -40 to 40. Unlike the library's, it vectorises."""
+    small, power = min(max(logit, -40.0), 40.0) / 2**7, 0.0
+    for coefficient in _TAYLOR_SERIES:
+        power = power * small + coefficient
+    for _ in range(7):
+        power *= power
+    return power
 
 
 @kernel

@@ -5,10 +5,12 @@ import math
 import numpy as np
 
 from cattree.jit import Array, expanded, inlined, inner_kernel
-from cattree.tree.sums import CURVATURE, OUTPUTS, WEIGHT, Rules, score_from, term
+from cattree.tree.sums import CURVATURE, ENTROPY, OUTPUTS, WEIGHT, Rules, score_from, term
 
 _INSERTION_RUN = 16
 _FEW_TO_SORT = 24
+_NEARLY = 1 - 1e-12
+_LEAST_TO_MULTIPLY = 1e-30
 
 
 @inner_kernel
@@ -23,6 +25,7 @@ def best_cut(
     weight, curvature, first = left[WEIGHT], left[CURVATURE], left[OUTPUTS]
     all_weight, all_curvature, all_first = total[WEIGHT], total[CURVATURE], total[OUTPUTS]
     best, best_count, best_weight = -math.inf, 0, 0.0
+    is_quadratic = rules.criterion < ENTROPY
     for position in range(len(order) - 1):
         at = order[position]
         weight += bins[at, WEIGHT]
@@ -37,6 +40,13 @@ def best_cut(
             continue
         if all_weight - weight < floor:
             break
+        if is_quadratic:
+            # Multiplied out, most cuts fall short without the divisions that their scores take.
+            below, above = curvature + rules.l2, all_curvature - curvature + rules.l2
+            squares = first**2 + left_rest, (all_first - first) ** 2 + right_rest
+            is_short = squares[0] * above + squares[1] * below < _NEARLY * best * (below * above)
+            if is_short & (min(below, above) > _LEAST_TO_MULTIPLY):
+                continue
         found = score_from(weight, curvature, first, left_rest, rules) + score_from(
             all_weight - weight, all_curvature - curvature, all_first - first, right_rest, rules
         )

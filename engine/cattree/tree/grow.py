@@ -8,8 +8,10 @@ from cattree.tree.partition import deal_in_place, deal_with_copies, toggle_flips
 from cattree.tree.search import (
     FILL,
     SEARCH,
+    SEARCH_SIBLING,
     Growth,
     branches_of,
+    choose_split,
     do_parts,
     lay_out_pool,
     may_split,
@@ -48,9 +50,9 @@ def grow(growth: Growth, is_helper: bool) -> int:
         column = sapling.buds[node].column
         # Searching the winner again is cheaper than keeping every open node's order of bins.
         work_on_columns(growth, as_int(SEARCH), node, node, column, column + 1)
-        if state.n_leaves + branches_of(growth, column) - 1 > rules.max_leaves:
+        if state.n_leaves + branches_of(growth, as_int(0), column) - 1 > rules.max_leaves:
             state.n_open -= 1
-            search(growth, node)
+            search(growth, node, SEARCH)
             continue
         status = _check_room(growth, node)
         if status != DONE:
@@ -78,8 +80,7 @@ def _plant(growth: Growth) -> None:
     growth.sapling.nodes[root].share = 1.0
     if may_split(growth, root):
         take_histogram(growth, root)
-        work_on_all(growth, FILL, root, -1)
-        search(growth, root)
+        search(growth, root, FILL + SEARCH)
 
 
 @inlined
@@ -127,8 +128,8 @@ def _destination(growth: Growth, node: int) -> int:
 def _check_room(growth: Growth, node: int) -> int:
     sapling = growth.sapling
     state, bud = sapling.state[0], sapling.buds[node]
-    offer = growth.offers[bud.column]
-    state.nodes_needed = state.n_nodes + branches_of(growth, bud.column)
+    offer = growth.offers[0, bud.column]
+    state.nodes_needed = state.n_nodes + branches_of(growth, as_int(0), bud.column)
     state.listed_needed = state.n_listed + (offer.n_ordered if offer.kind == CATEGORICAL else 0)
     state.entries_needed = 0
     if _shares_rows(offer):
@@ -152,7 +153,7 @@ def _describe_split(growth: Growth, at: int) -> None:
     """Turn the winning offer, whose order of bins is in the scratch, into a node's split."""
     sapling, scratch = growth.sapling, growth.scratch
     state, node, bud = sapling.state[0], sapling.nodes[at], sapling.buds[at]
-    column, offer = growth.columns[bud.column], growth.offers[bud.column]
+    column, offer = growth.columns[bud.column], growth.offers[0, bud.column]
     node.kind, node.feature, node.missing = offer.kind, column.feature, offer.missing
     node.gain = offer.ratio if growth.rules.criterion == GAIN_RATIO else offer.gain
     bud.cut = 0
@@ -185,8 +186,8 @@ def _make_children(growth: Growth, at: int) -> bool:
     """Add a split's children and deal them its entries. True if some row went to several."""
     sapling, entries, table = growth.sapling, growth.entries, growth.table
     state, node, bud = sapling.state[0], sapling.nodes[at], sapling.buds[at]
-    column, overlap = growth.columns[bud.column], _shares_rows(growth.offers[bud.column])
-    node.first_child, node.n_children = state.n_nodes, branches_of(growth, bud.column)
+    column, overlap = growth.columns[bud.column], _shares_rows(growth.offers[0, bud.column])
+    node.first_child, node.n_children = state.n_nodes, branches_of(growth, as_int(0), bud.column)
     state.n_leaves += node.n_children - 1
     for _ in range(node.n_children):
         _add_node(growth, bud.depth + 1)
@@ -238,13 +239,16 @@ def _open_children(growth: Growth, at: int, overlap: bool) -> None:
     is_wanted = may_split(growth, large) and worth_a_histogram(growth, large)
     if can_subtract and is_wanted and take_histogram(growth, small):
         buds[large].histogram, buds[at].histogram = buds[at].histogram, NO_HISTOGRAM
-        work_on_all(growth, FILL, small, large)
+        is_searched = may_split(growth, small)
+        work_on_all(growth, FILL + SEARCH * is_searched + SEARCH_SIBLING, small, large)
+        for child in children:
+            if child == large or is_searched:
+                choose_split(growth, child, as_int(child == large))
+            else:
+                release_histogram(growth, child)
+        return
     release_histogram(growth, at)
     for child in children:
-        if not may_split(growth, child):
-            release_histogram(growth, child)
-            continue
-        is_wanted = buds[child].histogram == NO_HISTOGRAM and worth_a_histogram(growth, child)
-        if is_wanted and take_histogram(growth, child):
-            work_on_all(growth, FILL, child, -1)
-        search(growth, child)
+        if may_split(growth, child):
+            is_filled = worth_a_histogram(growth, child) and take_histogram(growth, child)
+            search(growth, child, FILL * is_filled + SEARCH)

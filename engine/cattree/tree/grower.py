@@ -50,7 +50,7 @@ class Grower:
         self._table, self._board = table, new_board()
         self._pool = new_pool(table, most_columns, lanes, rules.max_leaves)
         self._scratches = [new_scratch(n_bins, lanes) for _ in range(self.crew.size)]
-        self._offers = np.zeros(most_columns, OFFER)
+        self._offers = np.zeros((2, most_columns), OFFER)
         self.sapling = new_sapling(1024, lanes)
         self.entries = new_entries(n_rows, n_bins, shared=shared)
 
@@ -82,7 +82,7 @@ class Grower:
 
     def _resume(self, columns: Array, targets: Targets, rules: Rules) -> int:
         common = self._table, columns, targets, rules, self.sapling, self.entries, self._pool
-        offers, board = self._offers[: len(columns)], self._board
+        offers, board = self._offers, self._board
 
         def take_part(member: int) -> int:
             try:

@@ -31,9 +31,10 @@ from cattree.tree.sums import (
 )
 from cattree.tree.workspace import NO_HISTOGRAM, Entries, Pool, Sapling, Scratch
 
-FILL, SEARCH = range(2)
+# A job is a sum of these. One thread does them all to a column, while its bins are in the cache.
+FILL, SEARCH, SEARCH_SIBLING = 1, 2, 4
 _WORK_OF_A_WIDE_COLUMN = 2
-_BINS_IN_A_COLUMNS_WORK = 20
+_WORK_OF_A_BIN = 8  # in rows of a narrow column
 
 
 class Growth(NamedTuple):
@@ -47,7 +48,7 @@ class Growth(NamedTuple):
     entries: Entries
     pool: Pool
     scratch: Scratch
-    offers: Array  # one a column
+    offers: Array  # [2, columns]: to a job's node, and to its sibling
     board: Array  # see `crew`
 
 
@@ -163,14 +164,14 @@ def release_histogram(growth: Growth, node: int) -> None:
 
 
 @expanded
-def _search_columns(growth: Growth, node: int, first: int, stop: int) -> None:
+def _search_columns(growth: Growth, node: int, offers: Array, first: int, stop: int) -> None:
     """Collect the offers of some columns. The last one's order of bins stays in the scratch."""
     table, scratch, targets, rules = growth.table, growth.scratch, growth.targets, growth.rules
     bud, total = growth.sapling.buds[node], growth.sapling.totals[node]
     rows, fractions = entries_of(growth, node)
     marks, order = scratch.marks, scratch.order
     for at in range(first, stop):
-        column, offer = growth.columns[at], growth.offers[at]
+        column, offer = growth.columns[at], offers[at]
         place = growth.pool.before[at].bins
         is_pooled = column.n_bins <= growth.pool.most_bins and bud.histogram != NO_HISTOGRAM
         bins = scratch.bins[: column.n_bins]
@@ -195,10 +196,11 @@ def _search_columns(growth: Growth, node: int, first: int, stop: int) -> None:
 def work_on_columns(
     growth: Growth, job: int, node: int, sibling: int, first: int, stop: int
 ) -> None:
-    if job == FILL:
+    if job & FILL:
         _fill_histogram(growth, node, sibling, first, stop)
-    else:
-        _search_columns(growth, node, first, stop)
+    for side in range(2):
+        if job & (SEARCH << side):
+            _search_columns(growth, sibling if side else node, growth.offers[side], first, stop)
 
 
 @inner_kernel
@@ -207,8 +209,9 @@ def do_parts(growth: Growth, part: int) -> None:
     board, before = growth.board, growth.pool.before[: len(growth.columns) + 1]
     while part >= 0:
         job, n_parts = board[JOB], board[N_PARTS]
-        first = _first_of(before, job, part, n_parts)
-        stop = _first_of(before, job, part + 1, n_parts)
+        n_rows = as_int(growth.sapling.totals[board[NODE], COUNT])
+        first = _first_of(before, n_rows, part, n_parts)
+        stop = _first_of(before, n_rows, part + 1, n_parts)
         if first < stop:
             work_on_columns(growth, job, board[NODE], board[SIBLING], first, stop)
         finish(board)
@@ -216,20 +219,21 @@ def do_parts(growth: Growth, part: int) -> None:
 
 
 @inlined
-def _first_of(before: Array, job: int, part: int, n_parts: int) -> int:
+def _first_of(before: Array, n_rows: int, part: int, n_parts: int) -> int:
     """The column at which a part starts, so that all parts are about as much work."""
-    wanted, column = _work(before[-1], job) * part, 0
-    while (_work(before[column], job) + _work(before[column + 1], job)) * n_parts < 2 * wanted:
-        column += 1
-        if column == len(before) - 1:
+    if part == n_parts:
+        return len(before) - 1
+    wanted, column = 2 * _work(before[-1], n_rows) * part, 0
+    while column < len(before) - 1:
+        if (_work(before[column], n_rows) + _work(before[column + 1], n_rows)) * n_parts >= wanted:
             break
+        column += 1
     return column
 
 
 @inlined
-def _work(tally: Record, job: int) -> int:
-    """Filling takes time by the column, and searching mostly by the bin."""
-    return int(tally.work if job == FILL else _BINS_IN_A_COLUMNS_WORK * tally.work + tally.bins)
+def _work(tally: Record, n_rows: int) -> int:
+    return int(n_rows * tally.work + _WORK_OF_A_BIN * tally.bins)
 
 
 @expanded
@@ -240,23 +244,29 @@ def work_on_all(growth: Growth, job: int, node: int, sibling: int) -> None:
 
 
 @inlined
-def branches_of(growth: Growth, column: int) -> int:
-    return int(growth.columns[column].n_bins - 1 if growth.offers[column].kind == MULTIWAY else 2)
+def branches_of(growth: Growth, side: int, column: int) -> int:
+    is_multiway = growth.offers[side, column].kind == MULTIWAY
+    return int(growth.columns[column].n_bins - 1 if is_multiway else 2)
 
 
-@expanded
-def search(growth: Growth, node: int) -> None:
-    """Choose a node's column and queue it to be split. With no allowed split it stays a leaf."""
-    sapling, rules = growth.sapling, growth.rules
+@inlined
+def choose_split(growth: Growth, node: int, side: int) -> None:
+    """Choose a searched node's column and queue it. With no allowed split it stays a leaf."""
+    sapling, rules, offers = growth.sapling, growth.rules, growth.offers[side]
     state, bud = sapling.state[0], sapling.buds[node]
-    work_on_all(growth, SEARCH, node, node)
     for column in range(len(growth.columns)):
-        if state.n_leaves + branches_of(growth, column) - 1 > rules.max_leaves:
-            growth.offers[column].kind = LEAF
-    bud.column = choose_offer(growth.offers, node, TIE * bud.impurity, rules)
+        if state.n_leaves + branches_of(growth, side, column) - 1 > rules.max_leaves:
+            offers[column].kind = LEAF
+    bud.column = choose_offer(offers[: len(growth.columns)], node, TIE * bud.impurity, rules)
     if bud.column < 0:
         release_histogram(growth, node)
         return
-    bud.priority = growth.offers[bud.column].gain * sapling.totals[node, WEIGHT]
+    bud.priority = offers[bud.column].gain * sapling.totals[node, WEIGHT]
     sapling.open[state.n_open] = node
     state.n_open += 1
+
+
+@expanded
+def search(growth: Growth, node: int, job: int) -> None:
+    work_on_all(growth, job, node, -1)
+    choose_split(growth, as_int(node), as_int(0))

@@ -12,6 +12,8 @@ Every criterion reads the same vector of sums, so one histogram and one scan ser
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from cattree.intrinsics import LANES
 from cattree.jit import Array, inlined
 
@@ -21,6 +23,8 @@ MSE, NEWTON, GINI, ENTROPY, GAIN_RATIO = range(5)
 
 TIE = 1e-9  # gains this close, relative to the node's impurity, are equal
 UNLIMITED = 2**31 - 1
+# Without weights, most sums are small counts.
+_INFORMATION = np.array([count * math.log2(count or 1) for count in range(4096)])
 
 
 class Rules(NamedTuple):
@@ -52,6 +56,8 @@ def lanes_for(outputs: int) -> int:
 
 @inlined
 def information(weight: float) -> float:
+    if 0 <= weight < len(_INFORMATION) and weight == int(weight):
+        return float(_INFORMATION[np.uint64(weight)])
     return weight * math.log2(weight) if weight > 0 else 0.0
 
 
