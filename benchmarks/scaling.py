@@ -16,9 +16,13 @@ import pandas as pd
 
 import cattree
 from benchmarks.isolated import cost_of, in_fresh_process
+from cattree.warmup import warm_training
 
 MOST_TIME, MOST_MEMORY = 13, 11
 CATEGORIES = 1_000
+MANY_CATEGORIES = 20_000  # the smaller of the two sizes, on the larger number of rows
+ROUNDS = 3  # the sizes take turns, so that noise hits both, and the quickest round counts
+PREDICTIONS = 5  # the quickest counts, and the memory of the first
 PREDICTED_A_ROW = 3  # prediction is too quick to time on fewer
 PARAMS = {
     "tree": {},
@@ -44,7 +48,8 @@ def make_table(n_rows, n_categories):
 
 def training(algorithm, n_rows, n_categories, path):
     table, params = make_table(n_rows, n_categories), {**PARAMS[algorithm], "threads": 1}
-    cattree.train(table[:500], target="y", params=params)  # loads the kernels
+    warm_training()
+    cattree.train(table[:500], target="y", params=params)
     model, cost = cost_of(lambda: cattree.train(table, target="y", params=params))
     model.save(path)
     return cost
@@ -53,7 +58,8 @@ def training(algorithm, n_rows, n_categories, path):
 def prediction(n_rows, n_categories, path):
     table, model = make_table(PREDICTED_A_ROW * n_rows, n_categories), cattree.load(path)
     model.predict(table[:500])
-    return cost_of(lambda: model.predict(table, threads=1))[1]
+    costs = [cost_of(lambda: model.predict(table, threads=1))[1] for _ in range(PREDICTIONS)]
+    return costs[0]._replace(seconds=min(cost.seconds for cost in costs))
 
 
 def measure(algorithm, n_rows, n_categories):
@@ -68,12 +74,16 @@ def main():
     n_rows = parser.parse_args().rows
     print("| Model | Ten times the | Work | Seconds | Ratio | MiB | Ratio |")
     print("|---|---|---|---|---|---|---|")
-    larger = {"rows": (10 * n_rows, CATEGORIES), "categories": (n_rows, 10 * CATEGORIES)}
+    steps = {
+        "rows": [(n_rows, CATEGORIES), (10 * n_rows, CATEGORIES)],
+        "categories": [(10 * n_rows, MANY_CATEGORIES), (10 * n_rows, 10 * MANY_CATEGORIES)],
+    }
     missed = False
     for algorithm in PARAMS:
-        base = measure(algorithm, n_rows, CATEGORIES)
-        for grown, sizes in larger.items():
-            pairs = zip(("train", "predict"), base, measure(algorithm, *sizes), strict=True)
+        for grown, sizes in steps.items():
+            rounds = [[measure(algorithm, *size) for size in sizes] for _ in range(ROUNDS)]
+            costs = [map(min, *of_size) for of_size in zip(*rounds, strict=True)]
+            pairs = zip(("train", "predict"), *costs, strict=True)
             for work, small, large in pairs:
                 time, memory = large.seconds / small.seconds, large.added_mib / small.added_mib
                 print(

@@ -48,7 +48,8 @@ def _extend(digest: Any, cell: int) -> Any:
 def _find_slot(slots: Array, digest: Any) -> int:
     last = np.uint64(len(slots) - 1)
     at = np.uint64(digest) & last
-    while slots[at].hash != digest and slots[at].category != UNSEEN:
+    # One test, as whether a category is seen or not cannot be predicted.
+    while min(slots[at].hash ^ digest, slots[at].category) != UNSEEN:
         at = (at + np.uint64(1)) & last
     return as_int(at)
 
@@ -96,9 +97,8 @@ def identify(lookup: Lookup, codes: Array) -> tuple[Array, Array]:
 
 
 @allocating_kernel
-def features_of(lookup: Lookup, codes: Array) -> Array:
+def features_of(lookup: Lookup, codes: Array, found: Array) -> Array:
     """The columns, then each source's statistics under SkipTest: float64 [features, rows]."""
-    found = identify(lookup, codes)[1]
     features = np.empty((len(codes) + len(found) * len(lookup.formulas), codes.shape[1]))
     for at in range(len(codes)):
         for row in range(codes.shape[1]):

@@ -57,9 +57,10 @@ class Encoders:
         """The columns, then their encodings: float64 [features, rows]. `codes` is one request."""
         if not self.sources:
             return codes
-        features = features_of(self.lookup, codes)
+        keys, found = identify(self.lookup, codes)
+        features = features_of(self.lookup, codes, found)
         if self.rows_interact(mode):
-            self._count_request(codes, features, prefix=(mode or self.mode) == "PrefixTest")
+            self._count_request(keys, found, features, prefix=(mode or self.mode) == "PrefixTest")
         return features
 
     def rows_interact(self, mode: CounterMode | None) -> bool:
@@ -68,13 +69,13 @@ class Encoders:
             statistic.type == "Counter" for statistic in self.statistics
         )
 
-    def _count_request(self, codes: Array, features: Array, *, prefix: bool) -> None:
+    def _count_request(self, keys: Array, found: Array, features: Array, *, prefix: bool) -> None:
         lookup = self.lookup
         encodings = iter(features[self.n_columns :])
-        by_source = zip(*identify(lookup, codes), lookup.sources["max_count"], strict=True)
-        for keys, found, trained_max in by_source:
-            trained = lookup.tallies[found, COUNT]
-            counts, most = counts_with_request(keys, trained, trained_max, prefix=prefix)
+        by_source = zip(keys, found, lookup.sources["max_count"], strict=True)
+        for own_keys, categories, trained_max in by_source:
+            trained = lookup.tallies[categories, COUNT]
+            counts, most = counts_with_request(own_keys, trained, trained_max, prefix=prefix)
             total = trained_max if self.train_max and not prefix else most
             for statistic, values in zip(self.statistics, encodings, strict=False):
                 if statistic.type == "Counter":

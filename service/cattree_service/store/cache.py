@@ -67,4 +67,6 @@ class ModelCache:
         return model
 
     def _read(self, file: StoredFile) -> Model:
-        return load(io.BytesIO(self._files.read(file)))
+        model = load(io.BytesIO(self._files.read(file)))
+        model.predict([{}])  # builds its lookup tables here, and not on the event loop
+        return model
