@@ -54,6 +54,22 @@ def allocating_kernel(function: _Function) -> _Function:
     return _compile(function, _nrt=True)
 
 
+def with_first(function: Any, *fixed: Any) -> Callable[..., Any]:
+    """A kernel with its first arguments fixed. The others must keep the types of the first call.
+
+    numba would look at the type of every array in every call, which for one row is slower than
+    the kernel.
+    """
+    entry = None
+
+    def call(*others: Any) -> Any:
+        nonlocal entry
+        entry = entry or function.compile(tuple(map(numba.typeof, (*fixed, *others))))
+        return entry(*fixed, *others)
+
+    return call
+
+
 def _compile(function: _Function, **options: bool | str) -> _Function:
     # numba reads this setting as it decorates. It is put back for the caller's own kernels.
     previous = numba.config.CACHE_DIR

@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from functools import cached_property
+from io import BytesIO
 from os import PathLike
 from typing import Any, BinaryIO, Literal, get_args, overload
 
@@ -77,15 +78,6 @@ class Model:
     @property
     def warnings(self) -> list[Notice]:
         return list(self._trained.warnings)
-
-    @property
-    def data_sha256(self) -> str:
-        return self._trained.data_sha256
-
-    @cached_property
-    def nbytes(self) -> int:
-        """About how much memory the model holds while it serves."""
-        return self._trained.nbytes
 
     @property
     def importances(self) -> dict[str, float]:
@@ -179,11 +171,21 @@ class Model:
     def save(self, file: str | PathLike[str] | BinaryIO) -> None:
         persistence.write(self._trained, file)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the model's file, which later releases open, and no private class."""
+        self.save(file := BytesIO())
+        return load, (BytesIO(file.getvalue()),)
+
     def __repr__(self) -> str:
         return f"<cattree.Model: {views.headline(self._trained)}>"
 
     def _repr_html_(self) -> str:
         return views.notebook_html(self._trained)
+
+    @cached_property
+    def _nbytes(self) -> int:
+        """About how much memory the model holds while it serves."""
+        return self._trained.nbytes
 
     @cached_property
     def _explainer(self) -> Explainer:

@@ -41,10 +41,10 @@ def _whole(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-_WHOLE = BeforeValidator(_whole)
+WHOLE = BeforeValidator(_whole)
 _LARGEST = 2**31 - 1
-Count = Annotated[int, Field(ge=0, le=_LARGEST), _WHOLE]
-PositiveCount = Annotated[int, Field(ge=1, le=_LARGEST), _WHOLE]
+Count = Annotated[int, Field(ge=0, le=_LARGEST), WHOLE]
+PositiveCount = Annotated[int, Field(ge=1, le=_LARGEST), WHOLE]
 Amount = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(gt=0, le=1)]
 
@@ -73,13 +73,13 @@ class EncodingParams(Options):
     combinations: Literal["auto"] | list[Annotated[list[str], Field(min_length=2)]] = Field(
         "auto", description="Lists of columns whose categories are encoded together."
     )
-    max_combination: Annotated[int, Field(ge=1, le=16), _WHOLE] = Field(
+    max_combination: Annotated[int, Field(ge=1, le=16), WHOLE] = Field(
         4, description="Most columns in an automatic combination."
     )
-    target_borders: Annotated[int, Field(ge=1, le=255), _WHOLE] | None = Field(
+    target_borders: Annotated[int, Field(ge=1, le=255), WHOLE] | None = Field(
         None, description="Regression: how many borders cut the target into classes."
     )
-    permutations: Annotated[int, Field(ge=1, le=32), _WHOLE] | None = None
+    permutations: Annotated[int, Field(ge=1, le=32), WHOLE] | None = None
     shuffle: bool = Field(
         True, description="False keeps the rows' order and holds out the last rows."
     )
@@ -97,13 +97,13 @@ class Params(Options):
     """How the model is fitted. Options that are left out are chosen from the table's shape."""
 
     algorithm: Literal["tree", "boosting"] = "tree"
-    seed: Annotated[int, Field(ge=0, le=2**63 - 1), _WHOLE] = 0
-    threads: Annotated[int, Field(ge=1, le=1024), _WHOLE] | None = None
+    seed: Annotated[int, Field(ge=0, le=2**63 - 1), WHOLE] = 0
+    threads: Annotated[int, Field(ge=1, le=1024), WHOLE] | None = None
     max_depth: Count | None = Field(None, description="Null: no limit.")
     max_leaves: PositiveCount | None = Field(None, description="Null: no limit.")
     min_samples_leaf: Amount | None = Field(None, description="A weight. 0: no limit.")
     min_gain: Amount = 0.0
-    max_bins: Annotated[int, Field(ge=2, le=_LARGEST), _WHOLE] | None = None
+    max_bins: Annotated[int, Field(ge=2, le=_LARGEST), WHOLE] | None = None
     validation_fraction: Annotated[float, Field(ge=0, lt=1)] | None = None
     class_weight: Literal["balanced"] | None = None
     encoding: EncodingParams = Field(default_factory=lambda: EncodingParams.model_validate({}))
@@ -117,7 +117,7 @@ class Params(Options):
     missing: Literal["auto", "weighted"] = "auto"
     smoothing: Amount | None = Field(None, description="0: raw leaf values. Null: cross-validate.")
 
-    n_trees: Annotated[int, Field(ge=1, le=100_000), _WHOLE] | None = None
+    n_trees: Annotated[int, Field(ge=1, le=100_000), WHOLE] | None = None
     learning_rate: Share | None = None
     l2: Amount | None = None
     subsample: Share | None = None

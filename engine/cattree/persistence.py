@@ -47,17 +47,21 @@ def read(file: str | PathLike[str] | BinaryIO) -> Trained:
         found = plain["format"]
     except Exception as error:  # unpickling damaged bytes can raise anything
         raise ModelFileError("The file is truncated, damaged, or not a cattree model.") from error
-    if found != FORMAT:
-        raise ModelFileError(
-            f"The model file has format {found}, but this release reads up to format {FORMAT}. "
-            "Upgrade cattree."
-        )
+    check_format(found)
     try:
         trained = _from_plain(plain)
         check_indices(trained)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise ModelFileError(f"The model file is damaged: {error}.") from error
     return trained
+
+
+def check_format(found: object) -> None:
+    if found != FORMAT:
+        raise ModelFileError(
+            f"The model file has format {found}, but this release reads up to format {FORMAT}. "
+            "Upgrade cattree."
+        )
 
 
 def _canonical(plain: Any) -> Any:
@@ -77,7 +81,7 @@ def _narrowed(counts: Array) -> Array:
 
 def _to_plain(trained: Trained) -> dict[str, Any]:
     predictor = trained.predictor
-    encoders, forest = predictor.encoders, predictor.forest
+    forest = predictor.forest
     return {
         "format": FORMAT,
         "schema": trained.schema.to_plain(),
@@ -93,16 +97,20 @@ def _to_plain(trained: Trained) -> dict[str, Any]:
             **forest._asdict(),
             "nodes": {field: forest.nodes[field].copy() for field in NODE.names or ()},
         },
-        "encoders": {
-            "sources": [
-                {"columns": list(columns), "cells": _narrowed(cells), "tallies": _narrowed(tallies)}
-                for columns, cells, tallies in encoders.sources
-            ],
-            "statistics": [statistic._asdict() for statistic in encoders.statistics],
-            "edges": encoders.edges,
-            "mode": encoders.mode,
-            "train_max": encoders.train_max,
-        },
+        "encoders": encoders_to_plain(predictor.encoders),
+    }
+
+
+def encoders_to_plain(encoders: Encoders) -> dict[str, Any]:
+    return {
+        "sources": [
+            {"columns": list(columns), "cells": _narrowed(cells), "tallies": _narrowed(tallies)}
+            for columns, cells, tallies in encoders.sources
+        ],
+        "statistics": [statistic._asdict() for statistic in encoders.statistics],
+        "edges": encoders.edges,
+        "mode": encoders.mode,
+        "train_max": encoders.train_max,
     }
 
 
@@ -112,7 +120,7 @@ def _fresh(array: Array, dtype: type) -> Array:
 
 
 def _from_plain(plain: dict[str, Any]) -> Trained:
-    schema, trees, stored = Schema.from_plain(plain["schema"]), plain["forest"], plain["encoders"]
+    schema, trees = Schema.from_plain(plain["schema"]), plain["forest"]
     nodes = np.zeros(len(trees["values"]), NODE)
     for field in NODE.names or ():
         nodes[field] = trees["nodes"][field]
@@ -123,17 +131,7 @@ def _from_plain(plain: dict[str, Any]) -> Trained:
         _fresh(trees["values"], float),
         _fresh(trees["counts"], float),
     )
-    encoders = Encoders(
-        len(schema.columns),
-        [
-            Source(tuple(s["columns"]), _fresh(s["cells"], np.uint32), _fresh(s["tallies"], float))
-            for s in stored["sources"]
-        ],
-        [Statistic(**statistic) for statistic in stored["statistics"]],
-        {column: _fresh(edges, float) for column, edges in stored["edges"].items()},
-        stored["mode"],
-        stored["train_max"],
-    )
+    encoders = encoders_from_plain(plain["encoders"], len(schema.columns))
     return Trained(
         schema,
         Target.from_plain(plain["target"]),
@@ -143,4 +141,18 @@ def _from_plain(plain: dict[str, Any]) -> Trained:
         plain["diagnostics"],
         [Notice(**notice) for notice in plain["warnings"]],
         plain["data_sha256"],
+    )
+
+
+def encoders_from_plain(stored: dict[str, Any], n_columns: int) -> Encoders:
+    return Encoders(
+        n_columns,
+        [
+            Source(tuple(s["columns"]), _fresh(s["cells"], np.uint32), _fresh(s["tallies"], float))
+            for s in stored["sources"]
+        ],
+        [Statistic(**statistic) for statistic in stored["statistics"]],
+        {column: _fresh(edges, float) for column, edges in stored["edges"].items()},
+        stored["mode"],
+        stored["train_max"],
     )

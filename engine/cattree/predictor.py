@@ -1,17 +1,17 @@
 """The serving form of a model: codes in, probabilities or values out."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from cattree.boosting.program import Program, build_program
+from cattree.boosting.program import build_program
 from cattree.boosting.scorer import run_program
-from cattree.encoders.lookup import identify
 from cattree.encoders.stored import Encoders
-from cattree.jit import Array, allocating_kernel, kernel
+from cattree.jit import Array, allocating_kernel, kernel, with_first
 from cattree.params import CounterMode
 from cattree.threads import available_threads, map_in_threads
 from cattree.tree.forest import LEAF, Forest
@@ -33,8 +33,9 @@ class Predictor:
     link: int = IDENTITY
 
     @cached_property
-    def _program(self) -> Program | None:
-        return build_program(self.forest, self.encoders) if self.forest.n_trees > 1 else None
+    def _run_program(self) -> Callable[[Array, Array], Array] | None:
+        program = build_program(self.forest, self.encoders) if self.forest.n_trees > 1 else None
+        return program and with_first(run_program, program, self.base)
 
     def predict(
         self, codes: Array, mode: CounterMode | None = None, threads: int | None = None
@@ -46,24 +47,24 @@ class Predictor:
             return self._answer(source, is_encoded)
 
         def answer(start: int) -> Array:
-            chunk = np.ascontiguousarray(source[:, start : start + _CHUNK_ROWS])
-            return self._answer(chunk, is_encoded)
+            return self._answer(source[:, start : start + _CHUNK_ROWS], is_encoded)
 
         starts = range(0, n_rows, _CHUNK_ROWS)
         return np.concatenate(map_in_threads(answer, starts, threads or available_threads()))
 
     def _answer(self, source: Array, is_encoded: bool) -> Array:
         """`source` is the columns' codes, followed by their encodings if it `is_encoded`."""
-        program, encoders = self._program, self.encoders
-        if program is None:
+        source = np.ascontiguousarray(source, np.float64)
+        run, encoders = self._run_program, self.encoders
+        if run is None:
             features = source if is_encoded else encoders.features(source, "SkipTest")
             scores = np.empty((features.shape[1], len(self.base)))
             scores[:] = self.base
             add_leaf_values(*self.forest[:4], features, scores)
         elif is_encoded or not encoders.sources:
-            scores = run_program(program, self.base, source, _NO_CATEGORIES)
+            scores = run(source, _NO_CATEGORIES)
         else:
-            scores = run_program(program, self.base, source, identify(encoders.lookup, source)[1])
+            scores = run(source, encoders.identify(source)[1])
         return scores if self.link == IDENTITY else probabilities_of(scores, self.link)
 
     def without_idle_combinations(self) -> Self:

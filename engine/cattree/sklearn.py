@@ -21,12 +21,14 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from cattree.data.cells import from_array
 from cattree.data.frames import open_frame
 from cattree.data.reading import read_training
+from cattree.data.schema import Schema
 from cattree.data.table import Columns, Table
 from cattree.design import Ordered
 from cattree.encoders.plan import Taste, plan_encoding
 from cattree.errors import InputError
 from cattree.limits import Limits
 from cattree.params import TrainOptions
+from cattree.persistence import FORMAT, check_format, encoders_from_plain, encoders_to_plain
 from cattree.results import Prediction
 from cattree.training import pose, train
 
@@ -245,6 +247,21 @@ class CatTreeEncoder(TransformerMixin, _Estimator):
         check_is_fitted(self, "warnings_")
         features = self._encoders.features(self._schema.read(self._table(X))[0])
         return np.concatenate([features[self._kept], features[self.n_features_in_ :]]).T
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the plain form of a model file, and no private class."""
+        state = dict(super().__getstate__())
+        if "_encoders" in state:
+            plain = encoders_to_plain(self._encoders)
+            state.update(_format=FORMAT, _schema=self._schema.to_plain(), _encoders=plain)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_encoders" in state:
+            check_format(state.pop("_format"))
+            schema = state["_schema"] = Schema.from_plain(state["_schema"])
+            state["_encoders"] = encoders_from_plain(state["_encoders"], len(schema.columns))
+        super().__setstate__(state)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         check_is_fitted(self, "warnings_")

@@ -6,9 +6,11 @@ Run it once for each new format. Never replace the files of a format that has be
 """
 
 import json
+import pickle
 from pathlib import Path
 
 from cattree.persistence import FORMAT
+from cattree.sklearn import CatTreeClassifier, CatTreeEncoder
 from tests.engine.helpers import (
     FEW_TREES,
     MODES,
@@ -39,7 +41,18 @@ MODELS = {
 }
 
 
+def store_estimators():
+    X = [["pro", 41], ["free", 23], ["team", 35], ["free", 52]] * 25
+    y = [False, True, False, True] * 25
+    classifier, encoder = CatTreeClassifier().fit(X, y), CatTreeEncoder().fit(X, y)
+    rows = [*X[:4], ["never seen", None]]
+    expected = classifier.predict_proba(rows).tolist(), encoder.transform(rows).tolist()
+    stored = pickle.dumps((classifier, encoder, rows, *expected))
+    (FOLDER / f"format-{FORMAT}-estimators.pickle").write_bytes(stored)
+
+
 def main():
+    store_estimators()
     for name, (n_classes, params) in MODELS.items():
         table = make_table(0, 212, n_classes, levels=(3, 5, 12), numbers=(4, 100), missing=0.15)
         known, new = split_table(table, 200)

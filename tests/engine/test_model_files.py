@@ -83,7 +83,7 @@ def test_a_loaded_model_is_the_same(model, tmp_path):
     for mode in MODES:
         before, after = (answers(own, NEW, counter_mode=mode) for own in (model, loaded))
         assert (before == after).all()
-    for name in ("task", "columns", "classes", "params", "metrics", "importances", "data_sha256"):
+    for name in ("task", "columns", "classes", "params", "metrics", "importances"):
         assert getattr(loaded, name) == getattr(model, name)
     assert loaded.tree() == model.tree()
 

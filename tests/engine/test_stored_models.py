@@ -1,6 +1,8 @@
 """Model files of every released format still open, and answer as they did."""
 
+import io
 import json
+import pickle
 
 import numpy as np
 import pytest
@@ -26,3 +28,26 @@ def test_a_stored_model_gives_its_stored_answers(path):
         assert answers(model, rows, counter_mode=mode) == approx(np.array(expected), abs=1e-12)
     assert model.explain(rows).predictions == model.predict(rows).predictions
     assert model.target in model.describe()
+
+
+class NamingUnpickler(pickle.Unpickler):
+    names = frozenset()
+
+    def find_class(self, module, name):
+        self.names |= {f"{module}.{name}"} if module.startswith("cattree") else set()
+        return super().find_class(module, name)
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*.pickle")), ids=lambda path: path.stem)
+def test_pickled_estimators_give_their_stored_answers(path):
+    classifier, encoder, rows, probabilities, encodings = pickle.loads(path.read_bytes())
+    assert classifier.predict_proba(rows) == approx(np.array(probabilities), abs=1e-12)
+    assert encoder.transform(rows) == approx(np.array(encodings), abs=1e-12, nan_ok=True)
+
+    unpickler = NamingUnpickler(io.BytesIO(pickle.dumps((classifier, encoder))))
+    unpickler.load()
+    assert unpickler.names - {"cattree.errors.Notice"} == {
+        "cattree.model.load",
+        "cattree.sklearn.CatTreeClassifier",
+        "cattree.sklearn.CatTreeEncoder",
+    }

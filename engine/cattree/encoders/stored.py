@@ -1,5 +1,6 @@
 """Fitted encoders: the counts that a model keeps, and their values for new rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -18,7 +19,7 @@ from cattree.encoders.lookup import (
     store_categories,
 )
 from cattree.encoders.statistics import COUNT, Statistic
-from cattree.jit import Array
+from cattree.jit import Array, with_first
 from cattree.params import CounterMode
 
 
@@ -57,11 +58,19 @@ class Encoders:
         """The columns, then their encodings: float64 [features, rows]. `codes` is one request."""
         if not self.sources:
             return codes
-        keys, found = identify(self.lookup, codes)
+        keys, found = self.identify(codes)
         features = features_of(self.lookup, codes, found)
         if self.rows_interact(mode):
             self._count_request(keys, found, features, prefix=(mode or self.mode) == "PrefixTest")
         return features
+
+    def identify(self, codes: Array) -> tuple[Array, Array]:
+        """Each row's hash and its row of the lookup's tallies, both as [sources, rows]."""
+        return self._identify(np.ascontiguousarray(codes, np.float64))
+
+    @cached_property
+    def _identify(self) -> Callable[[Array], tuple[Array, Array]]:
+        return with_first(identify, self.lookup)
 
     def rows_interact(self, mode: CounterMode | None) -> bool:
         """Whether a row's features depend on the other rows of its request."""

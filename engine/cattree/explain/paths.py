@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cattree.encoders.lookup import UNSEEN, identify
+from cattree.encoders.lookup import UNSEEN
 from cattree.explain.regions import NEVER, PARTLY, Region, Regions, Subject
 from cattree.explain.wording import Wording
 from cattree.jit import Array, allocating_kernel
@@ -135,7 +135,7 @@ class _Phrases:
     def _combined(self, subject: Subject) -> Array:
         encoders = self._regions.encoders
         if self._found is None:
-            self._found = identify(encoders.lookup, self._codes)[1].astype(int)
+            self._found = encoders.identify(self._codes)[1].astype(int)
         at = [source.columns for source in encoders.sources].index(subject.columns)
         first = 1 + sum(len(source.tallies) for source in encoders.sources[:at])
         return np.where(self._found[at] == UNSEEN, _UNSEEN, self._found[at] - first)

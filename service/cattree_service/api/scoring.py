@@ -27,10 +27,10 @@ from cattree_service.monitoring.predictions import count_prediction
 from cattree_service.problems import Problem, past_limit
 from cattree_service.settings import Settings
 
-# Up to these sizes a prediction stays on the event loop: its cells, and its rows times the model's
-# bytes. On one core a thread adds no parallelism and costs a tenth, so a few milliseconds stay.
+# Up to these sizes a prediction stays on the event loop: its cells, and its rows times the trees'
+# values. On one core a thread adds no parallelism and costs a tenth, so a few milliseconds stay.
 _CELLS_ON_THE_LOOP, _WORK_ON_THE_LOOP = (
-    (2**10, 2**26) if available_threads() > 1 else (2**15, 2**34)
+    (2**10, 2**18) if available_threads() > 1 else (2**15, 2**26)
 )
 _WORTH_READING_BY_COLUMN = 2**14  # bytes
 
@@ -160,7 +160,7 @@ def _parse(limits: TableLimits, text: bytes, shape: type[Request]) -> tuple[Requ
 def _is_small(model: Model, n_rows: int) -> bool:
     return n_rows == 1 or (
         n_rows * len(model._schema.columns) <= _CELLS_ON_THE_LOOP
-        and n_rows * model.nbytes <= _WORK_ON_THE_LOOP
+        and n_rows * model._trained.predictor.forest.values.size <= _WORK_ON_THE_LOOP
     )
 
 

@@ -2,15 +2,12 @@
 
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema
+from pydantic import Field, PlainValidator, WithJsonSchema
+
+from cattree.params import WHOLE
 
 MODEL_NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 _ALIAS = r"[a-z][a-z0-9_-]{0,63}"
-
-
-def _whole(value: Any) -> Any:
-    """JSON does not tell 3 from 3.0."""
-    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _any_list(value: Any) -> Any:
@@ -23,7 +20,7 @@ def _any_list(value: Any) -> Any:
 ModelName = Annotated[str, Field(pattern=MODEL_NAME_PATTERN, examples=["churn"])]
 AliasName = Annotated[str, Field(pattern=f"^{_ALIAS}$", examples=["production"])]
 Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]
-VersionNumber = Annotated[int, Field(ge=0, le=2**53), BeforeValidator(_whole)]
+VersionNumber = Annotated[int, Field(ge=0, le=2**53), WHOLE]
 VersionText = Annotated[
     str,
     Field(

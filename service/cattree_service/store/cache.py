@@ -30,7 +30,7 @@ class ModelCache:
 
     @property
     def nbytes(self) -> int:
-        return sum(model.nbytes for model in self._models.values())
+        return sum(model._nbytes for model in self._models.values())
 
     async def get(self, file: StoredFile) -> Model:
         model = self._models.get(file.key)
@@ -62,7 +62,7 @@ class ModelCache:
         # The newest model stays even if it alone is over the limit, or it could never serve.
         excess = self.nbytes - self._max_bytes
         while excess > 0 and len(self._models) > 1:
-            excess -= self._models.popitem(last=False)[1].nbytes
+            excess -= self._models.popitem(last=False)[1]._nbytes
             self.evictions += 1
         return model
 

@@ -17,5 +17,5 @@ def summarise(model: Model) -> dict[str, Any]:
         "metrics": model.metrics,
         "importances": model.importances,
         "warnings": [asdict(warning) for warning in model.warnings],
-        "data_sha256": model.data_sha256,
+        "data_sha256": model._trained.data_sha256,
     }
