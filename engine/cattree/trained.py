@@ -29,4 +29,6 @@ class Trained:
         sources = self.predictor.encoders.sources
         arrays = [*self.predictor.forest, *(a for s in sources for a in (s.cells, s.tallies))]
         n_categories = sum(len(column.categories) for column in self.schema.columns)
-        return _SERVING_FACTOR * sum(a.nbytes for a in arrays) + _BYTES_A_CATEGORY * n_categories
+        ranks = 2 * len(self.predictor.encoders.statistics) * sum(len(s.tallies) for s in sources)
+        stored = sum(array.nbytes for array in arrays)
+        return _SERVING_FACTOR * stored + ranks + _BYTES_A_CATEGORY * n_categories

@@ -20,7 +20,7 @@ def warm_prediction() -> None:
     predictor = Predictor(encoders, join([stump, stump]), np.zeros(1), SIGMOID)
     likeliest(predictor.predict(np.zeros((1, 1)), "FullTest"))
     Predictor(encoders, stump, np.zeros(1)).predict(np.zeros((1, 1)))
-    read_like_rows(b'{"rows": [{"a": 1}, {"a": 2}]}', 1, 9)
+    read_like_rows(b'{"rows": [{"a": 1}, {"a": 2}]}', 9, 1, 9)
 
 
 def warm_training() -> None:

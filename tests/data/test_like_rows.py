@@ -28,8 +28,8 @@ def draw_body(chance):
     return json.dumps(dict(chance.sample(fields, 3)), **chance.choice(STYLES)).encode()
 
 
-def read(body, most_columns=100, most_cells=10**6):
-    return read_like_rows(body, most_columns, most_cells)
+def read(body, most_columns=100, most_cells=10**6, most_rows=1000):
+    return read_like_rows(body, most_rows, most_columns, most_cells)
 
 
 def by_row(column):
@@ -102,3 +102,10 @@ def test_nothing_is_read_past_the_limits():
     assert read(body, 1, 100) is None
     assert read(body, 2, 99) is None
     assert read(body, 2, 1) is None
+    assert read(body, most_rows=50).table.n_rows == 50
+    assert read(body, most_rows=49) is None
+
+
+def test_a_value_that_is_written_in_two_ways_is_listed_once():
+    column = read(rb'{"rows": [{"a": "z/"}, {"a": "z\/"}, {"a": 1}, {"a": 1.0}]}').table.column("a")
+    assert (column.values, column.index.tolist()) == (["z/", 1], [0, 0, 1, 1])

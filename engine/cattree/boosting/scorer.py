@@ -55,7 +55,7 @@ def _fill_number_planes(
         for category in found[source][start:stop]:
             prefetch(program.ranks, category)
     for number in program.numbers:
-        values = features[0][:0]
+        values = features[0][:0]  # none to check for NaN, as no encoding is missing
         if number.feature < len(features):
             values = features[number.feature][start:stop]
             count_all_below(program.thresholds[number.first :][: number.size], values, ranks)

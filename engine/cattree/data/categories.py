@@ -16,7 +16,7 @@ from cattree.errors import Notice
 from cattree.params import Label
 
 _NONE = type(None)
-_UNKNOWN = -1.0
+_UNKNOWN = -1.0  # no category fits, or several do
 
 
 class CategoryIndex:
@@ -74,7 +74,7 @@ class CategoryIndex:
             if code is None:
                 folded = key.casefold()
                 code = self._by_case.get(folded, self.exact.get(folded, _UNKNOWN))
-                if not code >= 0:  # Ambiguous, or NaN for a listed missing value.
+                if not code >= 0:  # Unknown, or NaN for a listed missing value.
                     code = new_codes[key]
                     unseen.append(position)
                 else:

@@ -29,6 +29,7 @@ _OPENING = re.compile(
 )
 _CELL = re.compile(rb"%b(%b)%b([,}])" % (_KEY, _VALUE, _SPACE))
 _NEXT_ROW = re.compile(rb"%b,%b\{%b" % (_SPACE, _SPACE, _KEY))
+_CLOSING = re.compile(rb"%b\}%b\]" % (_SPACE, _SPACE))
 
 _IS_BARE = np.array([bool(re.match(_BARE, bytes([byte]))) for byte in range(256)])
 _QUOTE, _BACKSLASH, _COMMA, _OPEN, _CLOSE = b'"\\,[]'
@@ -42,7 +43,9 @@ class LikeRows(NamedTuple):
     rest: bytes  # the same body with only its first row, which is valid if the whole was
 
 
-def read_like_rows(body: bytes, most_columns: int, most_cells: int) -> LikeRows | None:
+def read_like_rows(
+    body: bytes, most_rows: int, most_columns: int, most_cells: int
+) -> LikeRows | None:
     """The `rows` of a JSON object, if they are flat, written alike and within the limits."""
     cells = _first_row(body, most_columns)
     second = cells and _NEXT_ROW.match(body, cells[-1].end())
@@ -51,11 +54,12 @@ def read_like_rows(body: bytes, most_columns: int, most_cells: int) -> LikeRows 
     starts = [cell.start(2) for cell in cells]
     gaps = np.array([[cell.end(2) for cell in cells], [*starts[1:], second.end()]], np.int64)
     shortest_row = int((gaps[1] - gaps[0]).sum()) + len(cells)
-    most_rows = min(len(body) // shortest_row + 1, most_cells // len(cells))
+    most_rows = min(most_rows, len(body) // shortest_row + 1, most_cells // len(cells))
     text = np.frombuffer(body + _PADDING, np.uint8)
     spans = np.empty((len(cells), most_rows, 2), np.int64)
     n_rows = _find_values(text, starts[0], gaps, spans)
-    if n_rows == 0 or b"[" in (ending := body[spans[-1, n_rows - 1, 1] :]):
+    ending = body[spans[-1, n_rows - 1, 1] :] if n_rows else b""
+    if not _CLOSING.match(ending) or b"[" in ending:  # a second "rows" would replace the first
         return None
     index, distinct = _list_distinct(text, spans, n_rows, _SEED)
     try:
@@ -64,8 +68,7 @@ def read_like_rows(body: bytes, most_columns: int, most_cells: int) -> LikeRows 
         table = Columns(names, n_rows, lambda at: _column(values[at], index[at]))
     except (ValueError, InputError):
         return None
-    is_closed = re.match(rb"%b\}%b\]" % (_SPACE, _SPACE), ending)
-    return LikeRows(table, body[: cells[-1].end(2)] + ending) if is_closed else None
+    return LikeRows(table, body[: cells[-1].end(2)] + ending)
 
 
 def _first_row(body: bytes, most_columns: int) -> list[re.Match[bytes]]:
@@ -79,7 +82,7 @@ def _first_row(body: bytes, most_columns: int) -> list[re.Match[bytes]]:
 
 
 def _column(values: list[Any], index: Array) -> RawColumn:
-    if type(values[0]) is str:
+    if type(values[0]) is str and len(set(values)) == len(values):
         return Distinct(values, index)
     cells = to_cells(values)  # 1 and 1.0 are written differently, but are one value
     if isinstance(cells, Numbers):

@@ -48,8 +48,8 @@ def _extend(digest: Any, cell: int) -> Any:
 def _find_slot(slots: Array, digest: Any) -> int:
     last = np.uint64(len(slots) - 1)
     at = np.uint64(digest) & last
-    # One test, as whether a category is seen or not cannot be predicted.
-    while min(slots[at].hash ^ digest, slots[at].category) != UNSEEN:
+    # One test, as whether a category is seen or not cannot be predicted. UNSEEN is 0.
+    while min(slots[at].hash ^ digest, slots[at].category) != 0:
         at = (at + np.uint64(1)) & last
     return as_int(at)
 

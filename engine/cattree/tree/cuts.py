@@ -10,7 +10,7 @@ from cattree.tree.sums import CURVATURE, ENTROPY, OUTPUTS, WEIGHT, Rules, score_
 _INSERTION_RUN = 16
 _FEW_TO_SORT = 24
 _NEARLY = 1 - 1e-12
-_LEAST_TO_MULTIPLY = 1e-30
+_SAFE_FACTOR = 1e30  # products of curvatures then neither vanish nor overflow
 
 
 @inner_kernel
@@ -25,7 +25,7 @@ def best_cut(
     weight, curvature, first = left[WEIGHT], left[CURVATURE], left[OUTPUTS]
     all_weight, all_curvature, all_first = total[WEIGHT], total[CURVATURE], total[OUTPUTS]
     best, best_count, best_weight = -math.inf, 0, 0.0
-    is_quadratic = rules.criterion < ENTROPY
+    is_quadratic = rules.criterion < ENTROPY and all_curvature + rules.l2 < _SAFE_FACTOR
     for position in range(len(order) - 1):
         at = order[position]
         weight += bins[at, WEIGHT]
@@ -45,7 +45,7 @@ def best_cut(
             below, above = curvature + rules.l2, all_curvature - curvature + rules.l2
             squares = first**2 + left_rest, (all_first - first) ** 2 + right_rest
             is_short = squares[0] * above + squares[1] * below < _NEARLY * best * (below * above)
-            if is_short & (min(below, above) > _LEAST_TO_MULTIPLY):
+            if is_short & (min(below, above) > 1 / _SAFE_FACTOR):
                 continue
         found = score_from(weight, curvature, first, left_rest, rules) + score_from(
             all_weight - weight, all_curvature - curvature, all_first - first, right_rest, rules

@@ -199,7 +199,7 @@ def work_on_columns(
     if job & FILL:
         _fill_histogram(growth, node, sibling, first, stop)
     for side in range(2):
-        if job & (SEARCH << side):
+        if job & (SEARCH_SIBLING if side else SEARCH):
             _search_columns(growth, sibling if side else node, growth.offers[side], first, stop)
 
 

@@ -132,13 +132,12 @@ def check_answer(settings: Settings, numbers: int) -> None:
 
 def _read(services: Services, text: bytes, shape: type[Request]) -> tuple[Request, Data | None]:
     """The request and its rows. Every refusal comes from parsing the body as it was sent."""
-    limits = services.prediction_limits
+    limits, most_rows = services.prediction_limits, services.settings.max_prediction_rows
     if len(text) > _WORTH_READING_BY_COLUMN and (
-        found := read_like_rows(text, limits.max_columns, limits.max_cells)
+        found := read_like_rows(text, most_rows, limits.max_columns, limits.max_cells)
     ):
         with suppress(Problem):
             request, first_row = _parse(limits, found.rest, shape)
-            limits.check(found.table.n_rows, len(found.table.names))
             return request, None if first_row is None else found.table
     return _parse(limits, text, shape)
 
