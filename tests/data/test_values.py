@@ -170,3 +170,10 @@ def test_no_request_changes_the_schema():
     before = pickle.dumps(schema)
     schema.read([{"c": f" {n}"} for n in range(200)] + [{"c": "A"}, {"C": " a"}])
     assert pickle.dumps(schema) == before
+
+
+def test_the_order_of_labels_does_not_depend_on_how_accents_are_stored():
+    for accented in ("\u00e9quipe", "e\u0301quipe"):
+        training = read({"x": [accented, "free"], "y": [accented, "free"]})
+        assert training.schema.columns[0].categories == ("free", accented)
+        assert training.target.classes == ["free", accented]

@@ -141,7 +141,7 @@ def number_categories(
     cells: Distinct, keys: list[str], labels: dict[str, Label]
 ) -> tuple[tuple[Label, ...], Floats]:
     """The labels in order, and each row's position among them."""
-    if len(set(map(type, labels.values()))) == 1:
+    if len(set(map(type, labels.values()))) == 1 and "".join(labels).isascii():
         ordered = sorted(labels, key=labels.__getitem__)
     else:
         ordered = sorted(labels, key=lambda key: label_order(labels[key]))

@@ -166,8 +166,10 @@ def typed(key: str) -> Label:
 
 
 def label_order(label: Label) -> tuple[int, Any]:
-    """Sorts booleans, then numbers, then text by code point."""
-    return (0 if isinstance(label, bool) else 2 if isinstance(label, str) else 1, label)
+    """Sorts booleans, then numbers, then text by code point, however its accents are stored."""
+    if isinstance(label, str):
+        return 2, unicodedata.normalize("NFC", label)
+    return 0 if isinstance(label, bool) else 1, label
 
 
 def quote(value: Any) -> str:
