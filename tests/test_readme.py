@@ -8,11 +8,12 @@ from pathlib import Path
 
 from tests.support.server import Server
 
-README = (Path(__file__).parents[1] / "README.md").read_text()
+ROOT = Path(__file__).parents[1]
+README = (ROOT / "README.md").read_text()
 
 
-def blocks(language):
-    return re.findall(rf"^```{language}\n(.*?)^```", README, re.DOTALL | re.MULTILINE)
+def blocks(language, page=README):
+    return re.findall(rf"^```{language}\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
 
 
 def run(command, folder):
@@ -32,3 +33,8 @@ def test_the_python_example_prints_what_its_comment_says(tmp_path):
     (example,) = blocks("python")
     output = run([sys.executable, "-c", example], tmp_path)
     assert output.splitlines()[-1] == example.rsplit("# ", 1)[1].strip()
+
+
+def test_the_examples_of_the_python_page_run(tmp_path):
+    examples = blocks("python", (ROOT / "docs" / "python.md").read_text())
+    assert run([sys.executable, "-c", "\n".join(examples)], tmp_path).startswith("[True] [[")

@@ -98,7 +98,9 @@ class Params(Options):
 
     algorithm: Literal["tree", "boosting"] = "tree"
     seed: Annotated[int, Field(ge=0, le=2**63 - 1), WHOLE] = 0
-    threads: Annotated[int, Field(ge=1, le=1024), WHOLE] | None = None
+    threads: Annotated[int, Field(ge=1, le=1024), WHOLE] | None = Field(
+        None, description="Null: every core. It changes nothing in the model."
+    )
     max_depth: Count | None = Field(None, description="Null: no limit.")
     max_leaves: PositiveCount | None = Field(None, description="Null: no limit.")
     min_samples_leaf: Amount | None = Field(None, description="A weight. 0: no limit.")
@@ -128,7 +130,9 @@ class Params(Options):
     def _options_fit_together(self) -> Self:
         foreign = BOOSTING_OPTIONS if self.algorithm == "tree" else TREE_OPTIONS
         if given := [name for name in foreign if name in self.model_fields_set]:
-            raise ValueError(f"{', '.join(given)}: not an option of algorithm '{self.algorithm}'")
+            other = "boosting" if self.algorithm == "tree" else "tree"
+            fault = f"not an option of algorithm '{self.algorithm}', but of '{other}'"
+            raise ValueError(f"{', '.join(given)}: {fault}")
         if self.ccp_alpha is not None and self.pruning not in (None, "cost_complexity"):
             raise ValueError(f"ccp_alpha needs pruning 'cost_complexity', not '{self.pruning}'")
         if self.pruning == "pessimistic" and self.criterion == "mse":

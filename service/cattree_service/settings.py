@@ -1,5 +1,8 @@
 """Every setting and limit. Each is read from the environment variable `CATTREE_<NAME>`."""
 
+import os
+import re
+from collections.abc import Iterator
 from contextlib import suppress
 from ipaddress import ip_network
 from pathlib import Path
@@ -24,6 +27,8 @@ from cattree_service.problems import SetupError
 
 MIB = 2**20
 _CGROUP_MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_READ_ELSEWHERE = ("cache_dir", "url", "api_key", "test_data")
+_FROM_KUBERNETES = re.compile(r"_(SERVICE_(HOST|PORT)|PORT_[0-9]|PORT=\w+://)")
 
 
 def available_memory() -> int:
@@ -45,8 +50,15 @@ def _split_commas(value: Any) -> Any:
     return value
 
 
+def _whole_size(value: Any) -> Any:
+    """pydantic stops at the first strange character, and would read "80%" as 80 bytes."""
+    if isinstance(value, str) and not re.fullmatch(r"\s*[0-9]*\.?[0-9]+\s*[A-Za-z]*\s*", value):
+        raise ValueError("must be a number of bytes, or a size such as 512MiB")
+    return value
+
+
 CommaList = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
-Size = Annotated[ByteSize, Field(gt=0)]  # Bytes, or text such as "512MiB".
+Size = Annotated[ByteSize, Field(gt=0), BeforeValidator(_whole_size)]
 
 
 class Settings(BaseSettings):
@@ -111,3 +123,14 @@ def load_settings() -> Settings:
     except ValidationError as error:
         faults = (f"CATTREE_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
         raise SetupError("; ".join(faults) + ".") from None
+
+
+def likely_mistakes(settings: Settings) -> Iterator[str]:
+    """Variables that do nothing, though whoever set them must think that they do."""
+    known = {f"CATTREE_{name.upper()}" for name in (*Settings.model_fields, *_READ_ELSEWHERE)}
+    for name, value in sorted(os.environ.items()):
+        is_ours = name.startswith("CATTREE_") and not _FROM_KUBERNETES.search(f"{name}={value}")
+        if is_ours and name not in known:
+            yield f"{name} is not a setting, so it is ignored"
+    if os.environ.get("CATTREE_API_KEY") and not (settings.api_keys or settings.predict_keys):
+        yield "The server is open: CATTREE_API_KEY is for clients, and it reads CATTREE_API_KEYS"

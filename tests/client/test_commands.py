@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+from importlib import metadata
 
 import pytest
 
@@ -131,3 +132,7 @@ def test_an_error_is_one_sentence(run, table, command, cause):
 def test_a_missing_key_or_a_bad_url_says_what_to_do(guarded):
     assert "--api-key" in error_of(cattree("models", "--url", guarded.url))
     assert "http://" in error_of(cattree("models", "--url", "localhost:8000"))
+
+
+def test_the_release_is_printed():
+    assert output_of(cattree("--version")).split() == ["cattree", metadata.version("cattree")]

@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from cattree_service.settings import load_settings
+from cattree_service.settings import likely_mistakes, load_settings
 from tests.support.server import PATIENCE, Server
 
 
@@ -25,6 +25,8 @@ def refusal(server):
     ("settings", "words"),
     [
         ({"max_wait": "soon"}, "CATTREE_MAX_WAIT"),
+        ({"job_memory": "80%"}, "512MiB"),
+        ({"max_request_bytes": "1,000,000"}, "CATTREE_MAX_REQUEST_BYTES"),
         ({"database_url": "mysql://user:secret@127.0.0.1/db"}, "CATTREE_DATABASE_URL"),
         ({"storage_url": "bucket"}, "CATTREE_STORAGE_URL"),
         ({"env": {"CATTREE_DATA_DIR": "/dev/null/data"}}, "CATTREE_DATA_DIR"),
@@ -61,6 +63,15 @@ def test_settings_take_sizes_and_lists_and_ignore_what_kubernetes_injects(monkey
     settings = load_settings()
     assert (settings.job_memory, settings.api_keys) == (2**31, ["one", "two"])
     assert (settings.root_path, settings.database_url) == ("/trees", None)
+    assert list(likely_mistakes(settings)) == []
+
+
+def test_variables_that_do_nothing_are_pointed_out(tmp_path):
+    mistaken = {"api_key": "secret", "max_rows": 3, "env": {"CATTREE_PORT": "9000"}}
+    with Server(tmp_path / "data", "serve", "--no-worker", **mistaken) as server:
+        assert "secret" not in server.log
+        for words in ("is open", "CATTREE_MAX_ROWS is not", "CATTREE_PORT is not"):
+            assert words in server.log
 
 
 def test_importing_the_command_line_loads_no_kernels_and_no_server():

@@ -120,9 +120,10 @@ class Column:
                 "month_first": "dates such as 03/14/2024, or ISO 8601",
                 "time_of_day": "times of day, such as 18:30:00",
             }.get(self.spelling, f"the format {quote(self.spelling)}, or ISO 8601")
-            advice = (
-                f'The column takes {expected}. In training, types "datetime:<format>" sets that.'
-            )
+            remedy = 'In training, types "datetime:<format>" sets that.'
+            if type(cells.values[unread[0]]) in (int, float):
+                remedy += ' In pandas, to_json writes dates as text with date_format="iso".'
+            advice = f"The column takes {expected}. {remedy}"
             raise refusal(self.name, cells, unread, "is not a date or time", advice)
         return cells.spread([moment for moment in seconds if moment is not None])
 

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
 from cattree.errors import Fault
+from cattree.params import Params
 from cattree_service.problems import Problem
 
 Body = TypeVar("Body", bound=BaseModel)
@@ -51,7 +52,9 @@ def _describe(error: Mapping[str, Any]) -> str:
     message: str = error["msg"].removeprefix("Value error, ")
     if error["type"] == "extra_forbidden":
         place = ".".join(map(str, error["loc"]))
-        message = "there is no such field or option; check its spelling"
+        is_misplaced = place in Params.model_fields
+        advice = "in training it goes inside params" if is_misplaced else "check its spelling"
+        message = f"there is no such field or option; {advice}"
     elif error["type"] == "model_type":
         message = "Input should be an object"
     return f"{place[:_LONGEST_PLACE]}: {message}" if place else message

@@ -1,6 +1,8 @@
 """The `cattree` command. Each command imports what it needs as it runs, so that help is quick."""
 
 import sys
+from importlib import metadata
+from typing import Annotated
 
 import typer
 
@@ -22,6 +24,21 @@ app.command()(listing.models)
 app.command()(listing.jobs)
 app.command("export")(transfer.export_version)
 app.command("import")(transfer.import_version)
+
+
+def _print_release(is_asked: bool) -> None:
+    if is_asked:
+        print(f"cattree {metadata.version('cattree')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    release: Annotated[
+        bool, typer.Option("--version", callback=_print_release, help="Print the release.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -70,10 +70,12 @@ def worker(host: Host = "127.0.0.1", port: Port = 8001) -> None:
 def _process() -> Iterator[tuple["Settings", ExitStack]]:
     """Set up, and in the end exit without waiting for threads that an outage may hold."""
     from cattree_service.gateway.logs import configure_logging
-    from cattree_service.settings import load_settings
+    from cattree_service.settings import likely_mistakes, load_settings
 
     settings = load_settings()
     configure_logging()
+    for mistake in likely_mistakes(settings):
+        logger.warning("%s", mistake)
     if not os.access(os.path.expanduser("~"), os.W_OK):  # noqa: PTH111
         # Or each new process would compile the kernels again, into a temporary folder.
         os.environ.setdefault("XDG_CACHE_HOME", str(settings.data_dir.resolve() / "cache"))

@@ -32,8 +32,8 @@ def wrong_encoding(charset: str) -> InputError:
     return unreadable(
         f"The file is not text in the encoding {quote(charset)}. Save it as UTF-8, or name its "
         'encoding as the charset, as in "Content-Type: text/csv; charset=gbk" (or windows-1252, '
-        "or utf-16). A gzipped file needs Content-Encoding: gzip, and a workbook must be saved "
-        "as CSV."
+        "or utf-16), or with --charset on the command line. A gzipped file needs "
+        "Content-Encoding: gzip, and a workbook must be saved as CSV."
     )
 
 
