@@ -187,7 +187,7 @@ def test_a_spreadsheets_total_row_is_pointed_out():
 
 def test_the_fingerprint_follows_the_data():
     changes = [{}, {"a": [1.5, 2, None]}, {"b": ["x", "zz", "x"]}, {"w": [1, 2, 4]}]
-    changes.append({"y": ["no", "yes", "yes"]})
+    changes += [{"y": ["no", "yes", "yes"]}, {"w": [1, 2, 4.5]}, {"w": [1, 2, 4 + 2**16]}]
     assert len({read(TABLE | change, weight="w").sha256 for change in changes}) == len(changes)
 
 

@@ -5,7 +5,13 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from cattree.tree.binning import bin_bounds, bin_numbers, edges_between
+from cattree.tree.binning import (
+    bin_bounds,
+    bin_numbers,
+    count_all_below,
+    count_below,
+    edges_between,
+)
 from cattree.tree.cuts import sort_by_key
 from tests.engine.helpers import WHOLE_TREE, answers, fit, labels, make_table, nodes_of, whole_tree
 from tests.engine.twin import as_numbers, outputs_of
@@ -74,7 +80,7 @@ def test_the_earliest_feature_wins_a_tie():
 @numba.njit
 def sort_from_python(order, keys):
     """An inner kernel has no entry from Python."""
-    sort_by_key(order, keys, np.empty_like(order))
+    sort_by_key(order, keys, np.empty(3 * len(order) + 1, order.dtype))
 
 
 @pytest.mark.parametrize("size", [0, 1, 2, 7, 8, 9, 16, 17, 100, 1000])
@@ -85,6 +91,21 @@ def test_sorting_is_stable(size):
     expected = sorted(order, key=lambda at: keys[at])
     sort_from_python(order, keys)
     assert order.tolist() == expected
+
+
+@numba.njit
+def search_from_python(edges, values):
+    counts = np.empty(len(values), np.int64)
+    count_all_below(edges, values, counts)
+    return counts, [count_below(edges, value) for value in values]
+
+
+def test_binary_searches_agree_with_numpy():
+    for size in [*range(70), 255, 256, 257]:
+        edges = np.sort(np.random.default_rng(size).integers(2 * size + 1, size=size)) * 1.0
+        values = np.arange(-1, 2 * size + 2, 0.5)
+        together, singly = search_from_python(edges, values)
+        assert together.tolist() == singly == np.searchsorted(edges, values).tolist()
 
 
 def test_bins_cover_the_values_in_order():

@@ -58,12 +58,16 @@ class TrainingSet:
 
 
 def _canonical_bytes(array: Floats, n_categories: int) -> bytes:
-    """Bytes that equal arrays share. Hashing is slow, so codes are narrowed first."""
+    """Bytes that equal arrays share. Hashing is slow, so values are narrowed first."""
     if n_categories:
         narrow = np.min_scalar_type(n_categories).newbyteorder("<")
         return np.fmin(array, n_categories).astype(narrow).tobytes()
+    with np.errstate(invalid="ignore"):
+        short = array.astype("<i2")
+    if np.array_equal(short, array):
+        return b"short" + short.tobytes()
     # Neither NaN nor zero has just one bit pattern, and no value is infinite.
-    return (np.fmin(array, np.inf) + 0.0).astype("<f8", copy=False).tobytes()
+    return b"float" + (np.fmin(array, np.inf) + 0.0).astype("<f8", copy=False).tobytes()
 
 
 def read_training(data: Any, options: TrainOptions, limits: Limits) -> TrainingSet:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cattree.jit import Array, allocating_kernel, inlined, kernel
+from cattree.jit import Array, allocating_kernel, as_int, inlined, kernel
 
 NARROW_BINS = 256
 _BLOCK_ROWS = 512
@@ -123,30 +123,39 @@ def _fill_bounds(ordered: Array, bounds: Array) -> int:
 
 
 @inlined
+def _plan_search(edges: Array) -> tuple[int, int]:
+    """A first step after which the rest of a binary search is whole bits, and how many.
+
+    Later steps are then shifts. A product would be compiled to a branch on Intel's processors,
+    which guess it wrongly half of the time.
+    """
+    n_bits = 0
+    while 2 << n_bits <= len(edges):
+        n_bits += 1
+    return len(edges) + 1 - (1 << n_bits), n_bits
+
+
+@inlined
 def count_below(edges: Array, value: float) -> int:
-    """How many of the sorted `edges` are less than `value`: a binary search with no branches."""
-    if len(edges) == 0:
-        return 0
-    at, span = np.uint64(0), np.uint64(len(edges))
-    while span > 1:
-        half = span >> np.uint64(1)
-        at += half * np.uint64(edges[at + half] < value)
-        span -= half
-    return int(np.int64(at) + (edges[at] < value))
+    """How many of the sorted `edges` are less than `value`."""
+    first, n_bits = _plan_search(edges)
+    count = first * (first > 0 and edges[first - 1] < value)
+    for bit in range(n_bits - 1, -1, -1):
+        count += as_int(edges[np.uint64(count + (1 << bit) - 1)] < value) << bit
+    return int(count)
 
 
 @inlined
 def count_all_below(edges: Array, values: Array, counts: Array) -> None:
     """`count_below` for each value. In lockstep, no search waits for its own last step."""
+    first, n_bits = _plan_search(edges)
+    probe = edges[first - 1] if first else math.inf
     for row in range(len(values)):
-        counts[row] = 0
-    span = len(edges)
-    while span > 0:
-        step = (span + 1) // 2
-        probes = edges[step - 1 :]
+        counts[row] = first * (probe < values[row])
+    for bit in range(n_bits - 1, -1, -1):
+        probes = edges[(1 << bit) - 1 :]
         for row in range(len(values)):
-            counts[row] += step * (probes[np.uint64(counts[row])] < values[row])
-        span -= step
+            counts[row] += np.int64(probes[np.uint64(counts[row])] < values[row]) << bit
 
 
 @allocating_kernel
