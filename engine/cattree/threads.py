@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
@@ -23,6 +23,10 @@ def available_threads() -> int:
         return cores or 1
 
 
+def threads_for(asked: int | None) -> int:
+    return min(asked or available_threads(), available_threads())
+
+
 def map_in_threads(
     function: Callable[[_Item], _Result], items: Iterable[_Item], threads: int
 ) -> list[_Result]:
@@ -32,6 +36,21 @@ def map_in_threads(
         return [function(item) for item in items]
     with ThreadPoolExecutor(min(threads, len(items))) as pool:
         return list(pool.map(function, items))
+
+
+def map_ahead(
+    function: Callable[[_Item], _Result], items: Sequence[_Item], threads: int
+) -> Iterator[_Result]:
+    """`map`, in which a second thread makes the next result while the caller uses this one."""
+    if threads == 1 or len(items) < 2:
+        yield from map(function, items)
+        return
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(function, items[0])
+        for item in items[1:]:
+            ready, coming = coming, pool.submit(function, item)
+            yield ready.result()
+        yield coming.result()
 
 
 class Crew:

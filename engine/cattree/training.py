@@ -24,7 +24,7 @@ from cattree.params import (
 from cattree.predictor import Predictor
 from cattree.problem import Fit, Problem
 from cattree.sampling import set_aside
-from cattree.threads import available_threads
+from cattree.threads import threads_for
 from cattree.trained import Trained
 from cattree.tree.learner import fit_tree
 
@@ -131,7 +131,7 @@ def pose(
         table.schema.columns,
         len(table.target.classes or ()),
         params,
-        min(params.threads or available_threads(), available_threads()),
+        threads_for(params.threads),
         fraction,
         progress or (lambda _: None),
     )

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cattree.data.cells import Distinct, Floats, Mask, to_cells
+from cattree.data.cells import Distinct, Floats, Mask, RawColumn, to_cells
 from cattree.data.column import Column
 from cattree.data.hints import maybe_categorical, total_row
 from cattree.data.inference import Inference
@@ -22,6 +22,7 @@ from cattree.data.values import quote, quote_all
 from cattree.errors import InputError, Notice
 from cattree.limits import Limits
 from cattree.params import TrainOptions
+from cattree.threads import map_ahead, threads_for
 
 _LARGEST_SUMMAND = 1e100
 """Past this, weighted sums of squares overflow."""
@@ -80,9 +81,9 @@ def read_training(data: Any, options: TrainOptions, limits: Limits) -> TrainingS
     selection = select(table, options, notices)
     table.expect([*selection.features, selection.target])
 
-    def evidence(name: str, keep: Mask) -> Inference:
+    def evidence(name: str, raw: RawColumn, keep: Mask) -> Inference:
         # Dropped rows are blanked rather than removed, so that errors name the user's row numbers.
-        cells = to_cells(table.column(name))
+        cells = to_cells(raw)
         cells = cells if keep.all() else cells.only(keep)
         missing = selection.missing.get(name, frozenset())
         return Inference(name, cells, missing, options.decimal, table.is_text, notices)
@@ -90,11 +91,12 @@ def read_training(data: Any, options: TrainOptions, limits: Limits) -> TrainingS
     keep = np.ones(table.n_rows, dtype=bool)
     weight_column, weights = None, np.ones(table.n_rows)
     if selection.weight is not None:
-        weight_column, weights = evidence(selection.weight, keep).as_declared("numeric")
+        raw = table.column(selection.weight)
+        weight_column, weights = evidence(selection.weight, raw, keep).as_declared("numeric")
         keep = weights != 0
         _check_some_weight(selection.weight, keep)
-    declared = selection.types.get(selection.target)
-    column, y = infer_target(evidence(selection.target, keep), declared, options)
+    declared, raw = selection.types.get(selection.target), table.column(selection.target)
+    column, y = infer_target(evidence(selection.target, raw, keep), declared, options)
     keep = _usable_rows(column, y, weight_column, weights, notices)
     _check_classes(column, limits, notices)
     target = Target(column, find_positive(column, options.positive_class), weight_column)
@@ -102,8 +104,9 @@ def read_training(data: Any, options: TrainOptions, limits: Limits) -> TrainingS
     kept = slice(None) if keep.all() else np.flatnonzero(keep)
     codes = np.empty((len(selection.features), np.count_nonzero(keep)))
     columns = []
-    for position, name in enumerate(selection.features):
-        column, values = evidence(name, keep).as_declared(selection.types.get(name))
+    fetched = map_ahead(table.column, selection.features, threads_for(options.params.threads))
+    for position, (name, raw) in enumerate(zip(selection.features, fetched, strict=True)):
+        column, values = evidence(name, raw, keep).as_declared(selection.types.get(name))
         codes[position] = values[kept]
         columns.append(_review(column, codes[position], selection, notices))
     if all(_is_constant(values) for values in codes):
