@@ -16,7 +16,7 @@ from pathlib import Path
 import cattree
 from benchmarks import peers
 from benchmarks.tables import LARGE, catalogue, load, losses, recorded_peers
-from cattree.threads import available_threads
+from cattree.runtime.threads import available_threads
 from cattree.warmup import warm_training
 
 TREE_PEERS = ("sklearn_tree", "ydf_cart", "j48", "rpart")

@@ -11,7 +11,7 @@ from functools import partial
 import cattree
 from benchmarks import peers, serving
 from benchmarks.tables import load
-from cattree.threads import available_threads
+from cattree.runtime.threads import available_threads
 
 NATIVE = {
     "encoding": {"columns": [], "combinations": []},

@@ -8,15 +8,14 @@ from typing import Any, BinaryIO, Literal, get_args, overload
 
 import numpy as np
 
-from cattree import persistence
 from cattree.data.reading import read_examples
 from cattree.data.schema import Codes
 from cattree.errors import InputError, Notice
+from cattree.evaluation.metrics import chosen_classes, evaluation_scores
 from cattree.explain import views
 from cattree.explain.contributions import importances_of
 from cattree.explain.explanation import Explainer
 from cattree.explain.nodes import encoded_feature
-from cattree.metrics import chosen_classes, evaluation_scores
 from cattree.params import CounterMode, Label, Task
 from cattree.results import (
     ColumnInfo,
@@ -28,7 +27,8 @@ from cattree.results import (
     Tree,
     TreeFormat,
 )
-from cattree.trained import Trained
+from cattree.storage import model_file
+from cattree.storage.trained import Trained
 
 _COUNTER_MODES = (None, *get_args(CounterMode))
 
@@ -169,7 +169,7 @@ class Model:
         return views.describe(self._trained)
 
     def save(self, file: str | PathLike[str] | BinaryIO) -> None:
-        persistence.write(self._trained, file)
+        model_file.write(self._trained, file)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the model's file, which later releases open, and no private class."""
@@ -224,4 +224,4 @@ class Model:
 
 def load(file: str | PathLike[str] | BinaryIO) -> Model:
     """Open a saved model. The file is a pickle, so load only what you trust."""
-    return Model(persistence.read(file))
+    return Model(model_file.read(file))

@@ -19,17 +19,17 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from cattree.data.cells import from_array
-from cattree.data.frames import open_frame
 from cattree.data.reading import read_training
 from cattree.data.schema import Schema
-from cattree.data.table import Columns, Table
-from cattree.design import Ordered
-from cattree.encoders.plan import Taste, plan_encoding
+from cattree.data.sources.frames import open_frame
+from cattree.data.sources.table import Columns, Table
 from cattree.errors import InputError
+from cattree.learning.encoding_plan import Taste, plan_encoding
+from cattree.learning.training_table import Ordered
 from cattree.limits import Limits
 from cattree.params import TrainOptions
-from cattree.persistence import FORMAT, check_format, encoders_from_plain, encoders_to_plain
 from cattree.results import Prediction
+from cattree.storage.model_file import FORMAT, check_format, encoders_from_plain, encoders_to_plain
 from cattree.training import pose, train
 
 __all__ = ["CatTreeClassifier", "CatTreeEncoder", "CatTreeRegressor"]

@@ -7,11 +7,13 @@ from pydantic import ValidationError
 
 from cattree.boosting.learner import fit_boosting
 from cattree.data.reading import Examples, TrainingSet, read_examples, read_training
-from cattree.encoders.plan import check_names
 from cattree.errors import InputError
-from cattree.explain.diagnostics import diagnose
+from cattree.evaluation.diagnostics import diagnose
+from cattree.evaluation.metrics import scores_of
+from cattree.learning.encoding_plan import check_names
+from cattree.learning.folds import set_aside
+from cattree.learning.problem import Fit, Problem
 from cattree.limits import Limits
-from cattree.metrics import scores_of
 from cattree.model import Model
 from cattree.params import (
     BOOSTING_OPTIONS,
@@ -21,12 +23,10 @@ from cattree.params import (
     TrainOptions,
     task_conflict,
 )
-from cattree.predictor import Predictor
-from cattree.problem import Fit, Problem
-from cattree.sampling import set_aside
-from cattree.threads import threads_for
-from cattree.trained import Trained
-from cattree.tree.learner import fit_tree
+from cattree.runtime.threads import threads_for
+from cattree.scoring.predictor import Predictor
+from cattree.single_tree.learner import fit_tree
+from cattree.storage.trained import Trained
 
 _FEWEST_HELD_OUT = 10
 _LARGE_TABLE = 20_000

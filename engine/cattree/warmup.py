@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from cattree.data.like_rows import read_like_rows
+from cattree.data.sources.columnar_json import read_like_rows
 from cattree.encoders.statistics import Statistic
 from cattree.encoders.stored import Encoders, Source
-from cattree.predictor import SIGMOID, Predictor, likeliest
+from cattree.scoring.predictor import SIGMOID, Predictor, likeliest
 from cattree.training import train
 from cattree.tree.forest import NODE, NUMERIC, join, single_tree
 

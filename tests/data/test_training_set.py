@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cattree.data.reading import read_examples
-from cattree.data.table import Columns
+from cattree.data.sources.table import Columns
 from cattree.data.target import Target
 from cattree.limits import Limits
 from tests.data.helpers import read, refusal, warned

@@ -6,7 +6,7 @@ import numpy as np
 
 import cattree
 from cattree.data.reading import read_training
-from cattree.design import Ordered
+from cattree.learning.training_table import Ordered
 from cattree.limits import Limits
 from cattree.params import TrainOptions
 from cattree.training import pose

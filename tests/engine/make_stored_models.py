@@ -9,8 +9,8 @@ import json
 import pickle
 from pathlib import Path
 
-from cattree.persistence import FORMAT
 from cattree.sklearn import CatTreeClassifier, CatTreeEncoder
+from cattree.storage.model_file import FORMAT
 from tests.engine.helpers import (
     FEW_TREES,
     MODES,

@@ -9,9 +9,9 @@ from pytest import approx
 from scipy.special import expit, softmax
 
 from cattree.boosting.losses import fill_sums, starting_scores, total_loss
-from cattree.predictor import IDENTITY, SIGMOID, SOFTMAX
+from cattree.scoring.predictor import IDENTITY, SIGMOID, SOFTMAX
+from cattree.scoring.walk import add_leaf_values
 from cattree.tree.sums import CURVATURE, OUTPUTS, lanes_for
-from cattree.tree.walk import add_leaf_values
 from cattree.tree.workspace import aligned
 from tests.engine.helpers import (
     FEW_TREES,

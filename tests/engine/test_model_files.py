@@ -49,7 +49,7 @@ def load_plain(plain):
 @pytest.mark.parametrize("params", [{}, {"algorithm": "boosting", "learning_rate": 0.3}])
 @pytest.mark.parametrize("n_rows", [300, 9000])
 def test_threads_and_the_order_of_keys_change_no_byte(monkeypatch, n_classes, params, n_rows):
-    monkeypatch.setattr("cattree.threads.available_threads", lambda: 8)
+    monkeypatch.setattr("cattree.runtime.threads.available_threads", lambda: 8)
     rows = records(make_table(1, n_rows, n_classes, levels=(3, 8, 300), missing=0.02))
     draw = random.Random(0)
     shuffled = [dict(draw.sample(list(row.items()), len(row))) for row in rows]

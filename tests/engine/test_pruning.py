@@ -6,16 +6,16 @@ from pytest import approx
 from scipy.stats import beta
 
 from cattree.data.reading import read_training
+from cattree.learning.folds import fold
 from cattree.limits import Limits
 from cattree.params import TrainOptions
-from cattree.predictor import Predictor
-from cattree.sampling import fold
+from cattree.scoring.predictor import Predictor
+from cattree.single_tree.pessimistic import estimated_errors
+from cattree.single_tree.pruning import weakest_links
+from cattree.single_tree.tuning import Grid, try_grid
+from cattree.single_tree.unpruned import grow_tree
 from cattree.training import pose
 from cattree.tree.forest import cut_back
-from cattree.tree.grown import grow_tree
-from cattree.tree.pessimistic import estimated_errors
-from cattree.tree.prune import weakest_links
-from cattree.tree.tuning import Grid, try_grid
 from tests.engine.helpers import (
     NATIVE,
     WHOLE_TREE,

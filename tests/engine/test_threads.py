@@ -2,7 +2,7 @@
 
 import pytest
 
-from cattree.threads import map_ahead
+from cattree.runtime.threads import map_ahead
 
 
 @pytest.mark.parametrize("threads", [1, 2])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from cattree.tree.pessimistic import estimated_errors
+from cattree.single_tree.pessimistic import estimated_errors
 from tests.engine.helpers import MODES, labels, training_values, whole_tree
 from tests.support.textbook import read_expected
 

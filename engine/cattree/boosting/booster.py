@@ -8,12 +8,12 @@ gets a chain of its own, with steps as many times longer, and the model is the c
 from cattree.boosting.chain import Chain, Goal
 from cattree.boosting.losses import starting_scores, total_loss
 from cattree.data.reading import Examples
-from cattree.design import design_side_by_side
-from cattree.jit import Array
+from cattree.learning.problem import Problem
+from cattree.learning.training_table import design_side_by_side
 from cattree.params import Params
-from cattree.predictor import IDENTITY, SIGMOID, SOFTMAX, Predictor
-from cattree.problem import Problem
-from cattree.threads import map_in_threads
+from cattree.runtime.jit import Array
+from cattree.runtime.threads import map_in_threads
+from cattree.scoring.predictor import IDENTITY, SIGMOID, SOFTMAX, Predictor
 from cattree.tree.forest import Forest, join
 
 _LONGEST_STEP = 0.25  # of a chain; past it, orders have to share chains

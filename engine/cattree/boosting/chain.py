@@ -7,9 +7,9 @@ import numpy as np
 
 from cattree.boosting.losses import fill_sums
 from cattree.boosting.steps import add_values, deal_again, sample_rows, value_leaves
-from cattree.jit import Array
 from cattree.params import Params
-from cattree.predictor import IDENTITY
+from cattree.runtime.jit import Array
+from cattree.scoring.predictor import IDENTITY
 from cattree.tree.binning import BinnedTable
 from cattree.tree.forest import Forest, single_tree
 from cattree.tree.grower import Grower, limits_of

@@ -4,9 +4,9 @@ import numpy as np
 
 from cattree.boosting.booster import most_chains
 from cattree.data.reading import Examples
-from cattree.encoders.plan import Taste, plan_encoding
+from cattree.learning.encoding_plan import Taste, plan_encoding
+from cattree.learning.problem import Problem
 from cattree.params import Params
-from cattree.problem import Problem
 
 TASTE = Taste(
     encode_above=32, prior_weights=(0.3, 3.0), counter=True, permutations=4, combinations_a_size=6

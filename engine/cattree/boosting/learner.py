@@ -8,12 +8,12 @@ import numpy as np
 from cattree.boosting.booster import Booster
 from cattree.boosting.defaults import FEWEST_TO_STOP, TASTE, fill_defaults
 from cattree.data.reading import Examples
-from cattree.encoders.plan import with_combinations, without_combinations
-from cattree.jit import Array
+from cattree.learning.encoding_plan import with_combinations, without_combinations
+from cattree.learning.folds import Split, fold, set_aside
+from cattree.learning.problem import Fit, Problem
 from cattree.params import Params
-from cattree.problem import Fit, Problem
-from cattree.sampling import Split, fold, set_aside
-from cattree.threads import map_in_threads
+from cattree.runtime.jit import Array
+from cattree.runtime.threads import map_in_threads
 
 _CELLS_FOR_THREADS = 30_000  # on fewer, threads only wait for their turn in Python
 _ROWS_TO_STOP_ON = 500  # with fewer aside, five folds decide together

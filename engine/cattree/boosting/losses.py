@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from cattree.jit import Array, allocating_kernel, inlined, kernel
-from cattree.predictor import IDENTITY, SIGMOID, softmax
+from cattree.runtime.jit import Array, allocating_kernel, inlined, kernel
+from cattree.scoring.predictor import IDENTITY, SIGMOID, softmax
 from cattree.tree.sums import COUNT, CURVATURE, OUTPUTS, WEIGHT
 
 _LEAST_CURVATURE = 1e-12  # keeps a step finite where the model is certain

@@ -3,8 +3,8 @@
 import numpy as np
 
 from cattree.boosting.losses import add_class_curvatures
-from cattree.intrinsics import scramble
-from cattree.jit import Array, kernel
+from cattree.runtime.intrinsics import scramble
+from cattree.runtime.jit import Array, kernel
 from cattree.tree.binning import BinnedTable
 from cattree.tree.forest import LEAF
 from cattree.tree.partition import deal_in_place, toggle_flips

@@ -16,13 +16,13 @@ from cattree.data.names import unknown_column
 from cattree.data.report import notice, refusal
 from cattree.data.schema import Codes, Schema, read_column, refuse_if_strict
 from cattree.data.selection import Selection, check_size, select
-from cattree.data.table import Table, as_table
+from cattree.data.sources.table import Table, as_table
 from cattree.data.target import Target, find_positive, infer_target
 from cattree.data.values import quote, quote_all
 from cattree.errors import InputError, Notice
 from cattree.limits import Limits
 from cattree.params import TrainOptions
-from cattree.threads import map_ahead, threads_for
+from cattree.runtime.threads import map_ahead, threads_for
 
 _LARGEST_SUMMAND = 1e100
 """Past this, weighted sums of squares overflow."""

@@ -10,7 +10,7 @@ import numpy as np
 from cattree.data.cells import Floats
 from cattree.data.column import Column
 from cattree.data.report import notice
-from cattree.data.table import Table, as_table
+from cattree.data.sources.table import Table, as_table
 from cattree.data.values import quote
 from cattree.errors import Fault, InputError, Notice
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from cattree.data.names import closest, differs_in_case, refuse_repeats, unknown_column
 from cattree.data.report import notice
-from cattree.data.table import Table
+from cattree.data.sources.table import Table
 from cattree.data.values import MISSING, UnusableValueError, fold, key_of, quote
 from cattree.errors import InputError, Notice
 from cattree.limits import Limits

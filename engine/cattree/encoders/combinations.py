@@ -11,7 +11,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from cattree.encoders.groups import Cells, Groups, combine
-from cattree.jit import Array, kernel
+from cattree.runtime.jit import Array, kernel
 
 Combination = tuple[int, ...]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cattree.jit import Array
+from cattree.runtime.jit import Array
 
 
 def counts_with_request(

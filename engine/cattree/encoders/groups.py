@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cattree.data.schema import Column
-from cattree.intrinsics import scramble
-from cattree.jit import Array, allocating_kernel, inlined, kernel
+from cattree.runtime.intrinsics import scramble
+from cattree.runtime.jit import Array, allocating_kernel, inlined, kernel
 from cattree.tree.binning import bin_bounds, count_below, edges_between
 
 _NUMBER_RANGES = 32

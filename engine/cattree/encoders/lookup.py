@@ -10,8 +10,8 @@ import numpy as np
 
 from cattree.encoders.groups import cell_of
 from cattree.encoders.statistics import COUNT
-from cattree.intrinsics import prefetch, scramble
-from cattree.jit import Array, allocating_kernel, as_int, inlined, kernel
+from cattree.runtime.intrinsics import prefetch, scramble
+from cattree.runtime.jit import Array, allocating_kernel, as_int, inlined, kernel
 
 SOURCE = np.dtype(
     [

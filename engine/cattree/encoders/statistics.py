@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cattree.encoders.groups import Groups
-from cattree.jit import Array, kernel
 from cattree.params import Encoder, EncoderType
+from cattree.runtime.jit import Array, kernel
 
 COUNT = 0  # the first tally of a category is its number of rows
 

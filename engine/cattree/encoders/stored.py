@@ -19,8 +19,8 @@ from cattree.encoders.lookup import (
     store_categories,
 )
 from cattree.encoders.statistics import COUNT, Statistic
-from cattree.jit import Array, with_first
 from cattree.params import CounterMode
+from cattree.runtime.jit import Array, with_first
 
 
 class Source(NamedTuple):

@@ -4,9 +4,9 @@ import numpy as np
 
 from cattree.explain.outputs import by_output
 from cattree.explain.shap import explain_rows, make_scratch, survey
-from cattree.jit import Array
-from cattree.threads import map_in_threads
-from cattree.trained import Trained
+from cattree.runtime.jit import Array
+from cattree.runtime.threads import map_in_threads
+from cattree.storage.trained import Trained
 from cattree.tree.forest import LEAF
 
 _LANES = 128  # enough to hide the cost of a step, few enough to stay in the processor's cache

@@ -6,11 +6,11 @@ from cattree.explain.contributions import Contributions
 from cattree.explain.outputs import is_boosted, scale_of
 from cattree.explain.paths import leaves_reached, paths_of
 from cattree.explain.wording import joint_name
-from cattree.jit import Array
 from cattree.params import CounterMode
 from cattree.results import Explanation, Prediction
-from cattree.threads import available_threads
-from cattree.trained import Trained
+from cattree.runtime.jit import Array
+from cattree.runtime.threads import available_threads
+from cattree.storage.trained import Trained
 
 _NUMBERS_A_PATH = 2  # beside its conditions: the leaf and the weight
 

@@ -12,10 +12,10 @@ from cattree.errors import InputError
 from cattree.explain.outputs import by_output, is_boosted, scale_of
 from cattree.explain.regions import Division, Regions, Subject
 from cattree.explain.wording import Wording, joint_name
-from cattree.jit import Array
-from cattree.predictor import likeliest
 from cattree.results import Branch, EncodedFeature, Split, SplitKind, Tree, TreeNode
-from cattree.trained import Trained
+from cattree.runtime.jit import Array
+from cattree.scoring.predictor import likeliest
+from cattree.storage.trained import Trained
 from cattree.tree.forest import NUMERIC, PRESENCE, SHARED
 
 _NUMBERS_A_NODE = 6

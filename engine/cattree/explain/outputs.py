@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from cattree.jit import Array
-from cattree.predictor import SIGMOID
 from cattree.results import Scale
-from cattree.trained import Trained
+from cattree.runtime.jit import Array
+from cattree.scoring.predictor import SIGMOID
+from cattree.storage.trained import Trained
 
 
 def is_boosted(trained: Trained) -> bool:

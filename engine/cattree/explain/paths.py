@@ -9,12 +9,12 @@ import numpy as np
 from cattree.encoders.lookup import UNSEEN
 from cattree.explain.regions import NEVER, PARTLY, Region, Regions, Subject
 from cattree.explain.wording import Wording
-from cattree.jit import Array, allocating_kernel
 from cattree.params import CounterMode
 from cattree.results import Path
-from cattree.trained import Trained
+from cattree.runtime.jit import Array, allocating_kernel
+from cattree.scoring.walk import visit
+from cattree.storage.trained import Trained
 from cattree.tree.forest import LEAF, Forest, parents_of
-from cattree.tree.walk import visit
 
 # In place of the member that a row holds.
 _MISSING, _UNSEEN, _ORDINARY = -1, -2, -3

@@ -9,8 +9,8 @@ import numpy as np
 
 from cattree.encoders.statistics import COUNT
 from cattree.encoders.stored import Source
-from cattree.jit import Array, Record
-from cattree.trained import Trained
+from cattree.runtime.jit import Array, Record
+from cattree.storage.trained import Trained
 from cattree.tree.forest import CATEGORICAL, LEAF, MULTIWAY, NUMERIC, PRESENCE, SHARED
 
 # How much of a row with a missing or unseen value gets to a node.

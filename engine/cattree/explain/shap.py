@@ -20,9 +20,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cattree.jit import Array, allocating_kernel, expanded, kernel
+from cattree.runtime.jit import Array, allocating_kernel, expanded, kernel
+from cattree.scoring.walk import branch_of
 from cattree.tree.forest import LEAF, SHARED, Forest
-from cattree.tree.walk import branch_of
 
 _TINY = 1e-200  # keeps a factor above zero in a branch that neither the row nor any weight takes
 

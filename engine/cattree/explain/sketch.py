@@ -11,9 +11,9 @@ from cattree.explain.outputs import by_output, is_boosted
 from cattree.explain.paths import branches_towards
 from cattree.explain.regions import Regions, Stop
 from cattree.explain.wording import Wording, class_text, counted, number_text
-from cattree.jit import Array
-from cattree.predictor import likeliest
-from cattree.trained import Trained
+from cattree.runtime.jit import Array
+from cattree.scoring.predictor import likeliest
+from cattree.storage.trained import Trained
 from cattree.tree.forest import SHARED
 
 # They stand out from white and from near-black. Words always say what a colour says.

@@ -11,7 +11,7 @@ from cattree.explain.outputs import is_boosted
 from cattree.explain.sketch import Sketch, sketch_tree
 from cattree.explain.wording import counted, label_text, number_text, printable
 from cattree.results import Scores, Tree, TreeFormat
-from cattree.trained import Trained
+from cattree.storage.trained import Trained
 from cattree.tree.forest import LEAF
 
 _SMALL_TREE = 63  # it is drawn whole, however deep

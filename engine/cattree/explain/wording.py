@@ -9,8 +9,8 @@ import numpy as np
 
 from cattree.data.schema import Column
 from cattree.explain.regions import NEVER, WHOLLY, Division, Known, Region, Regions, Subject
-from cattree.jit import Array
 from cattree.params import Label
+from cattree.runtime.jit import Array
 from cattree.tree.forest import PRESENCE
 
 # A list of more categories, or of more characters, is shortened.

@@ -1,1 +1,1 @@
-"""Growing, pruning and walking trees. Boosting shares all of it."""
+"""The grower's kernels, and the arrays that hold trees. Both learners use them."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cattree.jit import Array, allocating_kernel, as_int, inlined, kernel
+from cattree.runtime.jit import Array, allocating_kernel, as_int, inlined, kernel
 
 NARROW_BINS = 256
 _BLOCK_ROWS = 512

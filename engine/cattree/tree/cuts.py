@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cattree.jit import Array, expanded, inlined, inner_kernel
+from cattree.runtime.jit import Array, expanded, inlined, inner_kernel
 from cattree.tree.sums import CURVATURE, ENTROPY, OUTPUTS, WEIGHT, Rules, score_from, term
 
 _INSERTION_RUN = 16

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cattree.jit import Array
+from cattree.runtime.jit import Array
 
 # Kinds of node, and their branches in order.
 LEAF = 0

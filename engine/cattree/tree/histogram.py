@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from cattree.intrinsics import LANES, add_lanes, copy_lanes, lowest_bit
-from cattree.jit import Array, inlined, inner_kernel
+from cattree.runtime.intrinsics import LANES, add_lanes, copy_lanes, lowest_bit
+from cattree.runtime.jit import Array, inlined, inner_kernel
 from cattree.tree.binning import BinnedTable
 from cattree.tree.sums import COUNT, CURVATURE, OUTPUTS, WEIGHT, Targets
 

@@ -6,7 +6,7 @@ listed categories and the direction of missing values, so one loop serves every 
 
 import numpy as np
 
-from cattree.jit import Array, Record, as_int, inlined, inner_kernel, kernel
+from cattree.runtime.jit import Array, Record, as_int, inlined, inner_kernel, kernel
 from cattree.tree.binning import NARROW_BINS, BinnedTable
 from cattree.tree.forest import MULTIWAY, SHARED
 from cattree.tree.sums import WEIGHT, copy

@@ -2,8 +2,8 @@
 
 import math
 
-from cattree.intrinsics import uniform
-from cattree.jit import Array, Record, expanded, inner_kernel
+from cattree.runtime.intrinsics import uniform
+from cattree.runtime.jit import Array, Record, expanded, inner_kernel
 from cattree.tree.cuts import best_cut, order_by_mean
 from cattree.tree.forest import CATEGORICAL, LEAF, MULTIWAY, NUMERIC, PRESENCE, SHARED
 from cattree.tree.subsets import best_subset, order_by_component

@@ -5,8 +5,8 @@ Each search rearranges `order` so that the left side comes first, and answers as
 
 import math
 
-from cattree.intrinsics import lowest_bit, uniform
-from cattree.jit import Array, expanded, inlined, inner_kernel
+from cattree.runtime.intrinsics import lowest_bit, uniform
+from cattree.runtime.jit import Array, expanded, inlined, inner_kernel
 from cattree.tree.cuts import best_cut, order_by_mean, sort_by_key
 from cattree.tree.sums import (
     CURVATURE,

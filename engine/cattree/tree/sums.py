@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cattree.intrinsics import LANES
-from cattree.jit import Array, inlined
+from cattree.runtime.intrinsics import LANES
+from cattree.runtime.jit import Array, inlined
 
 COUNT, WEIGHT, CURVATURE, OUTPUTS = range(4)
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cattree.intrinsics import LANES
-from cattree.jit import Array
+from cattree.runtime.intrinsics import LANES
+from cattree.runtime.jit import Array
 from cattree.tree.binning import NARROW_BINS, BinnedTable
 from cattree.tree.forest import NODE
 from cattree.tree.histogram import BLOCK_ROWS

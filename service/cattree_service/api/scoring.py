@@ -8,13 +8,13 @@ from pydantic import ConfigDict, Field
 from starlette.types import Receive, Scope
 from typing_extensions import TypedDict
 
-from cattree.data.like_rows import read_like_rows
-from cattree.data.table import Table
+from cattree.data.sources.columnar_json import read_like_rows
+from cattree.data.sources.table import Table
 from cattree.errors import Notice
 from cattree.model import Model
 from cattree.params import CounterMode, Options
 from cattree.results import Prediction
-from cattree.threads import available_threads
+from cattree.runtime.threads import available_threads
 from cattree_service import tables
 from cattree_service.api.json import dumps
 from cattree_service.api.receiving import SMALL_BODY

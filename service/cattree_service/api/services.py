@@ -16,7 +16,7 @@ import anyio.to_thread
 from fastapi import Depends, Request
 
 from cattree.model import Model
-from cattree.threads import available_threads
+from cattree.runtime.threads import available_threads
 from cattree.warmup import warm_prediction
 from cattree_service.api.helpers import Helpers
 from cattree_service.api.receiving import Bodies

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from cattree.data.cells import to_cells
-from cattree.data.table import Table, as_table
+from cattree.data.sources.table import Table, as_table
 from cattree_service.tables.sources import json_value
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cattree.data.table import as_table
+from cattree.data.sources.table import as_table
 from cattree.results import Prediction
 from cattree_service.api.json import dumps
 from cattree_service.api.receiving import SMALL_BODY

@@ -7,7 +7,7 @@ from pathlib import Path
 from cattree.data.cells import to_cells
 from cattree.data.inference import Inference
 from cattree.data.selection import check_size
-from cattree.data.table import Table
+from cattree.data.sources.table import Table
 from cattree.errors import InputError
 from cattree.limits import Limits
 from cattree_service.tables.batches import Batch

@@ -9,7 +9,7 @@ import numpy as np
 
 from cattree.explain.sketch import COLOURS
 from cattree.explain.wording import class_text, number_text
-from cattree.trained import Trained
+from cattree.storage.trained import Trained
 
 # The plot's edges in the template's view box.
 LEFT, RIGHT, TOP, BOTTOM = 54, 306, 8, 218

@@ -10,7 +10,7 @@ from cattree.explain.views import headline
 from cattree.explain.wording import label_text
 from cattree.model import Model
 from cattree.results import Scores
-from cattree.trained import Trained
+from cattree.storage.trained import Trained
 from cattree.tree.forest import parents_of
 from cattree_service.api.trees import TreeChoice
 from cattree_service.web.charts import charts_of

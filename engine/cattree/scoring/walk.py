@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cattree.jit import Array, Record, allocating_kernel, as_int, inlined
+from cattree.runtime.jit import Array, Record, allocating_kernel, as_int, inlined
 from cattree.tree.forest import CATEGORICAL, LEAF, NUMERIC, PRESENCE, SHARED
 
 

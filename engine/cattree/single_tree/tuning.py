@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cattree.jit import Array, allocating_kernel
+from cattree.learning.folds import Split
+from cattree.learning.problem import Problem
 from cattree.params import Params
-from cattree.problem import Problem
-from cattree.sampling import Split
+from cattree.runtime.jit import Array, allocating_kernel
+from cattree.scoring.walk import visit
+from cattree.single_tree.pruning import weakest_links
+from cattree.single_tree.unpruned import Grown
 from cattree.tree.forest import parents_of
-from cattree.tree.grown import Grown
-from cattree.tree.prune import weakest_links
-from cattree.tree.walk import visit
 
 _ALPHAS = np.concatenate([[0.0], np.geomspace(1e-7, 1.0, 57)])  # times the root's impurity
 _SMOOTHINGS = np.concatenate([[0.0], 2.0 ** np.arange(13)])  # times a row's mean weight

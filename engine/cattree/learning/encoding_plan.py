@@ -9,8 +9,8 @@ from cattree.data.values import quote, quote_all
 from cattree.encoders.combinations import find_combinations
 from cattree.encoders.groups import Cells
 from cattree.errors import InputError
+from cattree.learning.problem import Problem
 from cattree.params import Encoder, EncodingParams, Params
-from cattree.problem import Problem
 
 _MOST_BUCKETS = 32  # each class is a feature of every encoded column
 _BUCKETS_A_SIZE = 16  # so the more classes, the fewer combinations

@@ -6,9 +6,9 @@ import numpy as np
 
 from cattree.data.reading import Examples
 from cattree.data.target import Target
-from cattree.jit import Array
-from cattree.predictor import likeliest
 from cattree.results import AtThreshold, EvaluationScores, Scores
+from cattree.runtime.jit import Array
+from cattree.scoring.predictor import likeliest
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _THRESHOLDS = np.arange(101) / 100

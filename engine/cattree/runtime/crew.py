@@ -7,8 +7,8 @@ helper costs nothing, and a part's result never depends on who did it.
 
 import numpy as np
 
-from cattree.intrinsics import atomic_add, atomic_read, atomic_swap, pause, yield_processor
-from cattree.jit import Array, inlined
+from cattree.runtime.intrinsics import atomic_add, atomic_read, atomic_swap, pause, yield_processor
+from cattree.runtime.jit import Array, inlined
 
 # The board's cells. Those that different threads write are a cache line apart.
 _UNCLAIMED, _FINISHED, _DISMISSED, JOB, NODE, SIBLING, N_PARTS = 0, 8, 16, 24, 25, 26, 27

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cattree.data.reading import Examples
-from cattree.jit import Array
-from cattree.problem import Problem
+from cattree.learning.problem import Problem
+from cattree.runtime.jit import Array
 
 _FOLDS = 5
 

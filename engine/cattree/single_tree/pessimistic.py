@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cattree.jit import Array, allocating_kernel
+from cattree.runtime.jit import Array, allocating_kernel
+from cattree.scoring.walk import branch_of
 from cattree.tree.binning import NARROW_BINS, BinnedTable
 from cattree.tree.forest import LEAF, SHARED, Forest, cut_back
-from cattree.tree.walk import branch_of
 
 _PREFER_SIMPLER = 0.1  # errors that C4.5 concedes to the smaller tree
 _NO_FEWER_ERRORS = 1e-3

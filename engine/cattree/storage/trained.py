@@ -6,8 +6,8 @@ from typing import Any
 from cattree.data.schema import Schema
 from cattree.data.target import Target
 from cattree.errors import Notice
-from cattree.predictor import Predictor
 from cattree.results import TrainingMetrics
+from cattree.scoring.predictor import Predictor
 
 _BYTES_A_CATEGORY = 300  # its label, and its entries in the dictionaries that find it
 _SERVING_FACTOR = 4  # hash tables and the batch scorer come on top of the stored arrays

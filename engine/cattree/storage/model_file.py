@@ -16,10 +16,10 @@ from cattree.data.target import Target
 from cattree.encoders.statistics import Statistic
 from cattree.encoders.stored import Encoders, Source
 from cattree.errors import ModelFileError, Notice
-from cattree.integrity import check_indices
-from cattree.jit import Array
-from cattree.predictor import Predictor
-from cattree.trained import Trained
+from cattree.runtime.jit import Array
+from cattree.scoring.predictor import Predictor
+from cattree.storage.integrity import check_indices
+from cattree.storage.trained import Trained
 from cattree.tree.forest import NODE, Forest
 
 FORMAT = 1

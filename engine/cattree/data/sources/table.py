@@ -7,9 +7,9 @@ from functools import cached_property, reduce
 from operator import countOf, iadd, itemgetter
 from typing import Any, NamedTuple
 
-from cattree.data import frames
 from cattree.data.cells import RawColumn
 from cattree.data.names import NameIndex, closest, differs_in_case, name_of, refuse_repeats
+from cattree.data.sources import frames
 from cattree.data.values import quote
 from cattree.errors import Fault, InputError
 

@@ -13,10 +13,10 @@ import numpy as np
 from pydantic_core import from_json
 
 from cattree.data.cells import Distinct, Numbers, RawColumn, to_cells
-from cattree.data.table import Columns
+from cattree.data.sources.table import Columns
 from cattree.errors import InputError
-from cattree.intrinsics import lowest_bit, scramble, word_at
-from cattree.jit import Array, allocating_kernel, as_int, inlined, kernel
+from cattree.runtime.intrinsics import lowest_bit, scramble, word_at
+from cattree.runtime.jit import Array, allocating_kernel, as_int, inlined, kernel
 
 _SPACE = rb"[ \t\n\r]*+"
 _TEXT = rb'"(?:[^"\\]++|\\.)*+"'

@@ -8,14 +8,14 @@ from typing import Self
 
 import numpy as np
 
-from cattree.boosting.program import build_program
-from cattree.boosting.scorer import run_program
 from cattree.encoders.stored import Encoders
-from cattree.jit import Array, allocating_kernel, kernel, with_first
 from cattree.params import CounterMode
-from cattree.threads import available_threads, map_in_threads
+from cattree.runtime.jit import Array, allocating_kernel, kernel, with_first
+from cattree.runtime.threads import available_threads, map_in_threads
+from cattree.scoring.batch_scorer import run_program
+from cattree.scoring.program import build_program
+from cattree.scoring.walk import add_leaf_values
 from cattree.tree.forest import LEAF, Forest
-from cattree.tree.walk import add_leaf_values
 
 # How summed leaf values become answers. SIGMOID has one output, the second class's logit.
 IDENTITY, SIGMOID, SOFTMAX = range(3)

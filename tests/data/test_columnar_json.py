@@ -8,7 +8,7 @@ import pytest
 from pydantic_core import from_json
 
 from cattree.data.cells import to_cells
-from cattree.data.like_rows import read_like_rows
+from cattree.data.sources.columnar_json import read_like_rows
 
 pytestmark = pytest.mark.kernel
 

@@ -17,7 +17,7 @@ import numpy as np
 
 from cattree.encoders.statistics import COUNT
 from cattree.encoders.stored import Encoders
-from cattree.jit import Array, allocating_kernel
+from cattree.runtime.jit import Array, allocating_kernel
 from cattree.tree.forest import CATEGORICAL, LEAF, NUMERIC, PRESENCE, Forest, spans
 
 RANKS = 254  # thresholds in a plane. The byte 255 is left for missing values

@@ -8,9 +8,9 @@ import numpy as np
 
 from cattree.data.reading import Examples
 from cattree.data.schema import Column
-from cattree.jit import Array
 from cattree.params import Params
-from cattree.predictor import Predictor
+from cattree.runtime.jit import Array
+from cattree.scoring.predictor import Predictor
 
 
 @dataclass(frozen=True)

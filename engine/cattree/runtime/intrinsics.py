@@ -10,7 +10,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from cattree.jit import inlined
+from cattree.runtime.jit import inlined
 
 LANES = 4
 VECTOR_ROWS = 256

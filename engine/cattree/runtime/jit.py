@@ -22,7 +22,7 @@ Record = Any  # one element of a structured array, whose fields numba reads as a
 as_int = cast(Callable[[Any], int], np.int64)
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_SOURCE_ROOT = Path(__file__).parent.parent
+_SOURCE_ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(r"^from (cattree[\w.]+) import", re.MULTILINE)
 
 
@@ -104,7 +104,7 @@ def _source_key(module: str) -> str:
     """A hash of a module and the kernels that it imports, as numba misses edits to other files."""
     path = _SOURCE_ROOT.joinpath(*module.split(".")).with_suffix(".py")
     source = path.read_text("utf-8") if path.exists() else ""
-    if "from cattree.jit import" not in source:
+    if "from cattree.runtime.jit import" not in source:
         return ""
     imported = [_source_key(name) for name in _IMPORT.findall(source)]
     parts = [source, *imported, numba.__version__, str(numba.config.BOUNDSCHECK)]

@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from cattree.data.reading import Examples
-from cattree.design import design_stacked
 from cattree.encoders.stored import Encoders
-from cattree.jit import Array, allocating_kernel
+from cattree.learning.problem import Problem
+from cattree.learning.training_table import design_stacked
 from cattree.params import Params
-from cattree.problem import Problem
+from cattree.runtime.jit import Array, allocating_kernel
+from cattree.single_tree.pessimistic import prune_pessimistically
 from cattree.tree.forest import Forest, parents_of, single_tree
 from cattree.tree.grower import Grower, limits_of
-from cattree.tree.pessimistic import prune_pessimistically
 from cattree.tree.sums import (
     COUNT,
     ENTROPY,

@@ -8,10 +8,10 @@ import math
 
 import numpy as np
 
-from cattree.boosting.program import RANKS, Program
 from cattree.encoders.lookup import UNSEEN
-from cattree.intrinsics import VECTOR_ROWS, prefetch, take_steps
-from cattree.jit import Array, allocating_kernel, inlined
+from cattree.runtime.intrinsics import VECTOR_ROWS, prefetch, take_steps
+from cattree.runtime.jit import Array, allocating_kernel, inlined
+from cattree.scoring.program import RANKS, Program
 from cattree.tree.binning import count_all_below
 
 _FEW_ROWS = 6

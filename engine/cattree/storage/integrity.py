@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from cattree.encoders.stored import Encoders
-from cattree.predictor import SIGMOID
-from cattree.trained import Trained
+from cattree.scoring.predictor import SIGMOID
+from cattree.storage.trained import Trained
 from cattree.tree.forest import CATEGORICAL, LEAF, MULTIWAY, PRESENCE, SHARED, Forest, spans
 
 

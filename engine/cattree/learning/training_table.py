@@ -8,10 +8,10 @@ from cattree.data.reading import Examples
 from cattree.encoders.groups import Cells, Groups
 from cattree.encoders.statistics import expand, ordered_values, target_classes, total_tallies
 from cattree.encoders.stored import Encoders, Source
-from cattree.jit import Array
+from cattree.learning.problem import Problem
 from cattree.params import Params
-from cattree.problem import Problem
-from cattree.threads import map_in_threads
+from cattree.runtime.jit import Array
+from cattree.runtime.threads import map_in_threads
 from cattree.tree.binning import BinnedColumn, BinnedTable, bin_categories, bin_numbers, stack
 
 

@@ -5,17 +5,22 @@ from dataclasses import replace
 import numpy as np
 
 from cattree.data.reading import Examples
-from cattree.encoders.plan import Taste, plan_encoding, with_combinations, without_combinations
-from cattree.jit import Array
+from cattree.learning.encoding_plan import (
+    Taste,
+    plan_encoding,
+    with_combinations,
+    without_combinations,
+)
+from cattree.learning.folds import count_folds, fold, set_aside
+from cattree.learning.problem import Fit, Problem
 from cattree.params import Params
-from cattree.predictor import Predictor
-from cattree.problem import Fit, Problem
-from cattree.sampling import count_folds, fold, set_aside
-from cattree.threads import map_in_threads
+from cattree.runtime.jit import Array
+from cattree.runtime.threads import map_in_threads
+from cattree.scoring.predictor import Predictor
+from cattree.single_tree.pruning import prune_on_validation, weakest_links
+from cattree.single_tree.tuning import choose, grid_for, try_grid
+from cattree.single_tree.unpruned import grow_tree
 from cattree.tree.forest import cut_back
-from cattree.tree.grown import grow_tree
-from cattree.tree.prune import prune_on_validation, weakest_links
-from cattree.tree.tuning import choose, grid_for, try_grid
 
 _SCORED_ROWS = 20_000  # cross-validation stops adding folds once it has scored this many
 _RETUNED_ROWS = 5_000  # on fewer, the held-out rows are worth tuning again for

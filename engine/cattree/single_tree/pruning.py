@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from cattree.jit import Array, allocating_kernel
-from cattree.predictor import likeliest
+from cattree.runtime.jit import Array, allocating_kernel
+from cattree.scoring.predictor import likeliest
+from cattree.scoring.walk import visit
 from cattree.tree.forest import LEAF, Forest, cut_back, spans
 from cattree.tree.sums import TIE
-from cattree.tree.walk import visit
 
 
 def prune_on_validation(

@@ -1,0 +1,1 @@
+"""How each kind of column is recognised and read."""

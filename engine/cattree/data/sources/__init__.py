@@ -1,0 +1,1 @@
+"""Rows, columns, data frames and JSON text, each seen as a table of named columns."""

@@ -1,0 +1,1 @@
+"""What both learners share: the problem, its folds, and the table that trees are grown on."""

@@ -1,0 +1,1 @@
+"""Codes in, answers out: the form in which a model serves."""

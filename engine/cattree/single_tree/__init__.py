@@ -1,0 +1,1 @@
+"""The single tree: its defaults, tuning and pruning."""
