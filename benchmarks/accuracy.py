@@ -1,6 +1,6 @@
 """Loss with default params, over the peers' loss on the same folds.
 
-python -m benchmarks.accuracy [--only tree|boosting] [TABLE ...]
+python -m benchmarks.accuracy [--only tree|boosting|text|splits] [NAME ...]
 
 The peers' losses are the recorded ones. On the large tables CatBoost and LightGBM also run here,
 for their CPU time, unless --no-peers is given.
@@ -14,7 +14,8 @@ import time
 from pathlib import Path
 
 import cattree
-from benchmarks import peers
+from benchmarks import peers, uses
+from benchmarks.printing import print_table
 from benchmarks.tables import LARGE, catalogue, load, losses, recorded_peers
 from cattree.runtime.threads import available_threads
 from cattree.warmup import warm_training
@@ -78,34 +79,29 @@ def boosting_row(table, recorded, run_peers):
     }
 
 
-def print_table(rows):
-    headings = list(max(rows.values(), key=len))
-    means = {
-        heading: statistics.geometric_mean(row[heading] for row in rows.values() if heading in row)
-        for heading in headings
-        if "over" in heading.lower()
-    }
-    print(f"\n| Table | {' | '.join(headings)} |\n" + "|---" * (len(headings) + 1) + "|")
-    for name, row in {**rows, "**Geometric mean**": means}.items():
-        cells = [
-            "" if heading not in row else format(row[heading], ".3f" if heading in means else ".5g")
-            for heading in headings
-        ]
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
-
-
 def main():
     parts = {"tree": tree_row, "boosting": boosting_row}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*")
-    parser.add_argument("--only", choices=parts)
+    parser.add_argument("names", nargs="*", help="tables or cases; all of them by default")
+    parser.add_argument("--only", choices=[*parts, *uses.KINDS])
     parser.add_argument("--no-peers", action="store_true")
     arguments = parser.parse_args()
-    names = arguments.tables or sorted(catalogue().keys() - {SEPARABLE})
+    names = dict.fromkeys(parts, sorted(catalogue().keys() - {SEPARABLE}))
+    names |= {part: uses.case_names(part) for part in uses.KINDS}
+    if arguments.only:
+        names = {arguments.only: names[arguments.only]}
+    known = {name for listed in names.values() for name in listed}
+    if unknown := set(arguments.names) - known:
+        parser.error(f"unknown: {', '.join(unknown)}. Choose from {', '.join(sorted(known))}")
     recorded = recorded_peers()
     warm_training()
-    for row_of in [parts[arguments.only]] if arguments.only else parts.values():
-        print_table({n: row_of(load(n), recorded[n], not arguments.no_peers) for n in names})
+    for part, listed in names.items():
+        chosen = [name for name in listed if name in (arguments.names or known)]
+        if chosen and part in uses.KINDS:
+            print_table({name: uses.case_row(name) for name in chosen}, "Case")
+        elif chosen:
+            row_of = parts[part]
+            print_table({n: row_of(load(n), recorded[n], not arguments.no_peers) for n in chosen})
 
 
 if __name__ == "__main__":
