@@ -6,12 +6,21 @@ from typing import TYPE_CHECKING
 from fastapi import FastAPI
 from starlette.types import ASGIApp
 
-from cattree_service.api import datasets, explain, health, jobs, models, predict, train, trees
-from cattree_service.api.errors import handle_errors
-from cattree_service.api.openapi import DescribedApi
-from cattree_service.api.services import Services
-from cattree_service.inference import routes as inference
-from cattree_service.monitoring import routes as monitoring
+from cattree_service.api import (
+    datasets,
+    explain,
+    health,
+    jobs,
+    metrics,
+    models,
+    predict,
+    train,
+    trees,
+)
+from cattree_service.http.errors import handle_errors
+from cattree_service.http.openapi import DescribedApi
+from cattree_service.oip import routes as oip
+from cattree_service.serving.services import Services
 from cattree_service.web import pages, reference
 
 if TYPE_CHECKING:
@@ -33,7 +42,7 @@ def create_api() -> FastAPI:
     )
     handle_errors(api)
     resources = (train, predict, explain, jobs, datasets, models, trees)
-    for resource in (*resources, pages, reference, health, monitoring, inference):
+    for resource in (*resources, pages, reference, health, metrics, oip):
         api.include_router(resource.router)
     return api
 
@@ -49,5 +58,5 @@ def create_worker_app(worker: "Worker") -> ASGIApp:
     api.state.services = worker
     handle_errors(api)
     api.include_router(health.router)
-    api.include_router(monitoring.worker_router)
+    api.include_router(metrics.worker_router)
     return api

@@ -85,7 +85,7 @@ def test_the_log_is_json_and_holds_no_values_or_keys(guarded):
 def test_an_exception_is_logged_by_type_and_place_without_its_message():
     program = """
 import logging
-from cattree_service.gateway.logs import configure_logging
+from cattree_service.logs import configure_logging
 configure_logging()
 try:
     float("a-private" + "-value")

@@ -6,7 +6,7 @@ import pytest
 import tritonclient.http as triton
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
-from cattree_service.inference.tensors import label_datatype
+from cattree_service.oip.tensors import label_datatype
 from tests.support.churn import churn_rows
 
 KEY = {"X-API-Key": "the-predict-key"}

@@ -18,7 +18,7 @@ DOCUMENT = json.loads(OPENAPI_FILE.read_text())
 
 def test_the_file_has_not_drifted_from_the_code():
     assert create_api().openapi() == DOCUMENT, (
-        "Run: python -m cattree_service.api.openapi > openapi/openapi.json"
+        "Run: python -m cattree_service.http.openapi > openapi/openapi.json"
     )
 
 

@@ -1,1 +1,1 @@
-"""The HTTP routes, one file a resource, and what they share."""
+"""The REST routes, one file for each resource."""

@@ -6,12 +6,12 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request
 from typing_extensions import TypedDict
 
-from cattree_service.api.json import JsonAnswer
-from cattree_service.api.openapi import example, problems
-from cattree_service.api.paging import NewestFirst, Parameters, page_answer
-from cattree_service.api.services import ServicesDep
 from cattree_service.bodies.fields import Id
+from cattree_service.http.json import JsonAnswer
+from cattree_service.http.openapi import example, problems
+from cattree_service.http.paging import NewestFirst, Parameters, page_answer
 from cattree_service.problems import Problem
+from cattree_service.serving.services import ServicesDep
 from cattree_service.store import new_id
 from cattree_service.store.datasets import Dataset
 from cattree_service.tables import MEDIA_TYPES

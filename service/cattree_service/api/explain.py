@@ -8,10 +8,11 @@ from pydantic import ConfigDict, Field
 
 from cattree.params import Label
 from cattree.results import EvaluationScores, Explanation, Path, Scale
-from cattree_service.api.json import JsonAnswer
-from cattree_service.api.openapi import example, json_body, problems
 from cattree_service.api.predict import PredictAnswer, prediction_fields
-from cattree_service.api.scoring import (
+from cattree_service.bodies.fields import Id, Rows
+from cattree_service.http.json import JsonAnswer
+from cattree_service.http.openapi import example, json_body, problems
+from cattree_service.serving.scoring import (
     Data,
     ModelAnswer,
     ModelRequest,
@@ -20,8 +21,7 @@ from cattree_service.api.scoring import (
     check_answer,
     count_rows,
 )
-from cattree_service.api.services import Loaded, ServicesDep
-from cattree_service.bodies.fields import Id, Rows
+from cattree_service.serving.services import Loaded, ServicesDep
 from cattree_service.settings import Settings
 
 router = APIRouter(tags=["Predict"], responses=problems(400, 404, 409, 413, 415, 422, 429))

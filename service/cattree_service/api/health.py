@@ -5,7 +5,7 @@ from typing import Literal
 from fastapi import APIRouter, Request
 from typing_extensions import TypedDict
 
-from cattree_service.api.openapi import problems
+from cattree_service.http.openapi import problems
 from cattree_service.problems import Problem
 
 router = APIRouter(prefix="/health", tags=["Health"], responses=problems())

@@ -13,12 +13,12 @@ from typing_extensions import TypedDict
 from cattree.errors import Notice
 from cattree.params import Task
 from cattree.results import ColumnInfo, TrainingMetrics
-from cattree_service.api import openapi
-from cattree_service.api.json import JsonAnswer
-from cattree_service.api.paging import NewestFirst, Parameters, page_answer
-from cattree_service.api.services import Services, ServicesDep
 from cattree_service.bodies.fields import Id, ModelName
+from cattree_service.http import openapi
+from cattree_service.http.json import JsonAnswer
+from cattree_service.http.paging import NewestFirst, Parameters, page_answer
 from cattree_service.problems import Problem
+from cattree_service.serving.services import Services, ServicesDep
 from cattree_service.store.jobs import Job, JobStatus
 
 router = APIRouter(tags=["Jobs"], responses=openapi.problems(422))

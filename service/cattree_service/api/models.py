@@ -10,11 +10,6 @@ from typing_extensions import TypedDict
 from cattree.errors import Notice
 from cattree.params import Label, Options, Task
 from cattree.results import ColumnInfo, TrainingMetrics
-from cattree_service.api.json import JsonAnswer
-from cattree_service.api.openapi import example, json_body, problems
-from cattree_service.api.paging import CURSOR_DESCRIPTION, PageParameters, Parameters, page_answer
-from cattree_service.api.receiving import SMALL_BODY
-from cattree_service.api.services import ServicesDep
 from cattree_service.bodies.fields import (
     MODEL_NAME_PATTERN,
     AliasName,
@@ -23,7 +18,12 @@ from cattree_service.bodies.fields import (
     VersionText,
 )
 from cattree_service.bodies.parsing import parse
+from cattree_service.http.json import JsonAnswer
+from cattree_service.http.openapi import example, json_body, problems
+from cattree_service.http.paging import CURSOR_DESCRIPTION, PageParameters, Parameters, page_answer
 from cattree_service.problems import Problem
+from cattree_service.serving.receiving import SMALL_BODY
+from cattree_service.serving.services import ServicesDep
 from cattree_service.store.catalog import ModelEntry
 
 router = APIRouter(prefix="/models", tags=["Models"], responses=problems(422))

@@ -7,12 +7,12 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Header, Query, Request
 
 from cattree_service.api.jobs import UNFINISHED, JobAnswer, Wait, job_answer, wait_for
-from cattree_service.api.json import JsonAnswer
-from cattree_service.api.openapi import json_body, problems
-from cattree_service.api.receiving import SMALL_BODY
-from cattree_service.api.services import Services, ServicesDep
+from cattree_service.http.json import JsonAnswer
+from cattree_service.http.openapi import json_body, problems
 from cattree_service.jobs.request import Envelope, TrainRequest, check_request
 from cattree_service.problems import Problem
+from cattree_service.serving.receiving import SMALL_BODY
+from cattree_service.serving.services import Services, ServicesDep
 from cattree_service.store import new_id
 from cattree_service.store.files import sha256_of
 from cattree_service.store.jobs import Job, Submission

@@ -7,12 +7,12 @@ from pydantic import Field
 
 from cattree.explain.views import view_tree
 from cattree.results import Tree, TreeFormat
-from cattree_service.api.json import JsonAnswer
-from cattree_service.api.openapi import example, problems
-from cattree_service.api.paging import Parameters
-from cattree_service.api.services import Loaded, ServicesDep
 from cattree_service.bodies.fields import ModelName, VersionText
+from cattree_service.http.json import JsonAnswer
+from cattree_service.http.openapi import example, problems
+from cattree_service.http.paging import Parameters
 from cattree_service.problems import past_limit
+from cattree_service.serving.services import Loaded, ServicesDep
 
 router = APIRouter(tags=["Models"], responses=problems(404, 409, 422))
 

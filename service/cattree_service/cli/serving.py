@@ -38,9 +38,9 @@ def serve(
         if not no_worker:  # It starts up while this process imports the rest.
             on_exit.callback(EmbeddedWorker().stop)
 
-        from cattree_service.api.services import Services
         from cattree_service.app import create_app
         from cattree_service.server import run_server
+        from cattree_service.serving.services import Services
 
         services = Services(settings, store)
         app = create_app(services)
@@ -69,7 +69,7 @@ def worker(host: Host = "127.0.0.1", port: Port = 8001) -> None:
 @contextmanager
 def _process() -> Iterator[tuple["Settings", ExitStack]]:
     """Set up, and in the end exit without waiting for threads that an outage may hold."""
-    from cattree_service.gateway.logs import configure_logging
+    from cattree_service.logs import configure_logging
     from cattree_service.settings import likely_mistakes, load_settings
 
     settings = load_settings()

@@ -7,10 +7,10 @@ from time import perf_counter
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from cattree_service.api.errors import problem_response
-from cattree_service.gateway import logs
+from cattree_service import logs
 from cattree_service.gateway.access import Access, Headers
 from cattree_service.gateway.forwarding import Forwarding
+from cattree_service.http.errors import problem_response
 from cattree_service.monitoring.requests import count_request
 from cattree_service.settings import Settings
 

@@ -43,8 +43,8 @@ class EmbeddedWorker:
 
 
 def main() -> None:
-    from cattree_service.gateway.logs import configure_logging
     from cattree_service.jobs.child import Child
+    from cattree_service.logs import configure_logging
     from cattree_service.settings import load_settings
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server to act on.

@@ -19,9 +19,9 @@ from typing import Any, BinaryIO
 from pydantic_core import from_json, to_json
 
 from cattree.errors import CattreeError
-from cattree_service.gateway.logs import configure_logging
 from cattree_service.jobs.processes import follow_parent
 from cattree_service.jobs.request import check_request, read_request
+from cattree_service.logs import configure_logging
 from cattree_service.problems import Problem, disk_full
 from cattree_service.settings import Settings, load_settings
 

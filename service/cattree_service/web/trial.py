@@ -12,9 +12,9 @@ from cattree.explain.wording import class_text, label_text, number_text
 from cattree.model import Model
 from cattree.results import Explanation
 from cattree_service.api.explain import explain_within_limits
-from cattree_service.api.scoring import ModelRequest
-from cattree_service.api.services import Loaded
 from cattree_service.problems import Problem
+from cattree_service.serving.scoring import ModelRequest
+from cattree_service.serving.services import Loaded
 from cattree_service.settings import Settings
 
 _MOST_FIELDS = 300

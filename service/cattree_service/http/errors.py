@@ -8,8 +8,8 @@ from starlette.responses import Response
 from starlette.types import Scope
 
 from cattree.errors import CattreeError
-from cattree_service.api.json import JsonAnswer
 from cattree_service.bodies.parsing import invalid_request
+from cattree_service.http.json import JsonAnswer
 from cattree_service.problems import MEDIA_TYPE, Problem
 
 

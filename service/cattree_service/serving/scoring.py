@@ -16,15 +16,15 @@ from cattree.params import CounterMode, Options
 from cattree.results import Prediction
 from cattree.runtime.threads import available_threads
 from cattree_service import tables
-from cattree_service.api.json import dumps
-from cattree_service.api.receiving import SMALL_BODY
-from cattree_service.api.services import Loaded, Services
 from cattree_service.bodies.fields import ModelName, Rows, VersionNumber, VersionText
 from cattree_service.bodies.outline import check_outline
 from cattree_service.bodies.parsing import parse
 from cattree_service.bodies.sizes import TableLimits
+from cattree_service.http.json import dumps
 from cattree_service.monitoring.predictions import count_prediction
 from cattree_service.problems import Problem, past_limit
+from cattree_service.serving.receiving import SMALL_BODY
+from cattree_service.serving.services import Loaded, Services
 from cattree_service.settings import Settings
 
 # Up to these sizes a prediction stays on the event loop: its cells, and its rows times the trees'

@@ -12,9 +12,9 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from prometheus_client.registry import Collector
 from starlette.responses import PlainTextResponse
 
-from cattree_service.api.openapi import problems
-from cattree_service.api.services import Services, ServicesDep
+from cattree_service.http.openapi import problems
 from cattree_service.problems import Problem
+from cattree_service.serving.services import Services, ServicesDep
 
 if TYPE_CHECKING:
     from cattree_service.jobs.worker import Worker

@@ -18,13 +18,13 @@ from fastapi import Depends, Request
 from cattree.model import Model
 from cattree.runtime.threads import available_threads
 from cattree.warmup import warm_prediction
-from cattree_service.api.helpers import Helpers
-from cattree_service.api.receiving import Bodies
 from cattree_service.bodies.sizes import TableLimits
 from cattree_service.problems import Problem
+from cattree_service.serving.cache import ModelCache
+from cattree_service.serving.readers import Helpers
+from cattree_service.serving.receiving import Bodies
 from cattree_service.settings import Settings
 from cattree_service.store import Store, database
-from cattree_service.store.cache import ModelCache
 from cattree_service.store.catalog import Catalog, ModelEntry, VersionRef
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from cattree.errors import Fault
 from cattree.params import Label
-from cattree_service.inference.messages import Datatype, InputTensor
+from cattree_service.oip.messages import Datatype, InputTensor
 from cattree_service.problems import Problem
 
 _DTYPES: dict[Datatype, str] = {

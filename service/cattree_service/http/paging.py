@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from cattree_service.api.json import JsonAnswer
+from cattree_service.http.json import JsonAnswer
 
 Item = TypeVar("Item")
 

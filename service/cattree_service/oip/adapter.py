@@ -4,21 +4,21 @@ from typing import Any
 
 from cattree.data.sources.table import as_table
 from cattree.results import Prediction
-from cattree_service.api.json import dumps
-from cattree_service.api.receiving import SMALL_BODY
-from cattree_service.api.scoring import score
-from cattree_service.api.services import Loaded, Services
 from cattree_service.bodies.outline import CELLS_PER_CONTAINER, outline_of
 from cattree_service.bodies.parsing import parse
 from cattree_service.bodies.sizes import TableLimits
-from cattree_service.inference import tensors
-from cattree_service.inference.messages import (
+from cattree_service.http.json import dumps
+from cattree_service.oip import tensors
+from cattree_service.oip.messages import (
     InferRequest,
     ModelMetadata,
     OutputName,
     TensorMetadata,
 )
 from cattree_service.problems import Problem, past_limit
+from cattree_service.serving.receiving import SMALL_BODY
+from cattree_service.serving.scoring import score
+from cattree_service.serving.services import Loaded, Services
 
 HEADER_LENGTH = "Inference-Header-Content-Length"
 # More than an input's own fields, or the request's parameters, add to the counts of an outline.

@@ -1,4 +1,4 @@
-"""The OpenAPI description. `python -m cattree_service.api.openapi` prints it."""
+"""The OpenAPI description. `python -m cattree_service.http.openapi` prints it."""
 
 import json
 from collections.abc import Callable

@@ -7,13 +7,12 @@ from fastapi import APIRouter, Header, Request
 from starlette.responses import Response
 
 from cattree_service.api import health
-from cattree_service.api.json import JsonAnswer
-from cattree_service.api.openapi import json_body, problems
-from cattree_service.api.services import Services, ServicesDep
 from cattree_service.bodies.fields import ModelName, VersionText
-from cattree_service.gateway.logs import request_id
-from cattree_service.inference import adapter
-from cattree_service.inference.messages import (
+from cattree_service.http.json import JsonAnswer
+from cattree_service.http.openapi import json_body, problems
+from cattree_service.logs import request_id
+from cattree_service.oip import adapter
+from cattree_service.oip.messages import (
     InferAnswer,
     InferenceError,
     InferRequest,
@@ -24,6 +23,7 @@ from cattree_service.inference.messages import (
     ServerReady,
 )
 from cattree_service.problems import Problem
+from cattree_service.serving.services import Services, ServicesDep
 
 _BINARY = "application/octet-stream"
 

@@ -1,0 +1,1 @@
+"""The HTTP side of every route: statuses, answers, parameters and the OpenAPI description."""

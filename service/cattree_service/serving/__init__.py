@@ -1,0 +1,1 @@
+"""What the routes and pages share: models in memory, capacity, limits and scoring."""
