@@ -4,14 +4,15 @@ import struct
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, timezone
 from itertools import count
 from operator import countOf, itemgetter
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cattree.data.values import LARGEST_EXACT, UnusableValueError, plain
+from cattree.data.values import LARGEST_EXACT, UnusableValueError, plain, widen
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -65,8 +66,17 @@ class Numbers:
             return Distinct(numbers.astype(np.int64).tolist(), index)
         return Distinct(numbers.tolist(), index)
 
-    def only(self, keep: Mask) -> "Numbers":
-        return Numbers(np.where(keep, self.array, np.nan))
+    def only(self, keep: Mask) -> Self:
+        return type(self)(np.where(keep, self.array, np.nan))
+
+
+@dataclass(frozen=True, slots=True)
+class Durations(Numbers):
+    """Lengths of time, in seconds. NaN is missing."""
+
+    def distinct(self) -> Distinct:
+        seconds, index = _unique(self.array)
+        return Distinct([timedelta(seconds=each) for each in seconds.tolist()], index)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,16 +84,29 @@ class Moments:
     """Points in time, as datetime64[us] in UTC. NaT is missing."""
 
     array: NDArray[np.datetime64]
+    offsets: NDArray[Any] | None = None
+    """For each row, the seconds by which its local time is ahead of UTC. None means all zero."""
 
     def distinct(self) -> Distinct:
-        moments, index = np.unique(self.array, return_inverse=True)
-        return Distinct(moments.tolist(), index)
+        if self.offsets is None:
+            moments, index = np.unique(self.array, return_inverse=True)
+            return Distinct(moments.tolist(), index)
+        offsets = np.where(np.isnat(self.array), 0, self.offsets).astype(np.int64)
+        pairs, index = np.unique([self.array.view(np.int64), offsets], axis=1, return_inverse=True)
+        in_utc = pairs[0].astype(_MICROSECONDS).tolist()
+        return Distinct(list(map(_in_zone, in_utc, pairs[1].tolist())), index.ravel())
 
     def only(self, keep: Mask) -> "Moments":
-        return Moments(np.where(keep, self.array, np.datetime64("NaT", "us")))
+        return Moments(np.where(keep, self.array, np.datetime64("NaT", "us")), self.offsets)
 
     def seconds(self) -> Floats:
         return np.where(np.isnat(self.array), np.nan, self.array.view(np.int64) / 1e6)
+
+
+def _in_zone(in_utc: Any, offset: int) -> Any:
+    if not isinstance(in_utc, datetime) or not datetime.min.year < in_utc.year < datetime.max.year:
+        return in_utc
+    return in_utc.replace(tzinfo=UTC).astimezone(timezone(timedelta(seconds=offset)))
 
 
 Cells = Distinct | Numbers | Moments
@@ -175,8 +198,7 @@ def from_array(array: NDArray[Any]) -> RawColumn:
         return to_cells(from_array(array.data)).only(~np.ma.getmaskarray(array))
     kind = array.dtype.kind
     if kind == "f":
-        narrow = array.dtype.itemsize < 8
-        return Numbers(_widen(array) if narrow else array.astype(np.float64, copy=False))
+        return Numbers(widen(array))
     if kind in "iu":
         if array.max(initial=0) <= LARGEST_EXACT and array.min(initial=0) >= -LARGEST_EXACT:
             return Numbers(array.astype(np.float64))
@@ -187,27 +209,8 @@ def from_array(array: NDArray[Any]) -> RawColumn:
     if kind == "M":
         return Moments(array.astype(_MICROSECONDS))
     if kind == "m":
-        return Numbers(array.astype("timedelta64[us]") / np.timedelta64(1, "s"))
+        return Durations(array.astype("timedelta64[us]") / np.timedelta64(1, "s"))
     return array.tolist()  # type: ignore[no-any-return]
-
-
-def _widen(narrow: NDArray[Any]) -> Floats:
-    """Each float32 as the float64 that prints the same, so that 0.1 stays 0.1."""
-    with np.errstate(all="ignore"):
-        wide = narrow.astype(np.float64)
-        size = np.abs(wide)
-        pending = np.isfinite(wide) & ((wide != np.floor(wide)) | (size > 1e3))
-        # In this range the powers of ten below are exact, so the division rounds correctly.
-        rows = np.flatnonzero(pending & (size >= 1e-12) & (size < 1e6) & (narrow.itemsize == 4))
-        scale = 10.0 ** (5 - np.floor(np.log10(size[rows])))
-        for _digits in range(6, 10):
-            rounded = np.rint(wide[rows] * scale) / scale
-            fits = rounded.astype(narrow.dtype) == narrow[rows]
-            wide[rows[fits]] = rounded[fits]
-            pending[rows[fits]] = False
-            rows, scale = rows[~fits], scale[~fits] * 10
-    wide[pending] = narrow[pending].astype(str).astype(np.float64)
-    return wide
 
 
 def _unique(numbers: Floats) -> tuple[Floats, Indices]:
