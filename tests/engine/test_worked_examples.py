@@ -10,8 +10,8 @@ from tests.support.textbook import read_expected
 
 
 @pytest.fixture(scope="module")
-def expected(test_data):
-    return read_expected(test_data)
+def expected():
+    return read_expected()
 
 
 def assert_reproduced(example, classes, encoder, features, mode=None):

@@ -15,6 +15,7 @@ from tests.service.helpers import (
     start_job,
 )
 from tests.support.server import wait_until
+from tests.support.textbook import read_expected
 
 MODES = ("SkipTest", "PrefixTest", "FullTest")
 WHOLE_TREE = {"pruning": "none", "smoothing": 0, "min_samples_leaf": 0, "validation_fraction": 0}
@@ -160,8 +161,8 @@ def test_the_counter_modes_differ_where_they_should_and_change_nothing(server):
     assert server.predict("counted", rows) == before
 
 
-def test_the_textbook_encodings_are_reproduced(server, test_data):
-    examples = json.loads((test_data / "textbook/expected.json").read_text())["ctr"]
+def test_the_textbook_encodings_are_reproduced(server):
+    examples = read_expected()["ctr"]
 
     def columns(example, targets, encoder, **fields):
         rows = [{"c": c, "y": y} for c, y in zip(example["x"], targets, strict=True)]

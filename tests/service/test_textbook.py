@@ -14,20 +14,20 @@ _NUMBERS = count()
 
 
 @pytest.fixture(scope="module")
-def expected(test_data):
-    return read_expected(test_data)
+def expected():
+    return read_expected()
 
 
 class Book:
     """Trains on a textbook table. `model` is the name of the last model."""
 
-    def __init__(self, server, test_data):
-        self.server, self.test_data, self.model = server, test_data, None
+    def __init__(self, server):
+        self.server, self.model = server, None
 
     def rows(self, name):
         return [
             {key: float(cell) if key in NUMERIC else cell for key, cell in row.items()}
-            for row in read_rows(self.test_data, name)
+            for row in read_rows(name)
         ]
 
     def nodes(self, rows, features=None, fields=None, **params):
@@ -46,8 +46,8 @@ class Book:
 
 
 @pytest.fixture
-def book(server, test_data):
-    return Book(server, test_data)
+def book(server):
+    return Book(server)
 
 
 def close_to(figure):

@@ -1,8 +1,10 @@
-"""The textbook tables and their worked results, in the folder of third-party data."""
+"""The textbook tables and their worked results, which `tests/textbook` holds and credits."""
 
 import csv
 import json
+from pathlib import Path
 
+FOLDER = Path(__file__).parents[1] / "textbook"
 ID3 = {
     "criterion": "entropy",
     "split": "multiway",
@@ -18,11 +20,11 @@ ID3 = {
 }
 
 
-def read_expected(test_data):
-    return json.loads((test_data / "textbook" / "expected.json").read_text("utf-8"))
+def read_expected():
+    return json.loads((FOLDER / "expected.json").read_text("utf-8"))
 
 
-def read_rows(test_data, name):
+def read_rows(name):
     """Cells are text, or None where they are empty. The first column is an id."""
-    with (test_data / "textbook" / f"{name}.csv").open(encoding="utf-8") as stream:
+    with (FOLDER / f"{name}.csv").open(encoding="utf-8") as stream:
         return [{key: cell or None for key, cell in row.items()} for row in csv.DictReader(stream)]
