@@ -7,6 +7,9 @@ from tests.support.server import Server
 
 pytest_plugins = ["tests.support.fixtures"]
 
+# Tests start hundreds of processes, and without bytecode each would compile all that it imports.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):

@@ -40,6 +40,8 @@ def pytest_addoption(parser):
 
 
 def pytest_sessionfinish(session):
+    if hasattr(session.config, "workerinput"):
+        return  # pytest-xdist passes each worker's reports on to the main process.
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     if session.config.getoption("no_skips") and reporter.stats.get("skipped"):
         reporter.write_line("\n--no-skips: the skipped tests fail this run", red=True)
