@@ -1,5 +1,9 @@
-"""The ASGI applications of an API process and of a worker."""
+"""The ASGI applications of an API process and of a worker.
 
+`python -m cattree_service.app` prints the OpenAPI description.
+"""
+
+import json
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
@@ -60,3 +64,7 @@ def create_worker_app(worker: "Worker") -> ASGIApp:
     api.include_router(health.router)
     api.include_router(metrics.worker_router)
     return api
+
+
+if __name__ == "__main__":
+    print(json.dumps(create_api().openapi(), indent=2))

@@ -1,9 +1,8 @@
-"""What the service refuses, and the one place where a cause gets its HTTP status."""
+"""What the service refuses or fails at. `http/statuses.py` gives each code its status."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from http import HTTPStatus
-from typing import Any, Literal, Self, get_args
+from typing import Any, Literal, Self
 
 from cattree.errors import CattreeError, ErrorCode, Fault
 
@@ -41,33 +40,8 @@ ServiceCode = Literal[
 ]
 ProblemCode = Literal[ErrorCode, ServiceCode]
 
-_CODES_BY_STATUS: dict[int, tuple[ProblemCode, ...]] = {
-    400: ("invalid_json", "invalid_encoding"),
-    401: ("unauthorized",),
-    403: ("forbidden",),
-    404: (
-        "not_found",
-        "unknown_model",
-        "unknown_version",
-        "unknown_alias",
-        "unknown_job",
-        "unknown_dataset",
-    ),
-    405: ("method_not_allowed",),
-    408: ("request_timeout",),
-    409: ("in_use", "alias_moved", "job_finished", "damaged_file", "unreadable_model"),
-    413: ("body_too_large",),
-    415: ("unsupported_media_type",),
-    429: ("queue_full", "server_busy"),
-    500: ("internal_error", "worker_lost"),
-    503: ("not_ready", "database_unavailable", "storage_unavailable"),
-    507: ("storage_full",),
-}
-STATUSES: dict[ProblemCode, int] = dict.fromkeys(get_args(ProblemCode), 422) | {
-    code: status for status, codes in _CODES_BY_STATUS.items() for code in codes
-}
-MEDIA_TYPE = "application/problem+json"
-RETRY_AFTER_SECONDS = 2
+# These pass without anyone changing the request, so it is worth trying again.
+_OUTAGES: frozenset[ProblemCode] = frozenset({"database_unavailable", "storage_unavailable"})
 
 
 class SetupError(Exception):
@@ -75,46 +49,29 @@ class SetupError(Exception):
 
 
 class Problem(Exception):
-    """A refusal in the terms of RFC 9457. `code` is for programs, `detail` for people."""
+    """What went wrong. `code` is for programs, `detail` for people."""
 
-    def __init__(
-        self,
-        code: ProblemCode,
-        detail: str,
-        errors: Sequence[Fault] = (),
-        *,
-        headers: dict[str, str] | None = None,
-        job: str | None = None,
-    ) -> None:
+    def __init__(self, code: ProblemCode, detail: str, errors: Sequence[Fault] = ()) -> None:
         super().__init__(detail)
         self.code = code
         self.detail = detail
         self.errors = list(errors)
-        self.job = job
-        self.status = STATUSES[code]
-        self.headers = dict(headers or {})
-        if self.status in (429, 503):
-            self.headers.setdefault("Retry-After", str(RETRY_AFTER_SECONDS))
+
+    @property
+    def is_outage(self) -> bool:
+        return self.code in _OUTAGES
 
     @classmethod
     def of(cls, error: "Problem | CattreeError") -> "Problem":
         return error if isinstance(error, Problem) else cls(error.code, error.detail, error.errors)
 
     @classmethod
-    def from_plain(cls, plain: dict[str, Any], headers: dict[str, str] | None = None) -> Self:
-        errors = [Fault(**fault) for fault in plain["errors"]]
-        return cls(plain["code"], plain["detail"], errors, headers=headers, job=plain.get("job"))
+    def from_plain(cls, plain: dict[str, Any]) -> Self:
+        return cls(plain["code"], plain["detail"], [Fault(**fault) for fault in plain["errors"]])
 
     def to_plain(self) -> dict[str, Any]:
-        plain = {
-            "type": "about:blank",
-            "title": HTTPStatus(self.status).phrase,
-            "status": self.status,
-            "code": self.code,
-            "detail": self.detail,
-            "errors": [asdict(fault) for fault in self.errors],
-        }
-        return plain if self.job is None else plain | {"job": self.job}
+        errors = [asdict(fault) for fault in self.errors]
+        return {"code": self.code, "detail": self.detail, "errors": errors}
 
 
 def past_limit(found: str, setting: str, limit: int, remedy: str) -> Problem:

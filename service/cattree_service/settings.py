@@ -22,7 +22,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from cattree.limits import Limits
+from cattree.internal import Limits
 from cattree_service.problems import SetupError
 
 MIB = 2**20

@@ -8,7 +8,7 @@ from typing import get_args
 
 from cattree.errors import WarningCode
 from cattree_service.app import create_api
-from cattree_service.problems import STATUSES
+from cattree_service.http.statuses import STATUSES
 from tests.service.helpers import churn_rows, upload
 from tests.support.server import Server, wait_until
 
@@ -18,7 +18,7 @@ DOCUMENT = json.loads(OPENAPI_FILE.read_text())
 
 def test_the_file_has_not_drifted_from_the_code():
     assert create_api().openapi() == DOCUMENT, (
-        "Run: python -m cattree_service.http.openapi > openapi/openapi.json"
+        "Run: python -m cattree_service.app > openapi/openapi.json"
     )
 
 

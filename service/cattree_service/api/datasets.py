@@ -7,11 +7,12 @@ from fastapi import APIRouter, Query, Request
 from typing_extensions import TypedDict
 
 from cattree_service.bodies.fields import Id
+from cattree_service.http.dependencies import ServicesDep
 from cattree_service.http.json import JsonAnswer
 from cattree_service.http.openapi import example, problems
-from cattree_service.http.paging import NewestFirst, Parameters, page_answer
+from cattree_service.http.paging import NewestFirst, page_answer
+from cattree_service.http.parameters import Parameters
 from cattree_service.problems import Problem
-from cattree_service.serving.services import ServicesDep
 from cattree_service.store import new_id
 from cattree_service.store.datasets import Dataset
 from cattree_service.tables import MEDIA_TYPES
@@ -73,7 +74,7 @@ async def upload_dataset(
         source, table = folder / "upload", folder / "dataset"
         with services.bodies.open(request.scope, request.receive, "max_dataset_bytes") as body:
             await body.save(source)
-            summary = await services.helpers.run(
+            summary = await services.readers.run(
                 "convert", source=source, destination=table, content_type=content_type
             )
         file = await services.transfer(store.put, "datasets", dataset_id, table)

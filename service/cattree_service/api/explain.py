@@ -1,17 +1,19 @@
 """POST /explain and POST /evaluate."""
 
-from functools import partial
 from typing import Any, NotRequired
 
 from fastapi import APIRouter, Request
 from pydantic import ConfigDict, Field
 
 from cattree.params import Label
-from cattree.results import EvaluationScores, Explanation, Path, Scale
+from cattree.results import EvaluationScores, Path, Scale
 from cattree_service.api.predict import PredictAnswer, prediction_fields
 from cattree_service.bodies.fields import Id, Rows
+from cattree_service.http.dependencies import ServicesDep
 from cattree_service.http.json import JsonAnswer
 from cattree_service.http.openapi import example, json_body, problems
+from cattree_service.serving.explaining import explain_within_limits
+from cattree_service.serving.models import Loaded
 from cattree_service.serving.scoring import (
     Data,
     ModelAnswer,
@@ -21,7 +23,6 @@ from cattree_service.serving.scoring import (
     check_answer,
     count_rows,
 )
-from cattree_service.serving.services import Loaded, ServicesDep
 from cattree_service.settings import Settings
 
 router = APIRouter(tags=["Predict"], responses=problems(400, 404, 409, 413, 415, 422, 429))
@@ -93,17 +94,6 @@ async def evaluate(request: Request, services: ServicesDep) -> JsonAnswer:
     return JsonAnswer(
         await answer_rows(services, request.scope, request.receive, EvaluateRequest, _evaluation)
     )
-
-
-def explain_within_limits(
-    settings: Settings, loaded: Loaded, data: Data, request: ModelRequest
-) -> Explanation:
-    """`Model.explain`, on one thread so that a long explanation leaves the rest to predictions."""
-    model, mode, check_size = loaded.model, request.counter_mode, partial(check_answer, settings)
-    check_size(model._explainer.numbers_for(count_rows(data)))
-    codes, warnings = model._schema.read(data, strict=request.strict)
-    prediction = model._score(codes, warnings, mode, request.threshold)
-    return model._explainer.explain(codes, prediction, mode, 1, check_size)
 
 
 def _explanations(

@@ -5,8 +5,8 @@ from typing import Literal
 from fastapi import APIRouter, Request
 from typing_extensions import TypedDict
 
+from cattree_service.http.dependencies import require_ready
 from cattree_service.http.openapi import problems
-from cattree_service.problems import Problem
 
 router = APIRouter(prefix="/health", tags=["Health"], responses=problems())
 
@@ -24,6 +24,5 @@ async def live() -> Health:
 @router.get("/ready")
 async def ready(request: Request) -> Health:
     """A prediction would be answered without compiling. An outage does not change that."""
-    if reason := request.app.state.services.waiting_for:
-        raise Problem("not_ready", reason)
+    require_ready(request)
     return {"status": "ready"}

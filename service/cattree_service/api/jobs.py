@@ -15,10 +15,13 @@ from cattree.params import Task
 from cattree.results import ColumnInfo, TrainingMetrics
 from cattree_service.bodies.fields import Id, ModelName
 from cattree_service.http import openapi
+from cattree_service.http.dependencies import ServicesDep
 from cattree_service.http.json import JsonAnswer
-from cattree_service.http.paging import NewestFirst, Parameters, page_answer
+from cattree_service.http.paging import NewestFirst, page_answer
+from cattree_service.http.parameters import Parameters
+from cattree_service.http.statuses import document_of
 from cattree_service.problems import Problem
-from cattree_service.serving.services import Services, ServicesDep
+from cattree_service.serving.services import Services
 from cattree_service.store.jobs import Job, JobStatus
 
 router = APIRouter(tags=["Jobs"], responses=openapi.problems(422))
@@ -121,7 +124,7 @@ def describe_job(job: Job) -> dict[str, Any]:
         "status": job.status,
         "progress": job.progress,
         **(job.result or _NO_RESULT),
-        "error": job.error,
+        "error": job.error and document_of(Problem.from_plain(job.error)),
         "created_at": job.created_at,
         "started_at": job.started_at,
         "finished_at": job.finished_at,

@@ -12,9 +12,10 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from prometheus_client.registry import Collector
 from starlette.responses import PlainTextResponse
 
+from cattree_service.http.dependencies import ServicesDep
 from cattree_service.http.openapi import problems
 from cattree_service.problems import Problem
-from cattree_service.serving.services import Services, ServicesDep
+from cattree_service.serving.services import Services
 
 if TYPE_CHECKING:
     from cattree_service.jobs.worker import Worker
@@ -72,7 +73,7 @@ async def _jobs(services: Services) -> list[Metric]:
 
 
 def _memory(services: Services) -> list[Metric]:
-    cache, in_flight = services.cache, services.bodies.bytes_in_flight
+    cache, in_flight = services.models.cache, services.bodies.bytes_in_flight
     return [
         CounterMetricFamily("cattree_cache_hits", "Uses of a model in memory.", cache.hits),
         CounterMetricFamily("cattree_cache_misses", "Waits for a model to load.", cache.misses),

@@ -9,10 +9,12 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from cattree.errors import CattreeError
 from cattree.params import Label
 from cattree.results import EncodedFeature, Prediction
+from cattree_service.http.dependencies import ServicesDep
 from cattree_service.http.errors import internal_error, problem_response, route_path
 from cattree_service.http.json import JsonAnswer
 from cattree_service.http.openapi import example, json_body, problems
 from cattree_service.problems import Problem
+from cattree_service.serving.models import Loaded
 from cattree_service.serving.scoring import (
     Data,
     ModelAnswer,
@@ -22,7 +24,7 @@ from cattree_service.serving.scoring import (
     count_rows,
     score,
 )
-from cattree_service.serving.services import Loaded, Services, ServicesDep
+from cattree_service.serving.services import Services
 from cattree_service.settings import Settings
 
 logger = logging.getLogger(__name__)

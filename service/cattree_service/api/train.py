@@ -4,15 +4,16 @@ import hashlib
 from pathlib import Path
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Header, Query, Request
+from fastapi import APIRouter, Header, Query, Request, Response
 
 from cattree_service.api.jobs import UNFINISHED, JobAnswer, Wait, job_answer, wait_for
-from cattree_service.http.json import JsonAnswer
+from cattree_service.http.dependencies import ServicesDep
+from cattree_service.http.errors import problem_response
 from cattree_service.http.openapi import json_body, problems
 from cattree_service.jobs.request import Envelope, TrainRequest, check_request
 from cattree_service.problems import Problem
 from cattree_service.serving.receiving import SMALL_BODY
-from cattree_service.serving.services import Services, ServicesDep
+from cattree_service.serving.services import Services
 from cattree_service.store import new_id
 from cattree_service.store.files import sha256_of
 from cattree_service.store.jobs import Job, Submission
@@ -46,7 +47,7 @@ async def train(
     request: Request,
     services: ServicesDep,
     idempotency_key: IdempotencyKey = None,
-) -> JsonAnswer:
+) -> Response:
     """Start a job that adds a version to a model. `Location` names the job.
 
     A job that fails while this request waits is answered with its problem, and its id in `job`.
@@ -55,7 +56,7 @@ async def train(
     job = await wait_for(services, job, parameters.wait, request)
     headers = {"Location": f"{request.scope['root_path']}/jobs/{job.id}"}
     if job.error is not None and parameters.wait:
-        raise Problem.from_plain(job.error | {"job": job.id}, headers)
+        return problem_response(Problem.from_plain(job.error), "/train", headers, job=job.id)
     return job_answer(job, headers)
 
 
@@ -86,4 +87,4 @@ async def _accept(services: Services, path: Path, envelope: Envelope, key: str |
 async def _check(services: Services, path: Path, size: int) -> Envelope:
     if size <= SMALL_BODY:
         return await services.compute(check_request, path, services.settings)
-    return Envelope(**await services.helpers.run("check", request=path))
+    return Envelope(**await services.readers.run("check", request=path))

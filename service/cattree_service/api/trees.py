@@ -5,14 +5,14 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
-from cattree.explain.views import view_tree
 from cattree.results import Tree, TreeFormat
 from cattree_service.bodies.fields import ModelName, VersionText
+from cattree_service.http.dependencies import ServicesDep
 from cattree_service.http.json import JsonAnswer
 from cattree_service.http.openapi import example, problems
-from cattree_service.http.paging import Parameters
+from cattree_service.http.parameters import TreeChoice
 from cattree_service.problems import past_limit
-from cattree_service.serving.services import Loaded, ServicesDep
+from cattree_service.serving.models import Loaded
 
 router = APIRouter(tags=["Models"], responses=problems(404, 409, 422))
 
@@ -53,11 +53,6 @@ class TreeAnswer(Tree):
     version: int
 
 
-class TreeChoice(Parameters):
-    index: int = Field(0, ge=0, description="Which of a boosted model's trees.")
-    node: int = Field(0, ge=0, description="Draw from this node down. Not for JSON.")
-
-
 class TreeParameters(TreeChoice):
     format: TreeFormat = "json"
     max_nodes: int | None = Field(
@@ -88,13 +83,8 @@ def _answer(loaded: Loaded, wanted: TreeParameters, limit: int) -> Response:
             found = f"The tree would hold at least {size:,} numbers and categories"
             raise past_limit(found, "MAX_ANSWER_NUMBERS", limit, "Ask for format=text.")
 
-    view = view_tree(
-        loaded.model._trained,
-        wanted.format,
-        wanted.index,
-        wanted.node,
-        wanted.max_nodes,
-        check_size,
+    view = loaded.model.view_tree(
+        wanted.format, wanted.index, wanted.node, wanted.max_nodes, check_size
     )
     if isinstance(view, str):
         return Response(view, media_type=_MEDIA_TYPES[wanted.format], headers=_INERT)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Literal, TextIO
 from uuid import uuid4
 
-from cattree.data.values import quote, quote_all
+from cattree.internal.tables import quote, quote_all
 from cattree_service.client import Prediction
 from cattree_service.problems import SetupError
 

@@ -4,8 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from cattree.data.cells import to_cells
-from cattree.data.sources.table import Table, as_table
+from cattree.internal.tables import Table, as_table, to_cells
 from cattree_service.tables.sources import json_value
 
 

@@ -15,8 +15,6 @@ Headers = dict[bytes, bytes]
 
 _HEALTH_PATHS = {"/health/live", "/health/ready", "/v2/health/live", "/v2/health/ready"}
 _READING_METHODS = {"GET", "HEAD", "OPTIONS"}
-# Basic makes a browser ask for the key.
-_CHALLENGE = {"WWW-Authenticate": 'Basic realm="cattree", charset="UTF-8"'}
 
 
 class Access:
@@ -58,7 +56,6 @@ class Access:
             "unauthorized",
             f"The key is {'wrong' if offered else 'missing'}. Send one as Authorization: Bearer, "
             "as X-API-Key, or as the Basic password.",
-            headers=_CHALLENGE,
         )
 
     def _is_foreign_host(self, headers: Headers) -> bool:

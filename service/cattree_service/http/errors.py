@@ -10,7 +10,8 @@ from starlette.types import Scope
 from cattree.errors import CattreeError
 from cattree_service.bodies.parsing import invalid_request
 from cattree_service.http.json import JsonAnswer
-from cattree_service.problems import MEDIA_TYPE, Problem
+from cattree_service.http.statuses import MEDIA_TYPE, document_of, headers_of, status_of
+from cattree_service.problems import Problem
 
 
 def route_path(scope: Scope) -> str:
@@ -19,11 +20,14 @@ def route_path(scope: Scope) -> str:
     return path.removeprefix(scope.get("root_path", ""))
 
 
-def problem_response(error: Problem | CattreeError, path: str) -> Response:
+def problem_response(
+    error: Problem | CattreeError, path: str, headers: dict[str, str] | None = None, **fields: str
+) -> Response:
     problem = Problem.of(error)
+    status, headers = status_of(problem), headers_of(problem) | (headers or {})
     if f"{path}/".startswith("/v2/"):  # The Open Inference Protocol has its own form.
-        return JsonAnswer({"error": problem.detail}, problem.status, problem.headers)
-    return JsonAnswer(problem.to_plain(), problem.status, problem.headers, MEDIA_TYPE)
+        return JsonAnswer({"error": problem.detail}, status, headers)
+    return JsonAnswer(document_of(problem) | fields, status, headers, MEDIA_TYPE)
 
 
 def internal_error() -> Problem:
@@ -32,14 +36,20 @@ def internal_error() -> Problem:
 
 def handle_errors(app: FastAPI) -> None:
     async def handle(request: Request, error: Exception) -> Response:
-        return problem_response(_problem_of(error, request), route_path(request.scope))
+        path = route_path(request.scope)
+        if isinstance(error, HTTPException) and error.status_code == 405:
+            allowed = ", ".join(_methods_of(request.app, path))
+            problem = Problem(
+                "method_not_allowed", f"{path!r} takes {allowed}, not {request.method}."
+            )
+            return problem_response(problem, path, {"Allow": allowed})
+        return problem_response(_problem_of(error, path), path)
 
     for kind in (Problem, CattreeError, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, handle)
 
 
-def _problem_of(error: Exception, request: Request) -> Problem | CattreeError:
-    path = route_path(request.scope)
+def _problem_of(error: Exception, path: str) -> Problem | CattreeError:
     match error:
         case Problem() | CattreeError():
             return error
@@ -47,10 +57,6 @@ def _problem_of(error: Exception, request: Request) -> Problem | CattreeError:
             return invalid_request(error.errors())
         case HTTPException(status_code=404):
             return Problem("not_found", f"There is no route {path!r}. GET /docs lists them.")
-        case HTTPException(status_code=405):
-            allowed = ", ".join(_methods_of(request.app, path))
-            detail = f"{path!r} takes {allowed}, not {request.method}."
-            return Problem("method_not_allowed", detail, headers={"Allow": allowed})
         case HTTPException() if error.status_code < 500:
             return Problem("invalid_request", error.detail)
     return internal_error()

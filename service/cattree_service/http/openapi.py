@@ -1,6 +1,5 @@
-"""The OpenAPI description. `python -m cattree_service.http.openapi` prints it."""
+"""The OpenAPI description."""
 
-import json
 from collections.abc import Callable
 from http import HTTPStatus
 from typing import Any, NotRequired, TypeVar
@@ -10,7 +9,8 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
 from cattree.errors import Fault
-from cattree_service.problems import MEDIA_TYPE, STATUSES, ProblemCode
+from cattree_service.http.statuses import MEDIA_TYPE, STATUSES
+from cattree_service.problems import ProblemCode
 
 Shape = TypeVar("Shape", bound=type)
 
@@ -86,9 +86,3 @@ class DescribedApi(FastAPI):
             # The empty choice: a server without keys is open.
             document["security"] = [{}, *({name: []} for name in _SECURITY_SCHEMES)]
         return super().openapi()
-
-
-if __name__ == "__main__":
-    from cattree_service.app import create_api
-
-    print(json.dumps(create_api().openapi(), indent=2))

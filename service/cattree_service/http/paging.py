@@ -3,19 +3,14 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from cattree_service.http.json import JsonAnswer
+from cattree_service.http.parameters import Parameters
 
 Item = TypeVar("Item")
 
 CURSOR_DESCRIPTION = "The `next_cursor` of the page before."
-
-
-class Parameters(BaseModel):
-    """A URL's parameters. One that is misspelt is refused, as in a body."""
-
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
 class PageParameters(Parameters):

@@ -102,7 +102,9 @@ class Attempt:
         # The detail may quote the rows, which must stay out of the log.
         logger.info("Job %s failed: %s", job.id, problem.code)
         count_job(problem.code, time.monotonic() - self._started)
-        if self._patiently(self._store.jobs.fail, job.id, self._owner, problem, also=507):
+        if self._patiently(
+            self._store.jobs.fail, job.id, self._owner, problem, also="storage_full"
+        ):
             self._store.files.discard(job.request.key)
 
     def _dataset_path(self, dataset_id: str | None, folder: Path) -> Path | None:
@@ -123,13 +125,13 @@ class Attempt:
                     self.stop.set()
                     return
 
-    def _patiently(self, call: Callable[..., T], *arguments: object, also: int = 503) -> T:
-        """Sit out an outage, and any problem with the status `also`, rather than lose the job."""
+    def _patiently(self, call: Callable[..., T], *arguments: object, also: str | None = None) -> T:
+        """Sit out an outage, and any problem with the code `also`, rather than lose the job."""
         while not self.stop.is_set():
             try:
                 return call(*arguments)
             except Problem as problem:
-                if problem.status not in (503, also):
+                if not problem.is_outage and problem.code != also:
                     raise
             self.stop.wait(_RETRY_INTERVAL)
         raise Stopped

@@ -54,7 +54,7 @@ class Tasks:
     def fit(
         self, request: str, dataset: str | None, validation_dataset: str | None, destination: str
     ) -> dict[str, Any]:
-        from cattree.training import fit
+        from cattree.internal.training import fit
         from cattree_service import tables
         from cattree_service.store.summary import summarise
 
@@ -106,7 +106,7 @@ def _problem_of(error: Exception) -> Problem:
 def _warm_up() -> None:
     import cattree_service.store.summary
     import cattree_service.tables  # noqa: F401
-    from cattree.warmup import warm_training
+    from cattree.internal.training import warm_training
 
     warm_training()
 

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from cattree.data.sources.table import as_table
+from cattree.internal.tables import as_table
 from cattree.results import Prediction
 from cattree_service.bodies.outline import CELLS_PER_CONTAINER, outline_of
 from cattree_service.bodies.parsing import parse
 from cattree_service.bodies.sizes import TableLimits
-from cattree_service.http.json import dumps
+from cattree_service.bodies.writing import dumps
 from cattree_service.oip import tensors
 from cattree_service.oip.messages import (
     InferRequest,
@@ -16,9 +16,10 @@ from cattree_service.oip.messages import (
     TensorMetadata,
 )
 from cattree_service.problems import Problem, past_limit
+from cattree_service.serving.models import Loaded
 from cattree_service.serving.receiving import SMALL_BODY
 from cattree_service.serving.scoring import score
-from cattree_service.serving.services import Loaded, Services
+from cattree_service.serving.services import Services
 
 HEADER_LENGTH = "Inference-Header-Content-Length"
 # More than an input's own fields, or the request's parameters, add to the counts of an outline.
@@ -59,7 +60,7 @@ def infer(
     rows = request.inputs[0].rows
     if rows == 0:
         raise Problem("no_rows", "The inputs are empty. Send at least one row.")
-    limits.check(rows, max(len(request.inputs), len(loaded.model._schema.columns)))
+    limits.check(rows, max(len(request.inputs), loaded.model.n_columns))
 
     options = request.parameters
     columns = tensors.read_columns(request.inputs, memoryview(body)[len(header) :])

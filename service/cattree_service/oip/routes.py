@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Header, Request
 from starlette.responses import Response
 
-from cattree_service.api import health
 from cattree_service.bodies.fields import ModelName, VersionText
+from cattree_service.http.dependencies import ServicesDep, require_ready
 from cattree_service.http.json import JsonAnswer
 from cattree_service.http.openapi import json_body, problems
 from cattree_service.logs import request_id
@@ -23,7 +23,7 @@ from cattree_service.oip.messages import (
     ServerReady,
 )
 from cattree_service.problems import Problem
-from cattree_service.serving.services import Services, ServicesDep
+from cattree_service.serving.services import Services
 
 _BINARY = "application/octet-stream"
 
@@ -64,7 +64,7 @@ async def server_live() -> ServerLive:
 
 @router.get("/health/ready")
 async def server_ready(request: Request) -> ServerReady:
-    await health.ready(request)
+    require_ready(request)
     return {"ready": True}
 
 

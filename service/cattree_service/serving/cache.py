@@ -7,7 +7,8 @@ from collections.abc import Container
 
 import anyio.to_thread
 
-from cattree.model import Model, load
+from cattree import load
+from cattree.internal.serving import ServedModel
 from cattree_service.store.files import FileStore, StoredFile
 
 _LOADS_AT_ONCE = 4
@@ -18,8 +19,8 @@ class ModelCache:
         self.hits = self.misses = self.evictions = 0
         self._files = files
         self._max_bytes = max_bytes
-        self._models: OrderedDict[str, Model] = OrderedDict()
-        self._loading: dict[str, asyncio.Task[Model]] = {}
+        self._models: OrderedDict[str, ServedModel] = OrderedDict()
+        self._loading: dict[str, asyncio.Task[ServedModel]] = {}
         self._limiter = anyio.CapacityLimiter(_LOADS_AT_ONCE)
 
     def __len__(self) -> int:
@@ -30,9 +31,9 @@ class ModelCache:
 
     @property
     def nbytes(self) -> int:
-        return sum(model._nbytes for model in self._models.values())
+        return sum(model.nbytes for model in self._models.values())
 
-    async def get(self, file: StoredFile) -> Model:
+    async def get(self, file: StoredFile) -> ServedModel:
         model = self._models.get(file.key)
         if model is not None:
             self.hits += 1
@@ -41,7 +42,7 @@ class ModelCache:
         self.misses += 1
         return await asyncio.shield(self.load(file))
 
-    def load(self, file: StoredFile) -> asyncio.Task[Model]:
+    def load(self, file: StoredFile) -> asyncio.Task[ServedModel]:
         """Start loading a model. Callers that ask at the same time share one load."""
         if file.key not in self._loading:
             task = self._loading[file.key] = asyncio.create_task(self._load(file))
@@ -53,7 +54,7 @@ class ModelCache:
         for key in [key for key in self._models if key not in keys]:
             del self._models[key]
 
-    async def _load(self, file: StoredFile) -> Model:
+    async def _load(self, file: StoredFile) -> ServedModel:
         try:
             model = await anyio.to_thread.run_sync(self._read, file, limiter=self._limiter)
         finally:
@@ -62,11 +63,11 @@ class ModelCache:
         # The newest model stays even if it alone is over the limit, or it could never serve.
         excess = self.nbytes - self._max_bytes
         while excess > 0 and len(self._models) > 1:
-            excess -= self._models.popitem(last=False)[1]._nbytes
+            excess -= self._models.popitem(last=False)[1].nbytes
             self.evictions += 1
         return model
 
-    def _read(self, file: StoredFile) -> Model:
-        model = load(io.BytesIO(self._files.read(file)))
+    def _read(self, file: StoredFile) -> ServedModel:
+        model = ServedModel(load(io.BytesIO(self._files.read(file))))
         model.predict([{}])  # builds its lookup tables here, and not on the event loop
         return model

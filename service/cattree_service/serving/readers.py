@@ -12,7 +12,7 @@ from cattree_service.settings import Settings
 _AT_ONCE = 2
 
 
-class Helpers:
+class UploadReaders:
     """Children start when they are first needed, and one stays for the next upload."""
 
     def __init__(self, settings: Settings) -> None:

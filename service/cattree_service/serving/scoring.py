@@ -8,23 +8,22 @@ from pydantic import ConfigDict, Field
 from starlette.types import Receive, Scope
 from typing_extensions import TypedDict
 
-from cattree.data.sources.columnar_json import read_like_rows
-from cattree.data.sources.table import Table
 from cattree.errors import Notice
-from cattree.model import Model
+from cattree.internal.serving import ServedModel, available_threads, read_like_rows
+from cattree.internal.tables import Table
 from cattree.params import CounterMode, Options
 from cattree.results import Prediction
-from cattree.runtime.threads import available_threads
 from cattree_service import tables
 from cattree_service.bodies.fields import ModelName, Rows, VersionNumber, VersionText
 from cattree_service.bodies.outline import check_outline
 from cattree_service.bodies.parsing import parse
 from cattree_service.bodies.sizes import TableLimits
-from cattree_service.http.json import dumps
+from cattree_service.bodies.writing import dumps
 from cattree_service.monitoring.predictions import count_prediction
 from cattree_service.problems import Problem, past_limit
+from cattree_service.serving.models import Loaded
 from cattree_service.serving.receiving import SMALL_BODY
-from cattree_service.serving.services import Loaded, Services
+from cattree_service.serving.services import Services
 from cattree_service.settings import Settings
 
 # Up to these sizes a prediction stays on the event loop: its cells, and its rows times the trees'
@@ -114,9 +113,9 @@ def score(
     """`Model.predict`, within the limit on answers, and counted in the metrics."""
     model = loaded.model
     check_answer(settings, count_rows(data) * len(model.classes or [None]))
-    codes, warnings = model._schema.read(data, strict=strict)
+    codes, warnings = model.read(data, strict=strict)
     count_prediction(loaded.name, codes, warnings)
-    return model._score(codes, warnings, counter_mode=counter_mode, threshold=threshold)
+    return model.score(codes, warnings, counter_mode, threshold)
 
 
 def count_rows(data: Data) -> int:
@@ -156,17 +155,17 @@ def _parse(limits: TableLimits, text: bytes, shape: type[Request]) -> tuple[Requ
     return request, rows
 
 
-def _is_small(model: Model, n_rows: int) -> bool:
+def _is_small(model: ServedModel, n_rows: int) -> bool:
     return n_rows == 1 or (
-        n_rows * len(model._schema.columns) <= _CELLS_ON_THE_LOOP
-        and n_rows * model._trained.predictor.forest.values.size <= _WORK_ON_THE_LOOP
+        n_rows * model.n_columns <= _CELLS_ON_THE_LOOP
+        and n_rows * model.n_tree_values <= _WORK_ON_THE_LOOP
     )
 
 
 def _answer(
     services: Services, loaded: Loaded, data: Data, request: Request, answerer: Answerer[Request]
 ) -> bytes:
-    services.prediction_limits.check(count_rows(data), len(loaded.model._schema.columns))
+    services.prediction_limits.check(count_rows(data), loaded.model.n_columns)
     fields = answerer(services.settings, loaded, data, request)
     return dumps({"model": loaded.name, "version": loaded.version, **fields})
 

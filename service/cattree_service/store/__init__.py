@@ -23,7 +23,7 @@ def new_id() -> str:
 
 
 class Store:
-    """Every method blocks, and raises a `Problem` with status 503 during an outage.
+    """Every method blocks, and raises a `Problem` whose `is_outage` is true during an outage.
 
     A file is stored before the row that names it and deleted after, so a crash can leave an
     orphaned file but never a row without one.

@@ -3,7 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
-from cattree.model import Model
+from cattree import Model
+from cattree.internal.serving import ServedModel
 
 
 def summarise(model: Model) -> dict[str, Any]:
@@ -17,5 +18,5 @@ def summarise(model: Model) -> dict[str, Any]:
         "metrics": model.metrics,
         "importances": model.importances,
         "warnings": [asdict(warning) for warning in model.warnings],
-        "data_sha256": model._trained.data_sha256,
+        "data_sha256": ServedModel(model).data_sha256,
     }

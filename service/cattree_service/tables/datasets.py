@@ -4,12 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from cattree.data.cells import to_cells
-from cattree.data.inference import Inference
-from cattree.data.selection import check_size
-from cattree.data.sources.table import Table
 from cattree.errors import InputError
-from cattree.limits import Limits
+from cattree.internal import Limits
+from cattree.internal.tables import Inference, Table, check_size, to_cells
 from cattree_service.tables.batches import Batch
 from cattree_service.tables.sources import Source
 from cattree_service.tables.stored import StoredTable, write_dataset

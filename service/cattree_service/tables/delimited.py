@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 
-from cattree.data.values import quote
+from cattree.internal.tables import quote
 from cattree_service.tables.batches import LONGEST_ROW, Batch, batch_rows, check_columns, unreadable
 from cattree_service.tables.layout import Layout, Row, find_layout, is_empty
 from cattree_service.tables.text import lines_of, open_text, wrong_encoding

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
-from cattree.data.names import name_of
+from cattree.internal.tables import name_of
 from cattree_service.tables.batches import LONGEST_ROW, Batch, batch_rows, check_columns, unreadable
 from cattree_service.tables.text import lines_of, open_text
 

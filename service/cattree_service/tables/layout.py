@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 
 import duckdb
 
-from cattree.data.kinds.numerals import MARKS, read_numeral
-from cattree.data.names import refuse_repeats
+from cattree.internal.tables import MARKS, read_numeral, refuse_repeats
 from cattree_service.tables import duck
 from cattree_service.tables.batches import check_columns
 

@@ -9,8 +9,7 @@ from typing import Any
 
 import duckdb
 
-from cattree.data.names import refuse_repeats
-from cattree.data.sources.frames import pandas_index_columns
+from cattree.internal.tables import pandas_index_columns, refuse_repeats
 from cattree_service.tables import duck
 from cattree_service.tables.batches import Batch, batch_rows, check_columns, unreadable
 

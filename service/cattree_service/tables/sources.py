@@ -10,8 +10,8 @@ from email.message import Message
 from pathlib import Path
 from typing import Any
 
-from cattree.data.values import UnusableValueError, plain, quote
-from cattree.limits import Limits
+from cattree.internal import Limits
+from cattree.internal.tables import UnusableValueError, plain, quote
 from cattree_service.tables.batches import Batch, unreadable
 from cattree_service.tables.json_rows import Record, in_batches, json_array, json_lines
 

@@ -22,8 +22,7 @@ from typing import Any
 
 import numpy as np
 
-from cattree.data.cells import Cells, Distinct, Numbers, factorize, to_cells
-from cattree.data.sources.table import Table
+from cattree.internal.tables import Cells, Distinct, Numbers, Table, factorize, to_cells
 from cattree_service.tables.batches import Batch, unreadable
 from cattree_service.tables.sources import json_value
 

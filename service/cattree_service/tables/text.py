@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from cattree.data.values import quote
 from cattree.errors import InputError
+from cattree.internal.tables import quote
 from cattree_service.tables.batches import LONGEST_ROW, unreadable
 
 _BYTE_ORDER_MARK = "\ufeff"

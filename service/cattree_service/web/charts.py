@@ -7,9 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cattree.explain.sketch import COLOURS
-from cattree.explain.wording import class_text, number_text
-from cattree.storage.trained import Trained
+from cattree.internal.pages import COLOURS, Trained, class_text, number_text
 
 # The plot's edges in the template's view box.
 LEFT, RIGHT, TOP, BOTTOM = 54, 306, 8, 218

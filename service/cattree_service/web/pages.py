@@ -7,12 +7,12 @@ from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
 from pydantic import Field
 
-from cattree_service.api.trees import TreeChoice
 from cattree_service.bodies.fields import MODEL_NAME_PATTERN, ModelName, VersionText
+from cattree_service.http.dependencies import ServicesDep
 from cattree_service.http.openapi import problems
-from cattree_service.http.paging import Parameters
+from cattree_service.http.parameters import Parameters, TreeChoice
 from cattree_service.problems import Problem
-from cattree_service.serving.services import Services, ServicesDep
+from cattree_service.serving.services import Services
 from cattree_service.store import Store
 from cattree_service.web.rendering import render
 from cattree_service.web.report import report_of

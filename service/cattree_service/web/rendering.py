@@ -9,7 +9,7 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from cattree.explain.wording import counted, number_text, printable
+from cattree.internal.pages import counted, number_text, printable
 
 _STYLE = files("cattree_service.web").joinpath("style.css").read_text("utf-8")
 _LOCKED = "default-src 'none'; img-src data:; base-uri 'none'; frame-ancestors 'self'"

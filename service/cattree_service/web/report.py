@@ -5,14 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from cattree.explain.sketch import Card, sketch_tree
-from cattree.explain.views import headline
-from cattree.explain.wording import label_text
-from cattree.model import Model
+from cattree.internal.pages import Card, Trained, headline, label_text, parents_of, sketch_tree
+from cattree.internal.serving import ServedModel
 from cattree.results import Scores
-from cattree.storage.trained import Trained
-from cattree.tree.forest import parents_of
-from cattree_service.api.trees import TreeChoice
+from cattree_service.http.parameters import TreeChoice
 from cattree_service.web.charts import charts_of
 from cattree_service.web.trial import Trial
 
@@ -21,8 +17,8 @@ _OPEN_LEVELS, _OPEN_NODES = 4, 20
 _MATRIX_CLASSES = 24
 
 
-def report_of(model: Model, choice: TreeChoice, trial: Trial) -> dict[str, Any]:
-    trained, metrics, importances = model._trained, model.metrics, model.importances
+def report_of(model: ServedModel, choice: TreeChoice, trial: Trial) -> dict[str, Any]:
+    trained, metrics, importances = model.trained, model.metrics, model.importances
     scores = metrics["held_out"] or metrics["validation"]
     sketch = sketch_tree(trained, choice.index, choice.node, _TREE_NODES, _TREE_LEVELS)
     sources = [source.columns for source in trained.predictor.encoders.sources]
@@ -51,7 +47,7 @@ def report_of(model: Model, choice: TreeChoice, trial: Trial) -> dict[str, Any]:
     }
 
 
-def _flat(model: Model) -> list[tuple[str, Any]]:
+def _flat(model: ServedModel) -> list[tuple[str, Any]]:
     params = model.params
     encoding = params.pop("encoding")
     return [*params.items(), *((f"encoding.{name}", value) for name, value in encoding.items())]
@@ -80,7 +76,7 @@ def _opened(root: Card) -> set[int]:
     return opened
 
 
-def _matrix(model: Model, scores: Scores) -> dict[str, Any] | None:
+def _matrix(model: ServedModel, scores: Scores) -> dict[str, Any] | None:
     """The confusion matrix, of the commonest classes if there are many."""
     if model.classes is None:
         return None

@@ -6,15 +6,14 @@ from urllib.parse import parse_qsl
 
 import numpy as np
 
-from cattree.data.schema import Column
 from cattree.errors import CattreeError
-from cattree.explain.wording import class_text, label_text, number_text
-from cattree.model import Model
+from cattree.internal.pages import Column, class_text, label_text, number_text
+from cattree.internal.serving import ServedModel
 from cattree.results import Explanation
-from cattree_service.api.explain import explain_within_limits
 from cattree_service.problems import Problem
+from cattree_service.serving.explaining import explain_within_limits
+from cattree_service.serving.models import Loaded
 from cattree_service.serving.scoring import ModelRequest
-from cattree_service.serving.services import Loaded
 from cattree_service.settings import Settings
 
 _MOST_FIELDS = 300
@@ -45,19 +44,20 @@ class Trial:
     explanation: Explanation | None = None
     error: str | None = None
 
-    def fields(self, model: Model) -> list[Field]:
+    def fields(self, model: ServedModel) -> list[Field]:
         """The columns that some split reads, the most important first."""
         shares = list(model.importances.values())
         used = sorted(np.flatnonzero(shares), key=lambda at: -shares[at])[:_MOST_FIELDS]
         return [
-            Field(f"c{at}", model._schema.columns[at], self.sent.get(f"c{at}", "")) for at in used
+            Field(f"c{at}", model.trained.schema.columns[at], self.sent.get(f"c{at}", ""))
+            for at in used
         ]
 
     def leaves(self) -> set[int]:
         paths = self.explanation and self.explanation.paths
         return {path["leaf"] for path in paths[0]} if paths else set()
 
-    def answer(self, model: Model) -> dict[str, Any] | None:
+    def answer(self, model: ServedModel) -> dict[str, Any] | None:
         return _answer(model, self.explanation) if self.explanation else None
 
 
@@ -66,7 +66,7 @@ def try_row(settings: Settings, loaded: Loaded, form: bytes) -> Trial:
         sent = dict(parse_qsl(form.decode(), errors="strict", max_num_fields=_MOST_FIELDS))
     except ValueError:
         return Trial(error=f"The form must be UTF-8, with at most {_MOST_FIELDS} fields.")
-    columns = enumerate(loaded.model._schema.columns)
+    columns = enumerate(loaded.model.trained.schema.columns)
     try:
         row = {column.name: _value(column, sent.get(f"c{at}")) for at, column in columns}
         request = ModelRequest.model_validate({"model": loaded.name})
@@ -88,7 +88,7 @@ def _value(column: Column, text: str | None) -> Any:
     return by_code[text]
 
 
-def _answer(model: Model, found: Explanation) -> dict[str, Any]:
+def _answer(model: ServedModel, found: Explanation) -> dict[str, Any]:
     """With two classes, contributions are to the positive one, or else to the predicted one."""
     (prediction,), output, chances = found.predictions, 0, []
     contributions, base = found.contributions[0], found.base_value
@@ -97,7 +97,7 @@ def _answer(model: Model, found: Explanation) -> dict[str, Any]:
     else:
         # By identity, as true and 1 may both be classes.
         predicted = next(at for at, label in enumerate(found.classes) if label is prediction)
-        positive = model._trained.target.positive
+        positive = model.trained.target.positive
         output = predicted if positive is None else positive
         if found.scale == "logit" and positive is not None:
             contributions, base = contributions - contributions[::-1], base - base[::-1]

@@ -1,0 +1,16 @@
+"""What the service may use of the engine, beside `cattree`, `params`, `results` and `errors`.
+
+It is not for users, and may change in any release.
+
+| Module | For | Imports |
+|---|---|---|
+| `internal` | Settings and requests | Nothing slow |
+| `internal.tables` | Files, the client and the command line | numpy, but not numba |
+| `internal.serving` | Answering requests with a model | numba |
+| `internal.pages` | Showing a model | numba |
+| `internal.training` | Jobs | numba and the learners |
+"""
+
+from cattree.limits import Limits
+
+__all__ = ["Limits"]

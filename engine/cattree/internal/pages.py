@@ -1,0 +1,23 @@
+"""A model's parts and their wording, for the pages that show it."""
+
+from cattree.data.schema import Column
+from cattree.explain.sketch import COLOURS, Card, sketch_tree
+from cattree.explain.views import headline
+from cattree.explain.wording import class_text, counted, label_text, number_text, printable
+from cattree.storage.trained import Trained
+from cattree.tree.forest import parents_of
+
+__all__ = [
+    "COLOURS",
+    "Card",
+    "Column",
+    "Trained",
+    "class_text",
+    "counted",
+    "headline",
+    "label_text",
+    "number_text",
+    "parents_of",
+    "printable",
+    "sketch_tree",
+]

@@ -1,0 +1,67 @@
+"""A model as the service holds it."""
+
+from collections.abc import Callable
+from typing import Any
+
+from cattree.data.schema import Codes
+from cattree.errors import Notice
+from cattree.explain.views import view_tree
+from cattree.model import Model
+from cattree.params import CounterMode
+from cattree.results import Explanation, Prediction, Tree, TreeFormat
+
+# Called with the size of an answer as it grows, and raises to refuse it.
+SizeCheck = Callable[[int], None]
+
+
+class ServedModel(Model):
+    """Adds the sizes that limits need, and the steps of a prediction one at a time."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model._trained)
+        self.trained = self._trained  # for the functions of `internal.pages`
+        self.n_columns = len(self._schema.columns)
+        self.n_outputs = len(self._classes) or 1
+        self.n_tree_values: int = self._trained.predictor.forest.values.size
+        self.data_sha256 = self._trained.data_sha256
+
+    @property
+    def nbytes(self) -> int:
+        """About how much memory the model holds while it serves."""
+        return self._nbytes
+
+    def read(self, rows: Any, *, strict: bool) -> tuple[Codes, list[Notice]]:
+        return self._schema.read(rows, strict=strict)
+
+    def score(
+        self,
+        codes: Codes,
+        warnings: list[Notice],
+        counter_mode: CounterMode | None,
+        threshold: float | None,
+    ) -> Prediction:
+        """`predict`, for rows that `read` has coded."""
+        return self._score(codes, warnings, counter_mode, threshold)
+
+    def explanation_size(self, n_rows: int) -> int:
+        return self._explainer.numbers_for(n_rows)
+
+    def explain_scored(
+        self,
+        codes: Codes,
+        prediction: Prediction,
+        counter_mode: CounterMode | None,
+        check_size: SizeCheck,
+    ) -> Explanation:
+        """`explain`, on one thread, for rows that `score` has predicted."""
+        return self._explainer.explain(codes, prediction, counter_mode, 1, check_size)
+
+    def view_tree(
+        self,
+        format: TreeFormat,
+        index: int,
+        node: int,
+        max_nodes: int | None,
+        check_size: SizeCheck,
+    ) -> Tree | str:
+        return view_tree(self._trained, format, index, node, max_nodes, check_size)
