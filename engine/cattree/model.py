@@ -15,7 +15,7 @@ from cattree.evaluation.metrics import chosen_classes, evaluation_scores
 from cattree.explain import views
 from cattree.explain.contributions import importances_of
 from cattree.explain.explanation import Explainer
-from cattree.explain.nodes import encoded_feature
+from cattree.explain.tree_json import encoded_feature
 from cattree.params import CounterMode, Label, Task
 from cattree.results import (
     ColumnInfo,

@@ -3,8 +3,8 @@
 from html import escape
 from typing import NamedTuple
 
-from cattree.explain.layout import text_width, wrap
-from cattree.explain.sketch import Card, Sketch
+from cattree.explain.diagram import Card, Sketch
+from cattree.explain.wrapping import text_width, wrap
 
 _FONT, _LINE = 12, 16
 _WIDTH, _PADDING, _BAR = 208, 10, 6

@@ -5,10 +5,10 @@ from html import escape
 
 from cattree.errors import InputError
 from cattree.explain.contributions import importances_of
+from cattree.explain.diagram import Sketch, sketch_tree
 from cattree.explain.drawing import as_dot, as_svg, as_text
-from cattree.explain.nodes import bounds_of_tree, tree_as_data
 from cattree.explain.outputs import is_boosted
-from cattree.explain.sketch import Sketch, sketch_tree
+from cattree.explain.tree_json import bounds_of_tree, tree_as_data
 from cattree.explain.wording import counted, label_text, number_text, printable
 from cattree.results import Scores, Tree, TreeFormat
 from cattree.storage.trained import Trained

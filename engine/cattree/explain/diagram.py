@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cattree.errors import InputError
-from cattree.explain.nodes import bounds_of_tree
 from cattree.explain.outputs import by_output, is_boosted
 from cattree.explain.paths import branches_towards
 from cattree.explain.regions import Regions, Stop
+from cattree.explain.tree_json import bounds_of_tree
 from cattree.explain.wording import Wording, class_text, counted, number_text
 from cattree.runtime.jit import Array
 from cattree.scoring.predictor import likeliest
