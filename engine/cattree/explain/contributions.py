@@ -3,13 +3,13 @@
 import numpy as np
 
 from cattree.explain.outputs import by_output
-from cattree.explain.shap import explain_rows, make_scratch, survey
+from cattree.explain.shap import explain_rows, make_scratch, node_statistics
 from cattree.runtime.jit import Array
 from cattree.runtime.threads import map_in_threads
 from cattree.storage.trained import Trained
 from cattree.tree.forest import LEAF
 
-_LANES = 128  # enough to hide the cost of a step, few enough to stay in the processor's cache
+_LANES = 128  # enough to amortise the work per node, few enough to stay in the CPU's cache
 _SCRATCH_NUMBERS = 2**22
 _CHUNK_ROWS = 256
 
@@ -27,7 +27,7 @@ def importances_of(trained: Trained) -> dict[str, float]:
 
 
 def players_of(trained: Trained) -> list[tuple[int, ...]]:
-    """The columns of each player: every column alone, then the combinations."""
+    """The columns of each player in the Shapley game: every column alone, then the combinations."""
     encoders = trained.predictor.encoders
     alone = [(column,) for column in range(encoders.n_columns)]
     return list(dict.fromkeys([*alone, *(source.columns for source in encoders.sources)]))
@@ -43,11 +43,11 @@ class Contributions:
         place = {columns: at for at, columns in enumerate(self.players)}
         of_feature = np.array([place[encoders.columns_of(f)] for f in range(encoders.n_features)])
         is_leaf = forest.nodes["kind"] == LEAF
-        # The kernel numbers only the players that some split asks about.
+        # The kernel numbers only the players that some split tests.
         self._active = np.unique(of_feature[forest.nodes["feature"][~is_leaf]])
         self._of_feature = np.searchsorted(self._active, of_feature)
 
-        depths, self.players_above, covers = survey(forest.nodes, self._of_feature)
+        depths, self.players_above, covers = node_statistics(forest.nodes, self._of_feature)
         self._depth = int(depths.max())
         points, weights = np.polynomial.legendre.leggauss(
             max((self.players_above.max() + 1) // 2, 1)

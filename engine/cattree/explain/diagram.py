@@ -1,4 +1,4 @@
-"""The part of a tree that fits in a drawing, as cards that text, pictures and pages all show."""
+"""The part of a tree that fits in a drawing, with one card a node, for every format to show."""
 
 import heapq
 from dataclasses import dataclass, field
@@ -6,17 +6,18 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cattree.errors import InputError
+from cattree.explain.conditions import ConditionWriter
 from cattree.explain.outputs import by_output, is_boosted
 from cattree.explain.paths import branches_towards
-from cattree.explain.regions import Regions, Stop
+from cattree.explain.regions import NodeContext, Regions
 from cattree.explain.tree_json import bounds_of_tree
-from cattree.explain.wording import Wording, class_text, counted, number_text
+from cattree.explain.wording import class_text, counted, number_text
 from cattree.runtime.jit import Array
 from cattree.scoring.predictor import likeliest
 from cattree.storage.trained import Trained
 from cattree.tree.forest import SHARED
 
-# They stand out from white and from near-black. Words always say what a colour says.
+# Visible on light and dark backgrounds. No information is given by colour alone.
 COLOURS = (
     *("#3b82c4", "#e8833a", "#3aa675", "#c9547e", "#8b6fd1", "#c9a227"),
     *("#2fa9bd", "#a9714b", "#7fa83c", "#d667c4", "#6b7fa3", "#d9534f"),
@@ -43,58 +44,58 @@ class Card:
 
 
 @dataclass(frozen=True)
-class Sketch:
+class Diagram:
     cards: list[Card]  # depth first
     legend: list[tuple[str, str]]  # words and their colour
     notes: list[str]
 
 
-def sketch_tree(trained: Trained, index: int, top: int, most: int, deepest: int) -> Sketch:
+def diagram_of(trained: Trained, index: int, top: int, most: int, deepest: int) -> Diagram:
     """Up to `most` nodes and `deepest` levels from node `top` down, the heaviest first."""
     start, stop = bounds_of_tree(trained, index)
     if not 0 <= top < stop - start:
         detail = f"node is {top}, but the tree has nodes 0 to {stop - start - 1}."
         raise InputError("invalid_params", detail)
-    regions, painter = Regions(trained), _Painter(trained, start, stop)
-    nodes, wording = regions.forest.nodes, Wording(regions)
+    regions, outcomes = Regions(trained), _Outcomes(trained, start, stop)
+    nodes, writer = regions.forest.nodes, ConditionWriter(regions)
     sizes = _subtree_sizes(nodes, start, stop)
     shown = _heaviest(nodes, start + top, most, deepest, fits=sizes[top] <= most)
 
     cards: list[Card] = []
-    trail: list[Card] = []
+    ancestors: list[Card] = []
     is_shared = False
-    for place in regions.walk(start, branches_towards(nodes, np.array(list(shown)))):
-        if place.at not in shown:
+    for context in regions.walk(start, branches_towards(nodes, np.array(list(shown)))):
+        if context.at not in shown:
             continue
-        depth, branches = shown[place.at], _children(nodes, place.at)
+        depth, branches = shown[context.at], _children(nodes, context.at)
         card = Card(
-            place.at - start,
+            context.at - start,
             depth,
-            _condition(wording, place, is_top=not cards),
-            painter.outcome(place.at - start),
-            counted(float(nodes["weight"][place.at]), "row"),
-            painter.stripes(place.at - start),
-            place.below is None,
+            _condition(writer, context, is_top=not cards),
+            outcomes.outcome(context.at - start),
+            counted(float(nodes["weight"][context.at]), "row"),
+            outcomes.stripes(context.at - start),
+            context.split is None,
         )
         if left_out := [child for child in branches if child not in shown]:
             card.omitted = counted(sum(sizes[child - start] for child in left_out), "more node")
-        is_shared |= bool(depth and place.above and place.above.missing == SHARED)
-        del trail[depth:]
-        if trail:
-            trail[-1].children.append(card)
-        trail.append(card)
+        is_shared |= bool(depth and context.parent_split and context.parent_split.missing == SHARED)
+        del ancestors[depth:]
+        if ancestors:
+            ancestors[-1].children.append(card)
+        ancestors.append(card)
         cards.append(card)
 
-    notes = [painter.note] if painter.note else []
+    notes = [outcomes.note] if outcomes.note else []
     if len(cards) < sizes[top]:
         notes.append(f"The heaviest {len(cards):,} of {sizes[top]:,} nodes are shown.")
-    return Sketch(cards, painter.legend(), notes + [_SHARED_NOTE] * is_shared)
+    return Diagram(cards, outcomes.legend(), notes + [_SHARED_NOTE] * is_shared)
 
 
-def _condition(wording: Wording, place: Stop, *, is_top: bool) -> str:
-    if is_top or place.above is None:
-        return "; ".join(wording.conditions(place.known)) or "all rows"
-    return wording.branch(place.above, place.branch)
+def _condition(writer: ConditionWriter, context: NodeContext, *, is_top: bool) -> str:
+    if is_top or context.parent_split is None:
+        return "; ".join(writer.conditions(context.regions)) or "all rows"
+    return writer.branch(context.parent_split, context.branch)
 
 
 def _children(nodes: Array, at: int) -> range:
@@ -110,7 +111,7 @@ def _subtree_sizes(nodes: Array, start: int, stop: int) -> list[int]:
 
 
 def _heaviest(nodes: Array, top: int, most: int, deepest: int, *, fits: bool) -> dict[int, int]:
-    """The nodes to show, with their depths. One wide split may not take all the room."""
+    """The nodes to show, with their depths. One multiway split gets a third at most."""
     widest, weights = most if fits else max(most // 3, 2), nodes["weight"]
     shown, waiting = {top: 0}, [(0.0, top)]
     while waiting and most - len(shown) >= 2:
@@ -123,8 +124,8 @@ def _heaviest(nodes: Array, top: int, most: int, deepest: int, *, fits: bool) ->
     return shown
 
 
-class _Painter:
-    """Says and colours what a node predicts, or what a boosted one adds."""
+class _Outcomes:
+    """What each node predicts, or what a boosted one adds, as text and as coloured stripes."""
 
     def __init__(self, trained: Trained, start: int, stop: int) -> None:
         forest, classes = trained.predictor.forest, trained.target.classes

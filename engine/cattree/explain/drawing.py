@@ -1,9 +1,9 @@
-"""A sketch as text, as Graphviz's DOT and as SVG."""
+"""A diagram as text, as Graphviz's DOT and as SVG."""
 
 from html import escape
 from typing import NamedTuple
 
-from cattree.explain.diagram import Card, Sketch
+from cattree.explain.diagram import Card, Diagram
 from cattree.explain.wrapping import text_width, wrap
 
 _FONT, _LINE = 12, 16
@@ -20,25 +20,25 @@ _DARK = """@media (prefers-color-scheme: dark) {
 .cattree text { fill: #e6eaf0 } .cattree .faint { fill: #9aa5b5 } }"""
 
 
-def as_text(sketch: Sketch) -> str:
+def as_text(diagram: Diagram) -> str:
     lines = []
-    for card in sketch.cards:
+    for card in diagram.cards:
         answer = f" -> {card.outcome}" if card.is_leaf else f": {card.outcome}"
         more = f", {card.omitted}" if card.omitted else ""
         lines.append(
             f"{'|   ' * card.depth}{card.condition}{answer} [#{card.node}, {card.weight}{more}]"
         )
-    return "\n".join([*lines, *([""] if sketch.notes else []), *sketch.notes]) + "\n"
+    return "\n".join([*lines, *([""] if diagram.notes else []), *diagram.notes]) + "\n"
 
 
-def as_dot(sketch: Sketch) -> str:
+def as_dot(diagram: Diagram) -> str:
     lines = [
         "digraph tree {",
-        f'  graph [rankdir=LR, fontname="sans-serif", label={_dot_label(sketch.notes)}];',
+        f'  graph [rankdir=LR, fontname="sans-serif", label={_dot_label(diagram.notes)}];',
         '  node [shape=box, style=rounded, fontname="sans-serif"];',
         '  edge [fontname="sans-serif"];',
     ]
-    for card in sketch.cards:
+    for card in diagram.cards:
         heading = [] if card.depth else wrap(card.condition, 24, _MOST_LINES)
         label = _dot_label([*heading, card.outcome, f"#{card.node}, {card.weight}", card.omitted])
         style = ', style="rounded,filled", fillcolor="#eef2f7"' if card.is_leaf else ""
@@ -60,14 +60,14 @@ class _Line(NamedTuple):
     attributes: str = ""
 
 
-def as_svg(sketch: Sketch) -> str:
+def as_svg(diagram: Diagram) -> str:
     """The root is on the left, so that long conditions and many leaves only make it taller."""
-    cards = sketch.cards
+    cards = diagram.cards
     lines = {card.node: _card_lines(card) for card in cards}
     heights = {node: len(own) * _LINE + _BAR + 2 * _PADDING for node, own in lines.items()}
     levels = 1 + max(card.depth for card in cards)
     width = max(levels * (_WIDTH + _COLUMN_GAP) - _COLUMN_GAP, 2 * _WIDTH) + 2 * _MARGIN
-    shapes, top = _heading(sketch, width)
+    shapes, top = _heading(diagram, width)
     tops = _place(cards, heights, top)
     for card in cards:
         x, y = _MARGIN + card.depth * (_WIDTH + _COLUMN_GAP), tops[card.node]
@@ -132,10 +132,10 @@ def _text(line: _Line, x: float, y: float) -> str:
     return f'<text x="{x:.0f}" y="{y:.0f}"{line.attributes}>{escape(line.text)}</text>'
 
 
-def _heading(sketch: Sketch, width: int) -> tuple[list[str], int]:
+def _heading(diagram: Diagram, width: int) -> tuple[list[str], int]:
     """The legend and the notes, and where the tree can start below them."""
     shapes, x, y, ems = [], float(_MARGIN), _MARGIN, (width - 2 * _MARGIN) / _FONT
-    for words, colour in sketch.legend:
+    for words, colour in diagram.legend:
         words = wrap(words, _TEXT_EMS, 1)[0]
         length = 2 * _LINE + text_width(words) * _FONT
         if x + length > width:
@@ -143,8 +143,8 @@ def _heading(sketch: Sketch, width: int) -> tuple[list[str], int]:
         shapes.append(f'<rect x="{x:.0f}" y="{y}" width="10" height="10" rx="2" fill="{colour}"/>')
         shapes.append(_text(_Line(words), x + _LINE, y + 9))
         x += length
-    y += (_LINE + 4) * bool(sketch.legend)
-    for text in (line for note in sketch.notes for line in wrap(note, ems, _MOST_LINES)):
+    y += (_LINE + 4) * bool(diagram.legend)
+    for text in (line for note in diagram.notes for line in wrap(note, ems, _MOST_LINES)):
         shapes.append(_text(_Line(text, f' class="faint" fill="{_FAINT}"'), _MARGIN, y + 9))
         y += _LINE
     return shapes, y + _ROW_GAP * bool(shapes)

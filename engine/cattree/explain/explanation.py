@@ -1,4 +1,4 @@
-"""Putting an explanation together."""
+"""A request's explanation: contributions, and for a single tree the paths."""
 
 from collections.abc import Callable
 
@@ -12,7 +12,7 @@ from cattree.runtime.jit import Array
 from cattree.runtime.threads import available_threads
 from cattree.storage.trained import Trained
 
-_NUMBERS_A_PATH = 2  # beside its conditions: the leaf and the weight
+_NUMBERS_PER_PATH = 2  # beside its conditions: the leaf and the weight
 
 
 class Explainer:
@@ -37,13 +37,13 @@ class Explainer:
         trained, contributions = self._trained, self._contributions
         features, paths = trained.predictor.encoders.features(codes, mode), None
         if not is_boosted(trained):
-            arrivals = leaves_reached(
+            reached = leaves_reached(
                 trained.predictor.forest,
                 features,
-                contributions.players_above + _NUMBERS_A_PATH,
+                contributions.players_above + _NUMBERS_PER_PATH,
                 lambda size: check_size(self.numbers_for(codes.shape[1]) + size),
             )
-            paths = paths_of(trained, codes, arrivals, mode)
+            paths = paths_of(trained, codes, reached, mode)
         return Explanation(
             prediction.predictions,
             prediction.classes,

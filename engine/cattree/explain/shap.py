@@ -1,12 +1,12 @@
 """Exact TreeSHAP, in time proportional to nodes times depth.
 
-Take a leaf, and a player on its path. Let `own` be how much of the row passes that player's
-splits, and `cover` how much of the training weight does. The Shapley weights are a Beta integral,
-so the leaf gives the player
+Take a leaf, and a player on its path. Let `one` be the fraction of the row that passes that
+player's splits, and `zero` the fraction of the training weight that does: TreeSHAP's one and zero
+fractions. The Shapley weights are a Beta integral, so the leaf gives the player
 
     value * integral over t in [0, 1] of  slope * product
-    product = the product over the path's players of  factor = cover + t (own - cover)
-    slope = (own - cover) / factor
+    product = the product over the path's players of  factor = zero + t (one - zero)
+    slope = (one - zero) / factor
 
 For d players the integrand is a polynomial of degree d - 1, which Gauss-Legendre quadrature on
 d / 2 points integrates exactly. The product is built on the way down. On the way up, each branch
@@ -31,10 +31,10 @@ LEVEL = np.dtype(
         ("node", "i8"),
         ("next_branch", "i8"),
         ("previous", "i8"),  # the last level entered through the same player, else the root's
-        ("cover", "f8"),
+        ("zero_fraction", "f8"),
     ]
 )
-_BRANCH, _OWN, _INVERSE, _SLOPE, _PRODUCT = range(5)
+_BRANCH, _ONE_FRACTION, _INVERSE, _SLOPE, _PRODUCT = range(5)
 
 
 class Scratch(NamedTuple):
@@ -45,11 +45,11 @@ class Scratch(NamedTuple):
     points: Array  # [lanes]: each lane's t
     lanes: Array  # [levels, 5, lanes]
     below: Array  # [levels, outputs, lanes]: value * product, summed over the leaves seen so far
-    credits: Array  # [players, outputs, lanes]
+    totals: Array  # [players, outputs, lanes]
 
 
 @allocating_kernel
-def survey(nodes: Array, players: Array) -> tuple[Array, Array, Array]:
+def node_statistics(nodes: Array, players: Array) -> tuple[Array, Array, Array]:
     """Each node's depth, number of distinct players above it, and share of its root's weight."""
     depths, n_players = np.zeros(len(nodes), np.int64), np.zeros(len(nodes), np.int64)
     covers, parents = np.ones(len(nodes)), np.full(len(nodes), -1)
@@ -69,31 +69,36 @@ def survey(nodes: Array, players: Array) -> tuple[Array, Array, Array]:
 def make_scratch(depth: int, n_players: int, n_outputs: int, points: Array, n_rows: int) -> Scratch:
     n_lanes = n_rows * len(points)
     levels, lanes = np.zeros(depth + 1, LEVEL), np.zeros((depth + 1, 5, n_lanes))
-    levels["cover"][0] = lanes[0, [_OWN, _INVERSE, _PRODUCT]] = 1.0
-    below, credits = (np.zeros((n, n_outputs, n_lanes)) for n in (depth + 1, n_players))
+    levels["zero_fraction"][0] = lanes[0, [_ONE_FRACTION, _INVERSE, _PRODUCT]] = 1.0
+    below, totals = (np.zeros((n, n_outputs, n_lanes)) for n in (depth + 1, n_players))
     latest = np.zeros(n_players, np.int64)
-    return Scratch(levels, latest, np.tile(points, n_rows), lanes, below, credits)
+    return Scratch(levels, latest, np.tile(points, n_rows), lanes, below, totals)
 
 
 @kernel
 def explain_rows(
-    forest: Forest, players: Array, features: Array, weights: Array, scratch: Scratch, found: Array
+    forest: Forest,
+    players: Array,
+    features: Array,
+    weights: Array,
+    scratch: Scratch,
+    contributions: Array,
 ) -> None:
-    """Fill `found` [rows, outputs, players]. `weights` are the quadrature's."""
-    credits, n_points = scratch.credits, len(weights)
+    """Fill `contributions` [rows, outputs, players]. `weights` are the quadrature's."""
+    totals, n_points = scratch.totals, len(weights)
     block = len(scratch.points) // n_points
-    for start in range(0, len(found), block):
-        stop = min(start + block, len(found))
+    for start in range(0, len(contributions), block):
+        stop = min(start + block, len(contributions))
         for tree in range(len(forest.roots) - 1):
             _walk(forest, forest.roots[tree], players, features, start, stop, n_points, scratch)
-        for player in range(credits.shape[0]):
-            for output in range(credits.shape[1]):
+        for player in range(totals.shape[0]):
+            for output in range(totals.shape[1]):
                 for row in range(start, stop):
                     total, first = 0.0, (row - start) * n_points
                     for point in range(n_points):
-                        total += weights[point] * credits[player, output, first + point]
-                        credits[player, output, first + point] = 0.0
-                    found[row, output, player] = total
+                        total += weights[point] * totals[player, output, first + point]
+                        totals[player, output, first + point] = 0.0
+                    contributions[row, output, player] = total
 
 
 @expanded
@@ -126,7 +131,7 @@ def _walk(
             child.node, child.next_branch = node.first_child + level.next_branch, 0
             child.previous, latest[player] = latest[player], depth + 1
             share = nodes[child.node].share
-            child.cover = levels[child.previous].cover * share
+            child.zero_fraction = levels[child.previous].zero_fraction * share
             _descend(scratch, depth, level.next_branch, share, n_lanes)
             level.next_branch += 1
             depth += 1
@@ -143,13 +148,15 @@ def _walk(
 def _descend(scratch: Scratch, depth: int, branch: int, share: float, n_lanes: int) -> None:
     level, points = scratch.levels[depth + 1], scratch.points
     parent, child = scratch.lanes[depth], scratch.lanes[depth + 1]
-    previous, cover = scratch.lanes[level.previous], level.cover
+    previous, zero_fraction = scratch.lanes[level.previous], level.zero_fraction
     for lane in range(n_lanes):
         taken = parent[_BRANCH, lane]
-        child[_OWN, lane] = previous[_OWN, lane] * ((taken == branch) + (taken == SHARED) * share)
+        child[_ONE_FRACTION, lane] = previous[_ONE_FRACTION, lane] * (
+            (taken == branch) + (taken == SHARED) * share
+        )
     for lane in range(n_lanes):
-        change = child[_OWN, lane] - cover
-        factor = cover + points[lane] * change + _TINY
+        change = child[_ONE_FRACTION, lane] - zero_fraction
+        factor = zero_fraction + points[lane] * change + _TINY
         inverse = 1.0 / factor
         child[_PRODUCT, lane] = parent[_PRODUCT, lane] * (factor * previous[_INVERSE, lane])
         child[_INVERSE, lane], child[_SLOPE, lane] = inverse, change * inverse
@@ -159,12 +166,12 @@ def _descend(scratch: Scratch, depth: int, branch: int, share: float, n_lanes: i
 def _ascend(
     scratch: Scratch, depth: int, player: int, is_leaf: bool, values: Array, n_lanes: int
 ) -> None:
-    own, previous = scratch.lanes[depth], scratch.lanes[scratch.levels[depth].previous]
+    current, previous = scratch.lanes[depth], scratch.lanes[scratch.levels[depth].previous]
     for output in range(len(values)):
-        sums = own[_PRODUCT] if is_leaf else scratch.below[depth, output]
+        sums = current[_PRODUCT] if is_leaf else scratch.below[depth, output]
         scale = values[output] if is_leaf else 1.0
-        parent, credits = scratch.below[depth - 1, output], scratch.credits[player, output]
+        parent, totals = scratch.below[depth - 1, output], scratch.totals[player, output]
         for lane in range(n_lanes):
             total = scale * sums[lane]
             parent[lane] += total
-            credits[lane] += total * (own[_SLOPE, lane] - previous[_SLOPE, lane])
+            totals[lane] += total * (current[_SLOPE, lane] - previous[_SLOPE, lane])

@@ -9,16 +9,17 @@ import numpy as np
 
 from cattree.encoders.stored import Encoders
 from cattree.errors import InputError
+from cattree.explain.conditions import ConditionWriter
 from cattree.explain.outputs import by_output, is_boosted, scale_of
-from cattree.explain.regions import Division, Regions, Subject
-from cattree.explain.wording import Wording, joint_name
+from cattree.explain.regions import Regions, RegionSplit, Variable
+from cattree.explain.wording import joint_name
 from cattree.results import Branch, EncodedFeature, Split, SplitKind, Tree, TreeNode
 from cattree.runtime.jit import Array
 from cattree.scoring.predictor import likeliest
 from cattree.storage.trained import Trained
 from cattree.tree.forest import NUMERIC, PRESENCE, SHARED
 
-_NUMBERS_A_NODE = 6
+_NUMBERS_PER_NODE = 6
 
 
 def bounds_of_tree(trained: Trained, index: int) -> tuple[int, int]:
@@ -41,22 +42,22 @@ def encoded_feature(trained: Trained, feature: int) -> EncodedFeature:
     }
 
 
-def tree_as_data(
+def tree_as_json(
     trained: Trained, index: int, check_size: Callable[[int], None] = lambda _: None
 ) -> Tree:
     """`check_size` is told how many numbers and categories there are so far, and may raise."""
     start, stop = bounds_of_tree(trained, index)
     forest, classes = trained.predictor.forest, trained.target.classes
-    size = (stop - start) * (_NUMBERS_A_NODE + forest.values.shape[1] + forest.counts.shape[1])
+    size = (stop - start) * (_NUMBERS_PER_NODE + forest.values.shape[1] + forest.counts.shape[1])
     check_size(size)
     nodes = _nodes(trained, start, stop)
-    splits = _Splits(trained, start)
-    for place in splits.regions.walk(start):
-        if division := place.below:
-            if division.whole.members is not None:
-                size += len(division.whole.members) * len(division.subject.columns)
+    splits = _SplitWriter(trained, start)
+    for context in splits.regions.walk(start):
+        if split := context.split:
+            if split.incoming.categories is not None:
+                size += len(split.incoming.categories) * len(split.variable.columns)
                 check_size(size)
-            nodes[place.at - start]["split"] = splits.describe(division)
+            nodes[context.at - start]["split"] = splits.describe(split)
     return {
         "index": index,
         "n_trees": forest.n_trees,
@@ -90,19 +91,19 @@ def _nodes(trained: Trained, start: int, stop: int) -> list[TreeNode]:
     ]
 
 
-class _Splits:
+class _SplitWriter:
     def __init__(self, trained: Trained, root: int) -> None:
         self.regions = Regions(trained)
         self._trained, self._root = trained, root
         self._encoders: Encoders = trained.predictor.encoders
-        self._wording = Wording(self.regions)
+        self._writer = ConditionWriter(self.regions)
         self._cell_labels: dict[int, Array] = {}
 
-    def describe(self, division: Division) -> Split:
-        node, kind = division.node, self._kind(division)
+    def describe(self, split: RegionSplit) -> Split:
+        node, kind = split.node, self._kind(split)
         first = int(node["first_child"]) - self._root
-        names = [self.regions.columns[at].name for at in division.subject.columns]
-        has_unseen = division.whole.members is not None
+        names = [self.regions.columns[at].name for at in split.variable.columns]
+        has_unseen = split.incoming.categories is not None
         return {
             "kind": kind,
             "feature": joint_name(names),
@@ -111,42 +112,42 @@ class _Splits:
             "encoding": encoded_feature(self._trained, int(node["feature"]))
             if kind == "encoded"
             else None,
-            "missing": "shared" if division.missing == SHARED else first + division.missing,
+            "missing": "shared" if split.missing == SHARED else first + split.missing,
             "unseen": None
             if not has_unseen
             else "shared"
-            if division.unseen == SHARED
-            else first + division.unseen,
-            "branches": [self._branch(division, at, kind) for at in range(node["n_children"])],
+            if split.unseen == SHARED
+            else first + split.unseen,
+            "branches": [self._branch(split, at, kind) for at in range(node["n_children"])],
         }
 
-    def _kind(self, division: Division) -> SplitKind:
-        if division.node["feature"] >= self._encoders.n_columns:
+    def _kind(self, split: RegionSplit) -> SplitKind:
+        if split.node["feature"] >= self._encoders.n_columns:
             return "encoded"
-        if division.node["kind"] == PRESENCE:
+        if split.node["kind"] == PRESENCE:
             return "presence"
-        return self.regions.columns[division.subject.columns[0]].type
+        return self.regions.columns[split.variable.columns[0]].type
 
-    def _branch(self, division: Division, branch: int, kind: SplitKind) -> Branch:
-        child = int(division.node["first_child"]) + branch
+    def _branch(self, split: RegionSplit, branch: int, kind: SplitKind) -> Branch:
+        child = int(split.node["first_child"]) + branch
         described: Branch = {
             "node": child - self._root,
             "share": float(self.regions.forest.nodes["share"][child]),
-            "condition": self._wording.branch(division, branch),
+            "condition": self._writer.branch(split, branch),
         }
-        if kind != "presence" and (members := division.part(branch).members) is not None:
-            described["categories"] = self._categories(division.subject, members)
+        if kind != "presence" and (categories := split.part(branch).categories) is not None:
+            described["categories"] = self._categories(split.variable, categories)
         return described
 
-    def _categories(self, subject: Subject, members: Array) -> list[Any]:
-        if len(subject.columns) == 1:
-            return list(self._labels(subject.columns[0])[members + 1])
-        cells = self.regions.sources[subject.columns].cells[:, members]
-        parts = [self._labels(at)[own] for at, own in zip(subject.columns, cells, strict=True)]
+    def _categories(self, variable: Variable, categories: Array) -> list[Any]:
+        if len(variable.columns) == 1:
+            return list(self._labels(variable.columns[0])[categories + 1])
+        cells = self.regions.sources[variable.columns].cells[:, categories]
+        parts = [self._labels(at)[own] for at, own in zip(variable.columns, cells, strict=True)]
         return list(np.stack(parts, axis=1).tolist())
 
     def _labels(self, at: int) -> Array:
-        """What stands for each of a column's cells."""
+        """The JSON value of each of a column's cells: null, then its categories or ranges."""
         if at not in self._cell_labels:
             labels: list[Any] = list(self.regions.columns[at].categories)
             if self.regions.columns[at].type != "categorical":

@@ -5,10 +5,10 @@ from html import escape
 
 from cattree.errors import InputError
 from cattree.explain.contributions import importances_of
-from cattree.explain.diagram import Sketch, sketch_tree
+from cattree.explain.diagram import Diagram, diagram_of
 from cattree.explain.drawing import as_dot, as_svg, as_text
 from cattree.explain.outputs import is_boosted
-from cattree.explain.tree_json import bounds_of_tree, tree_as_data
+from cattree.explain.tree_json import bounds_of_tree, tree_as_json
 from cattree.explain.wording import counted, label_text, number_text, printable
 from cattree.results import Scores, Tree, TreeFormat
 from cattree.storage.trained import Trained
@@ -40,7 +40,7 @@ def view_tree(
                 "JSON always holds the whole tree. node and max_nodes are for the other formats."
             )
             raise InputError("invalid_params", detail)
-        return tree_as_data(trained, index, check_size)
+        return tree_as_json(trained, index, check_size)
     if format not in _FORMATS:
         raise InputError("invalid_params", "format must be json, text, dot or svg.")
     if max_nodes is not None and max_nodes < 1:
@@ -49,7 +49,7 @@ def view_tree(
     start, stop = bounds_of_tree(trained, index)
     if max_nodes or stop - start <= _SMALL_TREE:
         deepest = _DEEPEST
-    return write(sketch_tree(trained, index, node, max_nodes or most, deepest))
+    return write(diagram_of(trained, index, node, max_nodes or most, deepest))
 
 
 def headline(trained: Trained) -> str:
@@ -74,8 +74,8 @@ def notebook_html(trained: Trained) -> str:
     return f'<pre>{escape(_summary(trained))}</pre><div style="overflow:auto">{picture}</div>'
 
 
-def _top(trained: Trained) -> Sketch:
-    return sketch_tree(trained, 0, 0, _SUMMARY_NODES, _SUMMARY_NODES)
+def _top(trained: Trained) -> Diagram:
+    return diagram_of(trained, 0, 0, _SUMMARY_NODES, _SUMMARY_NODES)
 
 
 def _summary(trained: Trained) -> str:

@@ -1,4 +1,4 @@
-"""Fitting text into boxes without a font at hand."""
+"""Wrapping text to a width, from estimates of its characters' widths."""
 
 import re
 import unicodedata

@@ -1,7 +1,7 @@
 """A model's parts and their wording, for the pages that show it."""
 
 from cattree.data.schema import Column
-from cattree.explain.diagram import COLOURS, Card, sketch_tree
+from cattree.explain.diagram import COLOURS, Card, diagram_of
 from cattree.explain.views import headline
 from cattree.explain.wording import class_text, counted, label_text, number_text, printable
 from cattree.storage.trained import Trained
@@ -14,10 +14,10 @@ __all__ = [
     "Trained",
     "class_text",
     "counted",
+    "diagram_of",
     "headline",
     "label_text",
     "number_text",
     "parents_of",
     "printable",
-    "sketch_tree",
 ]

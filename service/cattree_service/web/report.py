@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cattree.internal.pages import Card, Trained, headline, label_text, parents_of, sketch_tree
+from cattree.internal.pages import Card, Trained, diagram_of, headline, label_text, parents_of
 from cattree.internal.serving import ServedModel
 from cattree.results import Scores
 from cattree_service.http.parameters import TreeChoice
@@ -20,7 +20,7 @@ _MATRIX_CLASSES = 24
 def report_of(model: ServedModel, choice: TreeChoice, trial: Trial) -> dict[str, Any]:
     trained, metrics, importances = model.trained, model.metrics, model.importances
     scores = metrics["held_out"] or metrics["validation"]
-    sketch = sketch_tree(trained, choice.index, choice.node, _TREE_NODES, _TREE_LEVELS)
+    diagram = diagram_of(trained, choice.index, choice.node, _TREE_NODES, _TREE_LEVELS)
     sources = [source.columns for source in trained.predictor.encoders.sources]
     return {
         "model": model,
@@ -38,9 +38,9 @@ def report_of(model: ServedModel, choice: TreeChoice, trial: Trial) -> dict[str,
         "params": {name: json.dumps(value, ensure_ascii=False) for name, value in _flat(model)},
         "choice": choice,
         "n_trees": trained.predictor.forest.n_trees,
-        "sketch": sketch,
+        "diagram": diagram,
         "passed": _above(trained, trial.leaves()),
-        "opened": _opened(sketch.cards[0]),
+        "opened": _opened(diagram.cards[0]),
         "fields": trial.fields(model),
         "answer": trial.answer(model),
         "error": trial.error,
