@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from cattree.data.cells import Distinct, Numbers, from_array
-from cattree.data.kinds.numerals import is_identifier, read_numeral, read_tidy_numerals
 from cattree.data.sources.table import Columns
+from cattree.data.spellings.numerals import is_identifier, read_numeral, read_tidy_numerals
 from cattree.data.values import all_keys, key_of
 from cattree.errors import InputError
 from tests.data.helpers import outcome, read, with_nones

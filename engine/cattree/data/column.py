@@ -6,11 +6,11 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from cattree.data.categories import CategoryIndex
 from cattree.data.cells import Cells, Distinct, Floats, Moments, Numbers, RawColumn, to_cells
-from cattree.data.kinds.categories import CategoryIndex
-from cattree.data.kinds.dates import SPELLINGS, read_moment, write_moment
-from cattree.data.kinds.numerals import NO_VALUE, DecimalMark, read_numeral, read_tidy_numerals
 from cattree.data.report import keys_of, refusal
+from cattree.data.spellings.dates import SPELLINGS, read_moment, write_moment
+from cattree.data.spellings.numerals import NO_VALUE, DecimalMark, read_numeral, read_tidy_numerals
 from cattree.data.values import fold, plain, quote, typed
 from cattree.errors import Notice
 from cattree.params import Label

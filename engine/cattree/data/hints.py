@@ -9,9 +9,9 @@ import numpy as np
 
 from cattree.data.cells import Distinct, Floats
 from cattree.data.column import Column
-from cattree.data.kinds.dates import SPELLINGS, read_moment
-from cattree.data.kinds.numerals import MARKS, NO_VALUE, is_identifier, read_numeral
 from cattree.data.report import notice, types_entry
+from cattree.data.spellings.dates import SPELLINGS, read_moment
+from cattree.data.spellings.numerals import MARKS, NO_VALUE, is_identifier, read_numeral
 from cattree.data.values import quote, quote_all
 from cattree.errors import Notice
 

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from cattree.data.categories import feature_labels, number_categories, similar_categories
 from cattree.data.cells import Cells, Distinct, Floats, Moments, Numbers
 from cattree.data.column import Column, to_number
 from cattree.data.hints import amounts_as_text, mixed_column
-from cattree.data.kinds.categories import feature_labels, number_categories, similar_categories
-from cattree.data.kinds.dates import SPELLINGS, format_fault, read_moment, suggest_format
-from cattree.data.kinds.numerals import DecimalMark, is_identifier
 from cattree.data.report import keys_of, notice, refusal, types_entry
+from cattree.data.spellings.dates import SPELLINGS, format_fault, read_moment, suggest_format
+from cattree.data.spellings.numerals import DecimalMark, is_identifier
 from cattree.data.values import MISSING, quote
 from cattree.errors import InputError, Notice
 

@@ -5,12 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from cattree.data.categories import class_labels, number_categories, similar_categories
 from cattree.data.cells import Floats, Numbers
 from cattree.data.column import Column
 from cattree.data.inference import Inference, Reading
-from cattree.data.kinds.categories import class_labels, number_categories, similar_categories
-from cattree.data.kinds.numerals import NO_VALUE
 from cattree.data.report import notice
+from cattree.data.spellings.numerals import NO_VALUE
 from cattree.data.values import MISSING, UnusableValueError, key_of, quote, quote_all
 from cattree.errors import InputError
 from cattree.params import Label, Task, TrainOptions

@@ -1,0 +1,1 @@
+"""Parsers of the ways in which numbers, dates and durations are written as text."""
