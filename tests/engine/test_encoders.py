@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from cattree.encoders.groups import Groups, combine
+from cattree.encoders.category_ids import Groups, combine
 from tests.engine.helpers import (
     ALGORITHMS,
     FEW_TREES,

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from cattree.encoders.groups import Cells, Groups, combine
+from cattree.encoders.category_ids import Cells, Groups, combine
 from cattree.runtime.jit import Array, kernel
 
 Combination = tuple[int, ...]

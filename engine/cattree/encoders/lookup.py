@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cattree.encoders.groups import cell_of
+from cattree.encoders.category_ids import cell_of
 from cattree.encoders.statistics import COUNT
 from cattree.runtime.intrinsics import prefetch, scramble
 from cattree.runtime.jit import Array, allocating_kernel, as_int, inlined, kernel

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cattree.encoders.groups import Groups
+from cattree.encoders.category_ids import Groups
 from cattree.params import Encoder, EncoderType
 from cattree.runtime.jit import Array, kernel
 

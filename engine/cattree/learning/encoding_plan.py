@@ -6,8 +6,8 @@ import numpy as np
 
 from cattree.data.reading import Examples
 from cattree.data.values import quote, quote_all
+from cattree.encoders.category_ids import Cells
 from cattree.encoders.combinations import find_combinations
-from cattree.encoders.groups import Cells
 from cattree.errors import InputError
 from cattree.learning.problem import Problem
 from cattree.params import Encoder, EncodingParams, Params

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cattree.data.reading import Examples
-from cattree.encoders.groups import Cells, Groups
+from cattree.encoders.category_ids import Cells, Groups
 from cattree.encoders.statistics import expand, ordered_values, target_classes, total_tallies
 from cattree.encoders.stored import Encoders, Source
 from cattree.learning.problem import Problem
