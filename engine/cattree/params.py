@@ -159,6 +159,12 @@ class TrainOptions(Options):
     )
     ignore: list[str] = Field(default_factory=list, description="Columns to leave out.")
     weight: str | None = Field(None, description="A column of row weights.")
+    time: str | None = Field(
+        None, description="A column of dates or numbers. The model will predict later rows."
+    )
+    group: str | None = Field(
+        None, description="A column such as a customer's id. The model will predict new groups."
+    )
     types: dict[str, ColumnType] = Field(default_factory=dict)
     missing_values: list[Label] | dict[str, list[Label]] = Field(default_factory=list)
     decimal: Literal[".", ","] | None = None
@@ -173,6 +179,8 @@ class TrainOptions(Options):
                 f"{need} needs validation rows: send validation_rows, "
                 "or set validation_fraction above 0."
             )
+        if self.time is not None and (params.encoding.permutations or 1) > 1:
+            return "time gives the rows one order, so encoding.permutations must be 1."
         return None if self.task == "auto" else task_conflict(params, self.task)
 
 

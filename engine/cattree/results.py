@@ -12,6 +12,7 @@ from cattree.params import EncoderType, Label
 
 Scale = Literal["probability", "target", "logit"]
 SplitKind = Literal["numeric", "datetime", "categorical", "encoded", "presence"]
+Stage = Literal["reading", "measuring", "fitting"]
 TreeFormat = Literal["json", "text", "dot", "svg"]
 
 

@@ -24,19 +24,20 @@ from cattree.data.schema import Schema
 from cattree.data.sources.frames import open_frame
 from cattree.data.sources.table import Columns, Table
 from cattree.errors import InputError
-from cattree.learning.encoding_plan import Taste, plan_encoding
-from cattree.learning.training_table import Ordered
+from cattree.learning.encoding_plan import EncodingDefaults, plan_encoding
+from cattree.learning.row_orders import in_time_order
+from cattree.learning.training_table import OrderedEncoders
 from cattree.limits import Limits
 from cattree.params import TrainOptions
 from cattree.results import Prediction
 from cattree.storage.model_file import FORMAT, check_format, encoders_from_plain, encoders_to_plain
-from cattree.training import pose, train
+from cattree.training import make_problem, train
 
 __all__ = ["CatTreeClassifier", "CatTreeEncoder", "CatTreeRegressor"]
 
 Types = dict[str, str] | str | None
-_EVERY_CATEGORY = Taste(
-    encode_above=0, prior_weights=(1.0,), counter=False, permutations=1, combinations_a_size=0
+_EVERY_CATEGORY = EncodingDefaults(
+    encode_above=0, prior_weights=(1.0,), counter=False, permutations=1, combinations_per_size=0
 )
 
 
@@ -228,12 +229,12 @@ class CatTreeEncoder(TransformerMixin, _Estimator):
         params = {"seed": self._seed(), "encoding": encoding}
         options = TrainOptions.model_validate({**roles, "task": self.task, "params": params})
         training = read_training(table, options, Limits())
-        examples = training.examples
+        examples = in_time_order(training.examples, options.params)
         if len(examples.y) < table.n_rows:
             raise InputError("invalid_value", "Every row needs a target, but y has missing values.")
-        problem = pose(training, options.params)
+        problem = make_problem(training, options.params)
         planned = plan_encoding(problem, examples, _EVERY_CATEGORY)
-        ordered = Ordered(
+        ordered = OrderedEncoders(
             problem, options.params.model_copy(update={"encoding": planned}), examples
         )
         self._schema, self._encoders = training.schema, ordered.encoders

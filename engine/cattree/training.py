@@ -1,6 +1,8 @@
 """From a table to a model: read it, measure a fit on held-out rows, then fit all the rows."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from pydantic import ValidationError
@@ -11,8 +13,10 @@ from cattree.errors import InputError
 from cattree.evaluation.diagnostics import diagnose
 from cattree.evaluation.metrics import scores_of
 from cattree.learning.encoding_plan import check_names
-from cattree.learning.folds import set_aside
+from cattree.learning.folds import Fold, holdout
 from cattree.learning.problem import Fit, Problem
+from cattree.learning.row_orders import in_time_order
+from cattree.learning.unused import without_unused_combinations
 from cattree.limits import Limits
 from cattree.model import Model
 from cattree.params import (
@@ -23,6 +27,7 @@ from cattree.params import (
     TrainOptions,
     task_conflict,
 )
+from cattree.results import Stage
 from cattree.runtime.threads import threads_for
 from cattree.scoring.predictor import Predictor
 from cattree.single_tree.learner import fit_tree
@@ -42,6 +47,8 @@ def train(
     features: list[str] | None = None,
     ignore: list[str] | None = None,
     weight: str | None = None,
+    time: str | None = None,
+    group: str | None = None,
     types: dict[str, str] | None = None,
     missing_values: list[Label] | dict[str, list[Label]] | None = None,
     decimal: str | None = None,
@@ -57,6 +64,8 @@ def train(
         "features": features,
         "ignore": ignore,
         "weight": weight,
+        "time": time,
+        "group": group,
         "types": types,
         "missing_values": missing_values,
         "decimal": decimal,
@@ -86,23 +95,25 @@ def fit(
     *,
     validation: Any = None,
     limits: Limits | None = None,
-    progress: Callable[[float], None] | None = None,
+    progress: Callable[[Stage, float], None] = lambda stage, done: None,
 ) -> Model:
-    """`progress` is told the share that is done, from any thread and not always in order."""
+    """`progress` is told the share of all that is done, from any thread and not always in order."""
+    progress("reading", 0.0)
     _refuse(options.conflict(has_validation_rows=validation is not None))
     table = read_training(data, options, limits or Limits())
-    problem = pose(table, options.params, progress)
-    examples, target, warnings = table.examples, table.target, table.warnings
+    problem = make_problem(table, options.params)
+    examples = in_time_order(table.examples, options.params)
+    target, warnings = table.target, table.warnings
     validation_rows = None
     if validation is not None:
         validation_rows = _read_validation(table, validation)
     elif (need := options.params.validation_need()) and len(examples.y) < 2:
         _refuse(f"{need} needs validation rows, and one row cannot be split.")
 
-    final, held_out = _fit_and_measure(problem, examples, validation_rows)
+    final, held_out = _fit_and_measure(problem, examples, validation_rows, progress)
     predictor = final.predictor
     if options.params.encoding.combinations == "auto":
-        predictor = predictor.without_idle_combinations()
+        predictor = without_unused_combinations(predictor)
     trained = Trained(
         table.schema,
         target,
@@ -119,9 +130,7 @@ def fit(
     return Model(trained)
 
 
-def pose(
-    table: TrainingSet, params: Params, progress: Callable[[float], None] | None = None
-) -> Problem:
+def make_problem(table: TrainingSet, params: Params) -> Problem:
     """Check the options against the table, and put the two together."""
     _refuse(task_conflict(params, table.target.task))
     fraction = params.validation_fraction
@@ -133,7 +142,7 @@ def pose(
         params,
         threads_for(params.threads),
         fraction,
-        progress or (lambda _: None),
+        lambda done: None,
     )
     check_names(problem)
     return problem
@@ -152,18 +161,29 @@ def _read_validation(table: TrainingSet, data: Any) -> Examples:
 
 
 def _fit_and_measure(
-    problem: Problem, examples: Examples, validation: Examples | None
+    problem: Problem,
+    examples: Examples,
+    validation: Examples | None,
+    progress: Callable[[Stage, float], None],
 ) -> tuple[Fit, tuple[Examples, Any] | None]:
     """The fit to keep, and held-out rows with the answers of a fit that never saw them."""
     learn = fit_tree if problem.params.algorithm == "tree" else fit_boosting
+
+    def in_stage(stage: Stage, start: float, stop: float) -> Problem:
+        progress(stage, start)
+        return replace(problem, progress=partial(progress, stage)).during(start, stop)
+
     fraction, n_rows = problem.validation_fraction, len(examples.y)
     if n_rows * min(fraction, 1 - fraction) < _FEWEST_HELD_OUT:
-        return learn(problem.during(0.05, 0.95), examples, validation, None), None
-    rest, held_out = set_aside(problem, examples, "held out")
-    measured = learn(problem.during(0.05, 0.6), rest, validation, None)
+        return learn(in_stage("fitting", 0.05, 0.95), examples, validation, None), None
+    rest, held_out = Fold.of(problem, examples, holdout(problem, examples, "held out"))
+    measured = learn(in_stage("measuring", 0.05, 0.6), rest, validation, None)
     answers = measured.predictor.predict(held_out.codes, threads=problem.threads)
     del rest
-    return learn(problem.during(0.6, 0.95), examples, validation, measured), (held_out, answers)
+    return learn(in_stage("fitting", 0.6, 0.95), examples, validation, measured), (
+        held_out,
+        answers,
+    )
 
 
 def _reported(problem: Problem, params: Params, predictor: Predictor) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from cattree.data.sources.columnar_json import read_like_rows
 from cattree.encoders.statistics import Statistic
-from cattree.encoders.stored import Encoders, Source
+from cattree.encoders.stored import EncodedSource, Encoders
 from cattree.scoring.predictor import SIGMOID, Predictor, likeliest
 from cattree.training import train
 from cattree.tree.forest import NODE, NUMERIC, join, single_tree
@@ -15,7 +15,7 @@ def warm_prediction() -> None:
     nodes = np.zeros(3, NODE)
     nodes["kind"][0], nodes["first_child"][0], nodes["n_children"][0] = NUMERIC, 1, 2
     stump = single_tree(nodes, np.empty(0, np.int32), np.zeros((3, 1)))
-    source = Source((0,), np.ones((1, 1), np.uint32), np.ones((1, 1)))
+    source = EncodedSource((0,), np.ones((1, 1), np.uint32), np.ones((1, 1)))
     encoders = Encoders(1, [source], [Statistic("Counter", 0.0, 1.0, None, 0, 1)], {})
     predictor = Predictor(encoders, join([stump, stump]), np.zeros(1), SIGMOID)
     likeliest(predictor.predict(np.zeros((1, 1)), "FullTest"))

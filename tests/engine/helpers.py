@@ -6,10 +6,10 @@ import numpy as np
 
 import cattree
 from cattree.data.reading import read_training
-from cattree.learning.training_table import Ordered
+from cattree.learning.training_table import OrderedEncoders
 from cattree.limits import Limits
 from cattree.params import TrainOptions
-from cattree.training import pose
+from cattree.training import make_problem
 
 NATIVE = {"columns": [], "combinations": []}
 WHOLE_TREE = {
@@ -123,7 +123,7 @@ def training_values(table, encoding):
     params = {"encoding": encoding}
     options = TrainOptions.model_validate({"target": "y", "task": task, "params": params})
     read = read_training(table, options, Limits())
-    ordered = Ordered(pose(read, options.params), options.params, read.examples)
+    ordered = OrderedEncoders(make_problem(read, options.params), options.params, read.examples)
     sources = range(len(ordered.encoders.sources))
     return [
         (order, np.vstack([ordered.values(source, at) for source in sources]).T)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from cattree.encoders.category_ids import Groups, combine
+from cattree.encoders.category_ids import CategoryIds, combine
 from tests.engine.helpers import (
     ALGORITHMS,
     FEW_TREES,
@@ -160,7 +160,7 @@ def test_pairs_get_the_same_id_only_if_they_are_equal(sizes):
     first, second = (random.choice(random.integers(s, size=30, dtype="u4"), 2000) for s in sizes)
     ids = {}
     expected = [ids.setdefault(pair, len(ids)) for pair in zip(first, second, strict=True)]
-    combined = combine(Groups(first, sizes[0]), Groups(second, sizes[1]))
+    combined = combine(CategoryIds(first, sizes[0]), CategoryIds(second, sizes[1]))
     assert (combined.ids.tolist(), combined.size) == (expected, len(ids))
 
 

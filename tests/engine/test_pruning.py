@@ -13,8 +13,8 @@ from cattree.scoring.predictor import Predictor
 from cattree.single_tree.pessimistic import estimated_errors
 from cattree.single_tree.pruning import weakest_links
 from cattree.single_tree.tuning import Grid, try_grid
-from cattree.single_tree.unpruned import grow_tree
-from cattree.training import pose
+from cattree.single_tree.unpruned import grow_unpruned
+from cattree.training import make_problem
 from cattree.tree.forest import cut_back
 from tests.engine.helpers import (
     NATIVE,
@@ -183,9 +183,9 @@ def test_the_grid_scores_what_pruning_and_smoothing_really_give(n_classes, split
     params["criterion"] = "gini" if n_classes else "mse"
     options = TrainOptions.model_validate({"target": "y", "weight": "w", "params": params})
     table = read_training(make_table(2, 300, n_classes, missing=0.15), options, Limits())
-    problem = pose(table, options.params)
+    problem = make_problem(table, options.params)
     rows = fold(problem, table.examples, 0)
-    grown = grow_tree(problem, options.params, rows.fitted)
+    grown = grow_unpruned(problem, options.params, rows.fitted)
     grid = Grid(np.array([0, 1e-4, 1e-3, 4e-3, 0.02, 0.1, 9]), np.array([0, 2.0, 50]))
     truth = np.eye(n_classes)[rows.aside.y.astype(int)] if n_classes else rows.aside.y[:, None]
 

@@ -2,39 +2,44 @@
 
 Each order of the rows gives its own noisy encodings. One chain of trees over several orders would
 average that noise away, trust the encodings too much, and overshoot on new rows. So each order
-gets a chain of its own, with steps as many times longer, and the model is the chains' mean.
+gets a chain of its own, and the model is the chains' mean. With n chains, each has 1/n of the trees
+and n times the learning rate.
 """
 
 from cattree.boosting.chain import Chain, Goal
 from cattree.boosting.losses import starting_scores, total_loss
 from cattree.data.reading import Examples
 from cattree.learning.problem import Problem
-from cattree.learning.training_table import design_side_by_side
+from cattree.learning.training_table import table_for_boosting
 from cattree.params import Params
 from cattree.runtime.jit import Array
 from cattree.runtime.threads import map_in_threads
 from cattree.scoring.predictor import IDENTITY, SIGMOID, SOFTMAX, Predictor
 from cattree.tree.forest import Forest, join
 
-_LONGEST_STEP = 0.25  # of a chain; past it, orders have to share chains
+_HIGHEST_RATE = 0.25  # of a chain; above it, orders have to share chains
 
 
 def most_chains(learning_rate: float) -> int:
-    return max(int(_LONGEST_STEP / learning_rate), 1)
+    return max(int(_HIGHEST_RATE / learning_rate), 1)
 
 
 class Booster:
-    """Adds trees, and follows the loss of the rows `aside`, which it never fits."""
+    """Adds trees, and follows the loss of the validation rows, which it never fits."""
 
     def __init__(
-        self, problem: Problem, params: Params, examples: Examples, aside: Examples | None
+        self, problem: Problem, params: Params, examples: Examples, validation: Examples | None
     ) -> None:
-        self._encoders, table, self._views = design_side_by_side(problem, params, examples, aside)
+        self._encoders, table, self._views = table_for_boosting(
+            problem, params, examples, validation
+        )
         link = {0: IDENTITY, 2: SIGMOID}.get(problem.n_classes, SOFTMAX)
         weights = problem.weights(examples)
         base = starting_scores(link, problem.outputs, examples.y, weights)
         self._goal = Goal(link, examples.y, weights, base)
-        self._aside = None if aside is None else (aside.y, problem.weights(aside, examples))
+        self._validation = (
+            None if validation is None else (validation.y, problem.weights(validation, examples))
+        )
         self._seed = int(problem.random("boosting").integers(2**62))
         self._rate, self._threads = params.learning_rate or 1.0, problem.threads
         n_chains = min(len(self._views), most_chains(self._rate))
@@ -42,9 +47,9 @@ class Booster:
         self._chains = [
             Chain(table, len(self._views[0]), self._goal, params, threads) for _ in range(n_chains)
         ]
-        self._scores_aside = self._chains[0].scores[len(weights) :].copy()
+        self._scores_validation = self._chains[0].scores[len(weights) :].copy()
         self.trees: list[Forest] = []
-        self.losses: list[float] = []  # of the rows aside after each tree, as a weighted sum
+        self.losses: list[float] = []  # of the validation rows after each tree, as a weighted sum
 
     def add_trees(self, count: int) -> None:
         n_chains, n_fitted = len(self._chains), len(self._goal.y)
@@ -63,9 +68,11 @@ class Booster:
         map_in_threads(extend, range(n_chains), self._threads)
         for tree, change in map(grown.__getitem__, wanted):
             self.trees.append(tree)
-            if self._aside is not None:
-                self._scores_aside += change
-                self.losses.append(total_loss(self._goal.link, self._scores_aside, *self._aside))
+            if self._validation is not None:
+                self._scores_validation += change
+                self.losses.append(
+                    total_loss(self._goal.link, self._scores_validation, *self._validation)
+                )
 
     def predictor(self, n_trees: int) -> Predictor:
         return Predictor(

@@ -4,12 +4,12 @@ import numpy as np
 
 from cattree.boosting.booster import most_chains
 from cattree.data.reading import Examples
-from cattree.learning.encoding_plan import Taste, plan_encoding
+from cattree.learning.encoding_plan import EncodingDefaults, plan_encoding
 from cattree.learning.problem import Problem
 from cattree.params import Params
 
-TASTE = Taste(
-    encode_above=32, prior_weights=(0.3, 3.0), counter=True, permutations=4, combinations_a_size=6
+ENCODING = EncodingDefaults(
+    encode_above=32, prior_weights=(0.3, 3.0), counter=True, permutations=4, combinations_per_size=6
 )
 FEWEST_TO_STOP = 30  # rows, unless the caller asks for early stopping
 
@@ -21,24 +21,24 @@ _TREES_WITHOUT_STOPPING = 300
 
 
 def fill_defaults(problem: Problem, examples: Examples, *, has_validation: bool) -> Params:
-    asked, n_rows, a_row = problem.params, len(examples.y), float(examples.weights.mean())
+    asked, n_rows, mean_weight = problem.params, len(examples.y), float(examples.weights.mean())
     # A caller who names a number of trees and sends no validation rows gets that many.
     stops = has_validation or (
         problem.validation_fraction > 0 and n_rows >= FEWEST_TO_STOP and asked.n_trees is None
     )
     if asked.early_stopping_rounds is not None:
         stops = asked.early_stopping_rounds > 0
-    # Few trees must take long steps to get anywhere.
+    # Fewer trees need a higher rate.
     least = _RATE if n_rows >= _SMALL_TABLE else _RATE_WHEN_SMALL
     rate = asked.learning_rate or float(np.clip(5 / (asked.n_trees or _MOST_TREES), least, 0.5))
     defaults = {
         "n_trees": _MOST_TREES if stops else _TREES_WITHOUT_STOPPING,
         "learning_rate": rate,
         "early_stopping_rounds": int(np.clip(3 / rate, 20, 200)) if stops else 0,
-        "l2": a_row,
+        "l2": mean_weight,
         "subsample": 0.8,
         "colsample": 0.5,
-        "min_samples_leaf": int(np.clip(n_rows // 100, 1, 10)) * a_row,
+        "min_samples_leaf": int(np.clip(n_rows // 100, 1, 10)) * mean_weight,
         "max_bins": 255,
     }
     update: dict[str, object] = {
@@ -46,5 +46,7 @@ def fill_defaults(problem: Problem, examples: Examples, *, has_validation: bool)
     }
     if "max_leaves" not in asked.model_fields_set:
         update["max_leaves"] = int(np.clip(n_rows**0.5 / 4, 6, 64))
-    taste = TASTE._replace(permutations=min(TASTE.permutations, most_chains(rate)))
-    return asked.model_copy(update={**update, "encoding": plan_encoding(problem, examples, taste)})
+    encoding = ENCODING._replace(permutations=min(ENCODING.permutations, most_chains(rate)))
+    return asked.model_copy(
+        update={**update, "encoding": plan_encoding(problem, examples, encoding)}
+    )

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cattree.data.cells import Distinct, Floats, Mask, RawColumn, to_cells
+from cattree.data.cells import Distinct, Floats, Indices, Mask, RawColumn, to_cells
 from cattree.data.column import Column
 from cattree.data.hints import maybe_categorical, total_row
 from cattree.data.inference import Inference
@@ -18,6 +18,7 @@ from cattree.data.schema import Codes, Schema, read_column, refuse_if_strict
 from cattree.data.selection import Selection, check_size, select
 from cattree.data.sources.table import Table, as_table
 from cattree.data.target import Target, find_positive, infer_target
+from cattree.data.time_and_group import read_groups, read_times
 from cattree.data.values import quote, quote_all
 from cattree.errors import InputError, Notice
 from cattree.limits import Limits
@@ -35,6 +36,14 @@ class Examples:
     """The target's value, or its position in the classes."""
     weights: Floats
     """All above zero."""
+    times: Floats | None = None
+    """When each row was, if the model is to predict later rows."""
+    groups: Indices | None = None
+    """Each row's group, if the model is to predict new groups."""
+
+    def take(self, rows: Indices) -> "Examples":
+        times, groups = (None if by is None else by[rows] for by in (self.times, self.groups))
+        return Examples(self.codes.take(rows, 1), self.y[rows], self.weights[rows], times, groups)
 
 
 @dataclass(frozen=True)
@@ -55,6 +64,9 @@ class TrainingSet:
         kinds = [*(column.categories for column in columns), ()]
         for array, categories in zip(arrays, kinds, strict=True):
             digest.update(_canonical_bytes(array, len(categories)))
+        for by_row in (examples.times, examples.groups):
+            if by_row is not None:
+                digest.update(_canonical_bytes(by_row.astype(float), 0))
         return digest.hexdigest()
 
 
@@ -112,7 +124,13 @@ def read_training(data: Any, options: TrainOptions, limits: Limits) -> TrainingS
     if all(_is_constant(values) for values in codes):
         message = "No column varies, so the model gives every row the same answer."
         notices.append(notice("constant_columns", None, message))
-    examples = Examples(codes, np.array(y[kept]), np.array(weights[kept]))
+    times = groups = None
+    if (name := selection.time) is not None:
+        time = replace(evidence(name, table.column(name), keep), notices=[])
+        times = read_times(time, selection.types.get(name), keep)
+    if (name := selection.group) is not None:
+        groups = read_groups(replace(evidence(name, table.column(name), keep), notices=[]), keep)
+    examples = Examples(codes, np.array(y[kept]), np.array(weights[kept]), times, groups)
     if target.classes is None:
         notices += total_row(target.name, examples.y, len(keep) - 1 - int(keep[::-1].argmax()))
     return TrainingSet(Schema(columns), target, examples, notices)

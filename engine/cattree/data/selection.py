@@ -20,6 +20,8 @@ class Selection:
     features: list[str]
     types: dict[str, str]
     missing: dict[str, frozenset[str]]
+    time: str | None
+    group: str | None
 
 
 def check_size(n_rows: int, n_columns: int, limits: Limits) -> None:
@@ -49,15 +51,21 @@ def select(table: Table, options: TrainOptions, notices: list[Notice]) -> Select
         return name
 
     target = resolve("target", options.target)
-    weight = None if options.weight is None else resolve("weight", options.weight)
-    if weight == target:
-        raise InputError("invalid_params", f"{quote(target)} cannot be both target and weight.")
+    roles = {target: "target"}
+    for role in ("weight", "time", "group"):
+        if (wanted := getattr(options, role)) is not None:
+            if (name := resolve(role, wanted)) in roles:
+                message = f"{quote(name)} cannot be both {roles[name]} and {role}."
+                raise InputError("invalid_params", message)
+            roles[name] = role
+    column_of = {role: name for name, role in roles.items()}
+    no_features = {name: role for name, role in roles.items() if role != "time"}
     ignored = {resolve("ignore", name) for name in options.ignore}
     if options.features is None:
-        features = sorted(set(table.names) - ignored - {target, weight})
+        features = sorted(set(table.names) - ignored - no_features.keys())
     else:
         features = [resolve("features", name) for name in options.features]
-        _check_features(features, target, weight, ignored)
+        _check_features(features, no_features, ignored)
     if not features:
         raise InputError(
             "invalid_data", f"There is no column to learn from, besides the target {quote(target)}."
@@ -65,22 +73,19 @@ def select(table: Table, options: TrainOptions, notices: list[Notice]) -> Select
     refuse_repeats(map(fold, [target, *features]))
 
     types = {resolve("types", name): declared for name, declared in options.types.items()}
+    weight, time, group = map(column_of.get, ("weight", "time", "group"))
     listed = options.missing_values
     if isinstance(listed, dict):
         missing = {resolve("missing_values", name): _keys(each) for name, each in listed.items()}
     else:
-        missing = dict.fromkeys(features, _keys(listed))
+        missing = dict.fromkeys([*features, *filter(None, (time, group))], _keys(listed))
     notices += loose.values()
-    return Selection(target, weight, features, types, missing)
+    return Selection(target, weight, features, types, missing, time, group)
 
 
-def _check_features(
-    features: list[str], target: str, weight: str | None, ignored: set[str]
-) -> None:
+def _check_features(features: list[str], roles: dict[str, str], ignored: set[str]) -> None:
     clashes = dict.fromkeys(ignored, "is also in ignore")
-    clashes[target] = "is the target"
-    if weight is not None:
-        clashes[weight] = "is the weight"
+    clashes |= {name: f"is the {role}" for name, role in roles.items()}
     for name in features:
         if name in clashes:
             raise InputError("invalid_params", f"features: {quote(name)} {clashes[name]}.")

@@ -18,21 +18,21 @@ from cattree.tree.binning import bin_bounds, count_below, edges_between
 _NUMBER_RANGES = 32
 
 
-class Groups(NamedTuple):
+class CategoryIds(NamedTuple):
     ids: Array  # uint32 [rows]
     size: int  # ids are below this
 
 
-class Cells:
+class CategoryNumbering:
     """The training rows' cells, each column's made when it is first needed."""
 
     def __init__(self, columns: Sequence[Column], codes: Array) -> None:
         self.columns, self.codes = columns, codes
         self.edges: dict[int, Array] = {}  # between the ranges of the columns of numbers
-        self._groups: dict[int, Groups] = {}
+        self._ids: dict[int, CategoryIds] = {}
 
-    def of_column(self, column: int) -> Groups:
-        if column not in self._groups:
+    def of_column(self, column: int) -> CategoryIds:
+        if column not in self._ids:
             values, ranged = self.codes[column], self.columns[column].type != "categorical"
             edges, count = np.empty(0), len(self.columns[column].categories) + 1
             if ranged:
@@ -40,19 +40,19 @@ class Cells:
                 count = len(edges) + 2
             cells = np.empty(len(values), np.uint32)
             _fill_cells(values, ranged, edges, cells)
-            self._groups[column] = Groups(cells, count)
-        return self._groups[column]
+            self._ids[column] = CategoryIds(cells, count)
+        return self._ids[column]
 
-    def of_columns(self, columns: Sequence[int]) -> Groups:
+    def of_columns(self, columns: Sequence[int]) -> CategoryIds:
         """Only the tuples that occur get an id, in the order of their first rows."""
-        groups = Groups(np.zeros(self.codes.shape[1], np.uint32), 1)
+        categories = CategoryIds(np.zeros(self.codes.shape[1], np.uint32), 1)
         for column in columns:
-            groups = combine(groups, self.of_column(column))
-        return groups
+            categories = combine(categories, self.of_column(column))
+        return categories
 
 
-def combine(first: Groups, second: Groups) -> Groups:
-    return Groups(*_number_pairs(*first, *second))
+def combine(first: CategoryIds, second: CategoryIds) -> CategoryIds:
+    return CategoryIds(*_number_pairs(*first, *second))
 
 
 @inlined

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from cattree.encoders.category_ids import Cells, Groups, combine
+from cattree.encoders.category_ids import CategoryIds, CategoryNumbering, combine
 from cattree.runtime.jit import Array, kernel
 
 Combination = tuple[int, ...]
@@ -23,7 +23,7 @@ _SIGNIFICANCE = 4.5  # standard deviations above what noise explains
 
 
 class _Residuals:
-    """What is left of the targets [outputs, rows] after the groups that were absorbed."""
+    """What is left of the targets [outputs, rows] after the categories that were absorbed."""
 
     def __init__(self, targets: Array) -> None:
         centred = np.ascontiguousarray(targets - targets.mean(axis=1, keepdims=True))
@@ -31,15 +31,15 @@ class _Residuals:
         self._residuals = self._targets.copy()
         self._signals = np.empty((_SIGNALS, targets.shape[1]))
 
-    def explained(self, groups: Groups, *, absorb: bool = False) -> float:
+    def explained(self, categories: CategoryIds, *, absorb: bool = False) -> float:
         """How far the explained variance is above noise, in standard deviations."""
-        sizes = np.bincount(groups.ids, minlength=groups.size)
+        sizes = np.bincount(categories.ids, minlength=categories.size)
         rarity = 1 / np.sqrt(np.maximum(sizes, 1))
         explained, signals = 0.0, self._signals
         for target, residual in zip(self._targets, self._residuals, strict=True):
             moments = np.zeros((_SIGNALS, _SIGNALS + 2))
-            tallies = np.zeros((groups.size, 3))
-            _correlate(groups.ids, rarity, target, residual, tallies, signals, moments)
+            tallies = np.zeros((categories.size, 3))
+            _correlate(categories.ids, rarity, target, residual, tallies, signals, moments)
             gram, products, spread = moments[:, :_SIGNALS], moments[:, -2], moments[:, -1]
             slopes = np.linalg.solve(gram + np.eye(_SIGNALS), products)
             # Rows differ in variance, so it is taken where the strongest signal is.
@@ -53,21 +53,21 @@ class _Residuals:
 
 
 def find_combinations(
-    cells: Cells, targets: Array, max_size: int, most_a_size: int
+    numbering: CategoryNumbering, targets: Array, max_size: int, most_per_size: int
 ) -> list[Combination]:
     """The best combinations of each size. The rows must be in the order that encoders would use."""
     left = _Residuals(targets)
-    strength = {c: left.explained(cells.of_column(c)) for c in range(len(cells.columns))}
+    strength = {c: left.explained(numbering.of_column(c)) for c in range(len(numbering.columns))}
     ranked = sorted(strength, key=lambda column: -strength[column])
-    columns = [c for c in ranked if np.ptp(cells.of_column(c).ids) > 0][:_MOST_COLUMNS]
+    columns = [c for c in ranked if np.ptp(numbering.of_column(c).ids) > 0][:_MOST_COLUMNS]
     for column in columns:
-        left.explained(cells.of_column(column), absorb=True)
+        left.explained(numbering.of_column(column), absorb=True)
 
     chosen: list[Combination] = []
     beam: list[Combination] = [(column,) for column in columns]
     for _ in range(2, max_size + 1):
-        scores = _extend(cells, left, beam, columns)
-        picked = _pick(cells, left, scores, most_a_size)
+        scores = _extend(numbering, left, beam, columns)
+        picked = _pick(numbering, left, scores, most_per_size)
         chosen += picked
         runners_up = sorted(scores.keys() - picked, key=lambda found: (-scores[found], found))
         beam = (picked + runners_up)[:_BEAM]
@@ -75,22 +75,22 @@ def find_combinations(
 
 
 def _extend(
-    cells: Cells, left: _Residuals, bases: Iterable[Combination], columns: list[int]
+    numbering: CategoryNumbering, left: _Residuals, bases: Iterable[Combination], columns: list[int]
 ) -> dict[Combination, float]:
     scores: dict[Combination, float] = {}
     for base in bases:
-        groups = cells.of_columns(base)
+        categories = numbering.of_columns(base)
         for column in columns:
             candidate = tuple(sorted((*base, column)))
             if column not in base and candidate not in scores:
-                finer = combine(groups, cells.of_column(column))
-                if finer.size > groups.size:
+                finer = combine(categories, numbering.of_column(column))
+                if finer.size > categories.size:
                     scores[candidate] = left.explained(finer)
     return scores
 
 
 def _pick(
-    cells: Cells, left: _Residuals, scores: dict[Combination, float], most: int
+    numbering: CategoryNumbering, left: _Residuals, scores: dict[Combination, float], most: int
 ) -> list[Combination]:
     """Greedily, scoring the leader again after each pick so that near-copies drop out."""
     queue = [(-score, candidate) for candidate, score in scores.items() if score > _SIGNIFICANCE]
@@ -98,14 +98,14 @@ def _pick(
     picked: list[Combination] = []
     while queue and len(picked) < most:
         candidate = heapq.heappop(queue)[1]
-        groups = cells.of_columns(candidate)
-        score = left.explained(groups)
+        categories = numbering.of_columns(candidate)
+        score = left.explained(categories)
         if score <= _SIGNIFICANCE:
             continue
         if queue and score < -queue[0][0]:
             heapq.heappush(queue, (-score, candidate))
         else:
-            left.explained(groups, absorb=True)
+            left.explained(categories, absorb=True)
             picked.append(candidate)
     return picked
 

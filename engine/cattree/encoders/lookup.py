@@ -26,7 +26,7 @@ COLUMN = np.dtype([("used", "i8"), ("ranged", "i8"), ("first_edge", "i8"), ("n_e
 FORMULA = np.dtype([("tally", "i8"), ("divisor", "f8"), ("prior", "f8"), ("prior_weight", "f8")])
 SLOT = np.dtype([("hash", "u8"), ("category", "u8")])
 UNSEEN = 0  # the first row of `tallies` is all zeros, and empty slots point at it
-_LOOK_AHEAD = 24  # rows, whose slots are on their way from memory
+_LOOK_AHEAD = 24  # rows whose slots are prefetched
 
 
 class Lookup(NamedTuple):
@@ -98,7 +98,10 @@ def identify(lookup: Lookup, codes: Array) -> tuple[Array, Array]:
 
 @allocating_kernel
 def features_of(lookup: Lookup, codes: Array, found: Array) -> Array:
-    """The columns, then each source's statistics under SkipTest: float64 [features, rows]."""
+    """The columns, then each source's statistics under SkipTest: float64 [features, rows].
+
+    The formula is a compiled copy of `Statistic.value`, and a test holds it to that.
+    """
     features = np.empty((len(codes) + len(found) * len(lookup.formulas), codes.shape[1]))
     for at in range(len(codes)):
         for row in range(codes.shape[1]):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cattree.encoders.category_ids import Groups
+from cattree.encoders.category_ids import CategoryIds, combine
 from cattree.params import Encoder, EncoderType
 from cattree.runtime.jit import Array, kernel
 
@@ -25,6 +25,14 @@ class Statistic(NamedTuple):
     def value(self, tally: Array, total: Array | float) -> Array:
         numerator = tally / self.divisor + self.prior * self.prior_weight
         return np.asarray(numerator / (total + self.prior_weight))
+
+
+class RowOrder(NamedTuple):
+    """`rows[at]` learns from `rows[:n_earlier[at]]`, less those of its own group."""
+
+    rows: Array  # int64 [rows]
+    n_earlier: Array  # int64 [rows], ascending
+    groups: CategoryIds | None = None
 
 
 def expand(encoders: Sequence[Encoder], last_class: int) -> tuple[list[Statistic], Array]:
@@ -56,31 +64,55 @@ def target_classes(y: Array, borders: int | None) -> Array:
     return np.searchsorted(edges, y).astype(np.uint32)
 
 
-def total_tallies(groups: Groups, classes: Array, additions: Array) -> Array:
-    """float64 [groups, tallies]"""
-    columns = [np.bincount(groups.ids, addition[classes], groups.size) for addition in additions.T]
+def total_tallies(categories: CategoryIds, classes: Array, additions: Array) -> Array:
+    """float64 [categories, tallies]"""
+    columns = [
+        np.bincount(categories.ids, addition[classes], categories.size) for addition in additions.T
+    ]
     return np.stack(columns, axis=1)
 
 
 def ordered_values(
-    statistics: Sequence[Statistic], groups: Groups, classes: Array, additions: Array, order: Array
+    statistics: Sequence[Statistic],
+    categories: CategoryIds,
+    classes: Array,
+    additions: Array,
+    order: RowOrder,
 ) -> Iterator[Array]:
-    """Each statistic of every row, from the rows strictly before it in `order`."""
-    totals = np.zeros((groups.size, additions.shape[1]), np.int64)
-    earlier = np.empty((additions.shape[1], len(order)))
-    _tally_in_order(groups.ids, classes, additions, order, totals, earlier)
+    """Each statistic of every row, from the rows that `order` lets it learn from."""
+
+    def tally(by: CategoryIds) -> tuple[Array, Array]:
+        totals = np.zeros((by.size, additions.shape[1]), np.int64)
+        earlier = np.empty((additions.shape[1], len(order.rows)))
+        _tally_in_order(by.ids, classes, additions, order.rows, order.n_earlier, totals, earlier)
+        return totals, earlier
+
+    totals, earlier = tally(categories)
+    if order.groups is not None:
+        earlier -= tally(combine(categories, order.groups))[1]
     for statistic in statistics:
         if statistic.type == "Counter":
-            yield statistic.value(totals[:, COUNT], totals[:, COUNT].max())[groups.ids]
+            yield statistic.value(totals[:, COUNT], totals[:, COUNT].max())[categories.ids]
         else:
             yield statistic.value(earlier[statistic.tally], earlier[COUNT])
 
 
 @kernel
 def _tally_in_order(
-    ids: Array, classes: Array, additions: Array, order: Array, totals: Array, earlier: Array
+    ids: Array,  # uint32 [rows]
+    classes: Array,  # uint32 [rows]
+    additions: Array,  # int64 [classes, tallies]
+    order: Array,
+    n_earlier: Array,
+    totals: Array,  # int64 [categories, tallies], zeroed; ends with those of all the rows
+    earlier: Array,  # float64 [tallies, rows], filled here
 ) -> None:
-    for row in order:
+    n_added = 0
+    for at, row in enumerate(order):
         for tally in range(totals.shape[1]):
             earlier[tally, row] = totals[ids[row], tally]
-            totals[ids[row], tally] += additions[classes[row], tally]
+        n_wanted = n_earlier[at + 1] if at + 1 < len(order) else len(order)
+        for added in order[n_added:n_wanted]:
+            for tally in range(totals.shape[1]):
+                totals[ids[added], tally] += additions[classes[added], tally]
+        n_added = n_wanted

@@ -23,11 +23,11 @@ from cattree.params import CounterMode
 from cattree.runtime.jit import Array, with_first
 
 
-class Source(NamedTuple):
+class EncodedSource(NamedTuple):
     """An encoded column or combination, with its categories in the training rows."""
 
     columns: tuple[int, ...]
-    cells: Array  # uint32 [columns, categories]; see `groups`
+    cells: Array  # uint32 [columns, categories]; see `category_ids`
     tallies: Array  # float64 [categories, tallies]
 
 
@@ -36,7 +36,7 @@ class Encoders:
     """Feature `n_columns + s * len(statistics) + i` is statistic i of source s."""
 
     n_columns: int
-    sources: list[Source]
+    sources: list[EncodedSource]
     statistics: list[Statistic]
     edges: dict[int, Array]  # between the ranges of columns of numbers in combinations
     mode: CounterMode = "SkipTest"
@@ -46,7 +46,7 @@ class Encoders:
     def n_features(self) -> int:
         return self.n_columns + len(self.sources) * len(self.statistics)
 
-    def describe(self, feature: int) -> tuple[Source, Statistic]:
+    def describe(self, feature: int) -> tuple[EncodedSource, Statistic]:
         """What an encoded feature is made of."""
         source, statistic = divmod(feature - self.n_columns, len(self.statistics))
         return self.sources[source], self.statistics[statistic]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cattree.encoders.statistics import COUNT
-from cattree.encoders.stored import Source
+from cattree.encoders.stored import EncodedSource
 from cattree.runtime.jit import Array, Record
 from cattree.storage.trained import Trained
 from cattree.tree.forest import CATEGORICAL, LEAF, MULTIWAY, NUMERIC, PRESENCE, SHARED
@@ -217,7 +217,7 @@ class Regions:
         encoded = self._encodings[feature]
         return encoded._replace(of_categories=encoded.of_categories[region.categories])
 
-    def _by_category(self, source: Source, stored: Array, otherwise: float) -> Array:
+    def _by_category(self, source: EncodedSource, stored: Array, otherwise: float) -> Array:
         """A column may have categories that its encoder never met, such as the pruning rows'."""
         if len(source.columns) > 1:
             return stored

@@ -6,28 +6,28 @@ import numpy as np
 
 from cattree.data.reading import Examples
 from cattree.data.values import quote, quote_all
-from cattree.encoders.category_ids import Cells
+from cattree.encoders.category_ids import CategoryNumbering
 from cattree.encoders.combinations import find_combinations
 from cattree.errors import InputError
 from cattree.learning.problem import Problem
 from cattree.params import Encoder, EncodingParams, Params
 
 _MOST_BUCKETS = 32  # each class is a feature of every encoded column
-_BUCKETS_A_SIZE = 16  # so the more classes, the fewer combinations
+_BUCKETS_PER_SIZE = 16  # so the more classes, the fewer combinations
 _SEARCHED_ROWS = 200_000
 _SEARCHED_CLASSES = 6
 _BORDERS_FOR_A_MEAN = 63
 _BORDERS_AS_FEATURES = 3
 
 
-class Taste(NamedTuple):
-    """An algorithm's defaults."""
+class EncodingDefaults(NamedTuple):
+    """What an algorithm takes for the options of `params.encoding` that are left out."""
 
     encode_above: int  # a column with more categories is encoded
     prior_weights: tuple[float, ...]
     counter: bool
     permutations: int
-    combinations_a_size: int
+    combinations_per_size: int
 
 
 def check_names(problem: Problem) -> None:
@@ -53,36 +53,42 @@ def check_names(problem: Problem) -> None:
                 )
 
 
-def plan_encoding(problem: Problem, examples: Examples, taste: Taste) -> EncodingParams:
+def plan_encoding(
+    problem: Problem, examples: Examples, defaults: EncodingDefaults
+) -> EncodingParams:
     """Everything but the combinations, which `with_combinations` finds."""
     asked = problem.params.encoding
     columns = asked.columns
     if columns == "auto":
-        above = taste.encode_above if problem.n_classes <= _MOST_BUCKETS else np.inf
+        above = defaults.encode_above if problem.n_classes <= _MOST_BUCKETS else np.inf
         columns = [c.name for c in problem.columns if len(c.categories) > above]
-    encoders = asked.encoders or _default_encoders(problem, examples, taste)
+    encoders = asked.encoders or _default_encoders(problem, examples, defaults)
     borders = asked.target_borders
     if borders is None and not problem.n_classes:
         by_level = any(encoder.type in ("Borders", "Buckets") for encoder in encoders)
         borders = _BORDERS_AS_FEATURES if by_level else _BORDERS_FOR_A_MEAN
-    permutations = asked.permutations or (taste.permutations if asked.shuffle else 1)
+    permutations = asked.permutations or (defaults.permutations if examples.times is None else 1)
     chosen = {"columns": columns, "encoders": encoders, "permutations": permutations}
     return asked.model_copy(update={**chosen, "target_borders": borders})
 
 
-def _default_encoders(problem: Problem, examples: Examples, taste: Taste) -> list[Encoder]:
+def _default_encoders(
+    problem: Problem, examples: Examples, defaults: EncodingDefaults
+) -> list[Encoder]:
     if problem.n_classes > 2:
         # Borders would depend on the order of the classes.
-        weight = taste.prior_weights[-1]
+        weight = defaults.prior_weights[-1]
         buckets = Encoder(type="Buckets", prior=1 / problem.n_classes, prior_weight=weight)
         encoders = [buckets] if problem.n_classes <= _MOST_BUCKETS else []
     else:
         prior = round(float(examples.y.mean()), 3) if problem.n_classes else 0.5
         encoders = [
             Encoder(type="BinarizedTargetMeanValue", prior=prior, prior_weight=weight)
-            for weight in taste.prior_weights
+            for weight in defaults.prior_weights
         ]
-    if taste.counter or not encoders:
+    # Counter counts later rows and a row's own group, which new rows will not have.
+    is_shuffled = examples.times is None and examples.groups is None
+    if (defaults.counter and is_shuffled) or not encoders:
         encoders.append(Encoder(type="Counter", prior=0.0, prior_weight=1.0))
     return encoders
 
@@ -92,7 +98,9 @@ def without_combinations(params: Params) -> Params:
     return _combining(params, []) if params.encoding.combinations == "auto" else params
 
 
-def with_combinations(problem: Problem, examples: Examples, params: Params, taste: Taste) -> Params:
+def with_combinations(
+    problem: Problem, examples: Examples, params: Params, defaults: EncodingDefaults
+) -> Params:
     """Find the automatic ones in these rows. `columns: []` asks for native splits alone."""
     encoding, n_rows = params.encoding, len(examples.y)
     is_wanted = encoding.combinations == "auto" and problem.params.encoding.columns != []
@@ -100,14 +108,14 @@ def with_combinations(problem: Problem, examples: Examples, params: Params, tast
     if not (is_wanted and has_categories and problem.n_classes <= _MOST_BUCKETS):
         return without_combinations(params)
     order = problem.random("combinations").permutation(n_rows)
-    rows = (order if encoding.shuffle else np.arange(n_rows))[-_SEARCHED_ROWS:]
+    rows = (order if examples.times is None else np.arange(n_rows))[-_SEARCHED_ROWS:]
     targets = examples.y[None, rows]
     if problem.outputs > 1:
         commonest = np.argsort(-np.bincount(examples.y.astype(np.int64)), kind="stable")
         targets = (targets == commonest[:_SEARCHED_CLASSES, None]).astype(float)
-    cells = Cells(problem.columns, examples.codes.take(rows, axis=1))
-    most = min(taste.combinations_a_size, max(_BUCKETS_A_SIZE // problem.outputs, 1))
-    found = find_combinations(cells, targets, encoding.max_combination, most)
+    numbering = CategoryNumbering(problem.columns, examples.codes.take(rows, axis=1))
+    most = min(defaults.combinations_per_size, max(_BUCKETS_PER_SIZE // problem.outputs, 1))
+    found = find_combinations(numbering, targets, encoding.max_combination, most)
     return _combining(params, [[problem.columns[at].name for at in columns] for columns in found])
 
 

@@ -1,56 +1,125 @@
-"""Setting rows aside to prune, stop or score a fit."""
+"""Dividing rows into those that a fit learns from and those that prune, stop, tune or score it.
 
-from typing import NamedTuple
+Every division is made here. With times, the test rows are later than all the training rows. With
+groups, no group is on both sides. Otherwise the division is random, and stratified by class.
+"""
+
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from cattree.data.reading import Examples
+from cattree.errors import InputError
 from cattree.learning.problem import Problem
 from cattree.runtime.jit import Array
 
 _FOLDS = 5
+_FORWARD_SHARE = 0.1  # of the rows, in each fold by time
 
 
-class Split(NamedTuple):
-    fitted: Examples
-    aside: Examples
+class FoldRows(NamedTuple):
+    """Ascending row numbers. With times, some rows may be on neither side."""
+
+    train: Array
+    test: Array
 
 
-def take(examples: Examples, rows: Array) -> Examples:
-    return Examples(examples.codes.take(rows, axis=1), examples.y[rows], examples.weights[rows])
+class Fold(NamedTuple):
+    train: Examples
+    test: Examples
+
+    @classmethod
+    def of(cls, problem: Problem, examples: Examples, rows: FoldRows) -> Self:
+        train, test = examples.take(rows.train), examples.take(rows.test)
+        # A category that only the test rows have must look unseen, as it would on new rows.
+        for column, seen, codes in zip(problem.columns, train.codes, test.codes, strict=True):
+            if n_categories := len(column.categories):
+                is_new = np.ones(n_categories + 1, bool)
+                is_new[np.fmin(seen, n_categories).astype(np.int64)] = False
+                codes[is_new[np.fmin(codes, n_categories).astype(np.int64)]] += n_categories
+        return cls(train, test)
 
 
-def set_aside(problem: Problem, examples: Examples, purpose: str) -> Split:
-    """A stratified `validation_fraction` of at least two rows, or without shuffling the last."""
+def holdout(problem: Problem, examples: Examples, purpose: str) -> FoldRows:
+    """About `validation_fraction` of the rows to test on, of at least two."""
+    n_rows, fraction = len(examples.y), problem.validation_fraction
+    n_test = min(max(round(n_rows * fraction), 1), n_rows - 1)
+    if examples.times is not None:
+        rows = _forward(problem, examples, n_test, n_rows, purpose)
+    elif examples.groups is not None:
+        rows = _rows_of(_whole_groups(problem, examples.groups, n_test, purpose))
+    else:
+        spaced = ((np.arange(n_test) + 0.5) * n_rows / n_test).astype(np.int64)
+        rows = _rows_of(_flags(n_rows, _stratified_order(problem, examples, purpose)[spaced]))
+    if not _is_usable(rows):
+        raise InputError(
+            "invalid_data",
+            "There are too few times or groups to test on later rows of other groups. Send rows "
+            "of more of them, or leave out time or group.",
+        )
+    return rows
+
+
+def cross_validation(problem: Problem, examples: Examples, rows_wanted: int) -> list[FoldRows]:
+    """Enough folds to test on about `rows_wanted` rows: at most ten, and none of a tiny table."""
     n_rows = len(examples.y)
-    n_aside = min(max(round(n_rows * problem.validation_fraction), 1), n_rows - 1)
-    if not problem.params.encoding.shuffle:
-        return _split(problem, examples, np.arange(n_rows) >= n_rows - n_aside)
-    spaced = ((np.arange(n_aside) + 0.5) * n_rows / n_aside).astype(np.int64)
-    is_aside = np.zeros(n_rows, bool)
-    is_aside[_stratified_order(problem, examples, purpose)[spaced]] = True
-    return _split(problem, examples, is_aside)
-
-
-def fold(problem: Problem, examples: Examples, index: int) -> Split:
-    """One of five folds. From the sixth on, the rows are dealt anew."""
-    n_rows = len(examples.y)
-    if not problem.params.encoding.shuffle:
-        # Rows in time order are only ever predicted from earlier ones.
-        start, stop = (n_rows * (2 * _FOLDS - index - step) // (2 * _FOLDS) for step in (1, 0))
-        return _split(problem, take(examples, np.arange(stop)), np.arange(stop) >= start)
-    deal, position = divmod(index, _FOLDS)
-    is_aside = np.zeros(n_rows, bool)
-    is_aside[_stratified_order(problem, examples, f"folds {deal}")[position::_FOLDS]] = True
-    return _split(problem, examples, is_aside)
-
-
-def count_folds(problem: Problem, n_rows: int, rows_wanted: int) -> int:
-    """Enough folds to score about `rows_wanted` rows, within two deals. 0 on a tiny table."""
     if n_rows < 2 * _FOLDS:
-        return 0
-    most = 2 * _FOLDS if problem.params.encoding.shuffle else _FOLDS
-    return min(-(-rows_wanted * _FOLDS // n_rows), most)
+        return []
+    if examples.times is not None:
+        size = int(n_rows * _FORWARD_SHARE)
+        stops = n_rows - size * np.arange(min(-(-rows_wanted // size), _FOLDS))
+        folds = [_forward(problem, examples, size, stop, f"fold {stop}") for stop in stops]
+        # Where many rows share a time, several folds come out the same.
+        folds = list({fold.test.tobytes(): fold for fold in folds}.values())
+    else:
+        count = min(-(-rows_wanted * _FOLDS // n_rows), 2 * _FOLDS)
+        rounds = range(-(-count // _FOLDS))
+        numbers = [fold_numbers(problem, examples, _FOLDS, f"folds {each}") for each in rounds]
+        folds = [_rows_of(numbers[at // _FOLDS] == at % _FOLDS) for at in range(count)]
+    return list(filter(_is_usable, folds))
+
+
+def fold_numbers(problem: Problem, examples: Examples, n_folds: int, purpose: str) -> Array:
+    """Each row's fold, at random and with groups whole. It takes no account of time."""
+    if examples.groups is None:
+        numbers = np.empty(len(examples.y), np.int64)
+        numbers[_stratified_order(problem, examples, purpose)] = np.arange(len(numbers)) % n_folds
+        return numbers
+    sizes = np.bincount(examples.groups)
+    shuffled = problem.random(purpose).permutation(len(sizes))
+    # Groups of like size take the folds in turn, so that the folds are of like size too.
+    order = shuffled[np.argsort(-np.frexp(sizes[shuffled])[1], kind="stable")]
+    return np.asarray(np.argsort(order)[examples.groups] % n_folds)
+
+
+def _forward(
+    problem: Problem, examples: Examples, n_test: int, stop: int, purpose: str
+) -> FoldRows:
+    """Test on about the last `n_test` of the first `stop` rows, which are in time order."""
+    times, groups = examples.times, examples.groups
+    assert times is not None
+    # With groups only some of the late rows are tested, since the others' groups must train.
+    n_late = n_test if groups is None else min(2 * n_test, stop // 2)
+    stop = int(np.searchsorted(times, times[stop - 1], "right"))
+    changes = np.flatnonzero(np.diff(times[:stop])) + 1
+    start = changes[np.abs(changes - (stop - n_late)).argmin()] if len(changes) else 0
+    train, test = np.arange(start), np.arange(start, stop)
+    if groups is None or not start:
+        return FoldRows(train, test)
+    # Groups that have no earlier rows are tested first, as they take nothing from training.
+    is_tested = ~np.isin(groups[test], groups[train])
+    if (n_lacking := n_test - is_tested.sum()) > n_test / 2:
+        is_tested[~is_tested] = _whole_groups(problem, groups[test][~is_tested], n_lacking, purpose)
+    return FoldRows(train[~np.isin(groups[train], groups[test][is_tested])], test[is_tested])
+
+
+def _whole_groups(problem: Problem, groups: Array, n_rows: int, purpose: str) -> Array:
+    """Flags about `n_rows` rows, of random groups. One group is left out, if there are several."""
+    sizes = np.bincount(groups)
+    order = problem.random(purpose).permutation(np.flatnonzero(sizes))
+    order = order[np.argsort(sizes[order] > 2 * n_rows, kind="stable")][: max(len(order) - 1, 1)]
+    count = np.abs(np.cumsum(sizes[order]) - n_rows).argmin() + 1 if len(order) else 0
+    return np.asarray(_flags(len(sizes), order[:count])[groups])
 
 
 def _stratified_order(problem: Problem, examples: Examples, purpose: str) -> Array:
@@ -60,12 +129,15 @@ def _stratified_order(problem: Problem, examples: Examples, purpose: str) -> Arr
     return order[np.argsort(examples.y[order].astype(np.uint16), kind="stable")]
 
 
-def _split(problem: Problem, examples: Examples, is_aside: Array) -> Split:
-    fitted, aside = (take(examples, np.flatnonzero(rows)) for rows in (~is_aside, is_aside))
-    # A category that only the rows aside have must look unseen, as it would on new rows.
-    for column, seen, codes in zip(problem.columns, fitted.codes, aside.codes, strict=True):
-        if n_categories := len(column.categories):
-            is_new = np.ones(n_categories + 1, bool)
-            is_new[np.fmin(seen, n_categories).astype(np.int64)] = False
-            codes[is_new[np.fmin(codes, n_categories).astype(np.int64)]] += n_categories
-    return Split(fitted, aside)
+def _flags(size: int, positions: Array) -> Array:
+    flags = np.zeros(size, bool)
+    flags[positions] = True
+    return flags
+
+
+def _rows_of(is_test: Array) -> FoldRows:
+    return FoldRows(np.flatnonzero(~is_test), np.flatnonzero(is_test))
+
+
+def _is_usable(rows: FoldRows) -> bool:
+    return len(rows.train) > 0 and len(rows.test) > 0

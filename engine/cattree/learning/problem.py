@@ -32,7 +32,7 @@ class Problem:
         return np.random.default_rng([self.params.seed, *purpose.encode()])
 
     def during(self, start: float, stop: float) -> Self:
-        """The same problem, for a stage that covers this stretch of the progress."""
+        """The same problem, whose progress from 0 to 1 is reported as `start` to `stop`."""
         return replace(self, progress=lambda done: self.progress(start + done * (stop - start)))
 
     def weights(self, examples: Examples, reference: Examples | None = None) -> Array:

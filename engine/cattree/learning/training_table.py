@@ -5,23 +5,24 @@ from typing import NamedTuple
 import numpy as np
 
 from cattree.data.reading import Examples
-from cattree.encoders.category_ids import Cells, Groups
+from cattree.encoders.category_ids import CategoryIds, CategoryNumbering
 from cattree.encoders.statistics import expand, ordered_values, target_classes, total_tallies
-from cattree.encoders.stored import Encoders, Source
+from cattree.encoders.stored import EncodedSource, Encoders
 from cattree.learning.problem import Problem
+from cattree.learning.row_orders import row_orders
 from cattree.params import Params
 from cattree.runtime.jit import Array
 from cattree.runtime.threads import map_in_threads
 from cattree.tree.binning import BinnedColumn, BinnedTable, bin_categories, bin_numbers, stack
 
 
-class Design(NamedTuple):
+class TrainingTable(NamedTuple):
     encoders: Encoders
     table: BinnedTable
     views: list[Array]  # the table's columns for each row order, in tie-break order
 
 
-class Ordered:
+class OrderedEncoders:
     """Encoders fitted to some rows, and the values that those rows get while training."""
 
     def __init__(self, problem: Problem, params: Params, examples: Examples) -> None:
@@ -33,38 +34,39 @@ class Ordered:
         wanted += [tuple(position[name] for name in names) for names in encoding.combinations]
         last_class = encoding.target_borders or max(problem.n_classes - 1, 1)
         statistics, self._additions = expand(encoding.encoders or [], last_class)
-        self._groups: list[Groups] = []
-        self.orders = [np.arange(n_rows)]
-        cells, sources = Cells(problem.columns, examples.codes), []
+        self._ids: list[CategoryIds] = []
+        self.orders = row_orders(problem, examples, (encoding.permutations or 1) if wanted else 1)
+        numbering, sources = CategoryNumbering(problem.columns, examples.codes), []
         if wanted:
             self._classes = target_classes(examples.y, encoding.target_borders)
-        if wanted and encoding.shuffle:
-            random = problem.random("orders")
-            self.orders = [random.permutation(n_rows) for _ in range(encoding.permutations or 1)]
         for columns in wanted:
-            self._groups.append(groups := cells.of_columns(columns))
-            a_row_of_each = np.empty(groups.size, np.int64)
-            a_row_of_each[groups.ids] = np.arange(n_rows)
-            parts = np.stack([cells.of_column(column).ids[a_row_of_each] for column in columns])
+            self._ids.append(categories := numbering.of_columns(columns))
+            a_row_of_each = np.empty(categories.size, np.int64)
+            a_row_of_each[categories.ids] = np.arange(n_rows)
+            parts = np.stack([numbering.of_column(column).ids[a_row_of_each] for column in columns])
             sources.append(
-                Source(columns, parts, total_tallies(groups, self._classes, self._additions))
+                EncodedSource(
+                    columns, parts, total_tallies(categories, self._classes, self._additions)
+                )
             )
         modes = encoding.counter_mode, encoding.full_test_max == "train"
-        self.encoders = Encoders(len(problem.columns), sources, statistics, cells.edges, *modes)
+        self.encoders = Encoders(len(problem.columns), sources, statistics, numbering.edges, *modes)
 
     def values(self, source: int, order: int) -> list[Array]:
         """A source's statistics for every row, from the rows before it in one order."""
-        tallied = self._groups[source], self._classes, self._additions, self.orders[order]
+        tallied = self._ids[source], self._classes, self._additions, self.orders[order]
         return list(ordered_values(self.encoders.statistics, *tallied))
 
 
-def design_side_by_side(
-    problem: Problem, params: Params, examples: Examples, aside: Examples | None
-) -> Design:
-    """For boosting: each tree picks an order's columns. The rows `aside` follow the fitted ones."""
-    ordered, n_fitted = Ordered(problem, params, examples), len(examples.y)
+def table_for_boosting(
+    problem: Problem, params: Params, examples: Examples, validation: Examples | None
+) -> TrainingTable:
+    """For boosting: each tree picks an order's columns. Validation rows follow the fitted."""
+    ordered, n_fitted = OrderedEncoders(problem, params, examples), len(examples.y)
     encoders, max_bins = ordered.encoders, params.max_bins or 0
-    following = encoders.features(aside.codes) if aside else np.empty((encoders.n_features, 0))
+    appended = (
+        encoders.features(validation.codes) if validation else np.empty((encoders.n_features, 0))
+    )
 
     def bin_source(source: int) -> list[list[BinnedColumn]]:
         """For each statistic, a column an order. Counter is the same in all."""
@@ -73,27 +75,27 @@ def design_side_by_side(
         for order in range(len(ordered.orders)):
             for at, fitted in enumerate(ordered.values(source, order)):
                 if order == 0 or encoders.statistics[at].type != "Counter":
-                    values = np.concatenate([fitted, following[first + at]])
+                    values = np.concatenate([fitted, appended[first + at]])
                     binned[at].append(bin_numbers(first + at, values, max_bins, n_fitted))
         return binned
 
     def bin_column(column: int) -> list[BinnedColumn]:
-        values = np.concatenate([examples.codes[column], following[column]])
+        values = np.concatenate([examples.codes[column], appended[column]])
         return [_bin_native(problem, column, values, max_bins, n_fitted)]
 
     variants = map_in_threads(bin_column, ordered.native, problem.threads)
     for binned in map_in_threads(bin_source, range(len(encoders.sources)), problem.threads):
         variants += binned
-    table = stack([column for own in variants for column in own], n_fitted + following.shape[1])
+    table = stack([column for own in variants for column in own], n_fitted + appended.shape[1])
     sizes = np.array([len(own) for own in variants])
     firsts = np.cumsum(sizes) - sizes
     views = [table.columns[firsts + order % sizes] for order in range(len(ordered.orders))]
-    return Design(encoders, table, [_in_tie_order(encoders, view) for view in views])
+    return TrainingTable(encoders, table, [_in_tie_order(encoders, view) for view in views])
 
 
-def design_stacked(problem: Problem, params: Params, examples: Examples) -> Design:
+def table_for_single_tree(problem: Problem, params: Params, examples: Examples) -> TrainingTable:
     """For one tree, which must see every order at once: the rows are repeated for each."""
-    ordered = Ordered(problem, params, examples)
+    ordered = OrderedEncoders(problem, params, examples)
     encoders, max_bins, n_orders = ordered.encoders, params.max_bins or 0, len(ordered.orders)
     n_rows = len(examples.y) * n_orders
 
@@ -113,7 +115,7 @@ def design_stacked(problem: Problem, params: Params, examples: Examples) -> Desi
     for binned in map_in_threads(bin_source, range(len(encoders.sources)), problem.threads):
         columns += binned
     table = stack(columns, n_rows)
-    return Design(encoders, table, [_in_tie_order(encoders, table.columns)])
+    return TrainingTable(encoders, table, [_in_tie_order(encoders, table.columns)])
 
 
 def _bin_native(

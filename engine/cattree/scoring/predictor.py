@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from cattree.runtime.threads import available_threads, map_in_threads
 from cattree.scoring.batch_scorer import run_program
 from cattree.scoring.program import build_program
 from cattree.scoring.walk import add_leaf_values
-from cattree.tree.forest import LEAF, Forest
+from cattree.tree.forest import Forest
 
 # How summed leaf values become answers. SIGMOID has one output, the second class's logit.
 IDENTITY, SIGMOID, SOFTMAX = range(3)
@@ -66,20 +65,6 @@ class Predictor:
         else:
             scores = run(source, encoders.identify(source)[1])
         return scores if self.link == IDENTITY else probabilities_of(scores, self.link)
-
-    def without_idle_combinations(self) -> Self:
-        """The same answers, without the combinations that no split reads."""
-        encoders, nodes = self.encoders, self.forest.nodes.copy()
-        is_encoded = (nodes["kind"] != LEAF) & (nodes["feature"] >= encoders.n_columns)
-        width = max(len(encoders.statistics), 1)
-        source, statistic = np.divmod(nodes["feature"][is_encoded] - encoders.n_columns, width)
-        kept = np.array([len(source.columns) == 1 for source in encoders.sources], bool)
-        kept[source] = True
-        place = np.cumsum(kept) - 1
-        nodes["feature"][is_encoded] = encoders.n_columns + place[source] * width + statistic
-        sources = [encoders.sources[at] for at in np.flatnonzero(kept)]
-        forest = self.forest._replace(nodes=nodes)
-        return replace(self, encoders=replace(encoders, sources=sources), forest=forest)
 
 
 @allocating_kernel

@@ -6,12 +6,12 @@ import numpy as np
 
 from cattree.data.reading import Examples
 from cattree.learning.encoding_plan import (
-    Taste,
+    EncodingDefaults,
     plan_encoding,
     with_combinations,
     without_combinations,
 )
-from cattree.learning.folds import count_folds, fold, set_aside
+from cattree.learning.folds import Fold, FoldRows, cross_validation, holdout
 from cattree.learning.problem import Fit, Problem
 from cattree.params import Params
 from cattree.runtime.jit import Array
@@ -19,14 +19,18 @@ from cattree.runtime.threads import map_in_threads
 from cattree.scoring.predictor import Predictor
 from cattree.single_tree.pruning import prune_on_validation, weakest_links
 from cattree.single_tree.tuning import choose, grid_for, try_grid
-from cattree.single_tree.unpruned import grow_tree
+from cattree.single_tree.unpruned import grow_unpruned
 from cattree.tree.forest import cut_back
 
 _SCORED_ROWS = 20_000  # cross-validation stops adding folds once it has scored this many
 _RETUNED_ROWS = 5_000  # on fewer, the held-out rows are worth tuning again for
 _STACKED_ROWS = 400_000  # several orders repeat the rows, up to this many
-_TASTE = Taste(
-    encode_above=32, prior_weights=(1.0, 10.0), counter=False, permutations=4, combinations_a_size=2
+_ENCODING = EncodingDefaults(
+    encode_above=32,
+    prior_weights=(1.0, 10.0),
+    counter=False,
+    permutations=4,
+    combinations_per_size=2,
 )
 # The share of the loss that a variation must save. Combinations make a tree harder to read.
 _PRICE_OF_LARGER_LEAVES = -0.01
@@ -39,23 +43,23 @@ def fit_tree(
     """`earlier` is a fit on most of the same rows, whose tuning may be reused."""
     on_validation = problem.params.pruning in ("pre", "post")
     if on_validation and validation is None:
-        examples, validation = set_aside(problem, examples, "pruning")
+        examples, validation = Fold.of(problem, examples, holdout(problem, examples, "pruning"))
     if earlier is None or len(examples.y) < _RETUNED_ROWS:
         params = _tuned(problem.during(0, 0.8), examples)
     else:
         params = earlier.params
 
-    grown = grow_tree(problem, params, examples)
-    tree = grown.smoothed(params.smoothing or 0.0)
+    unpruned = grow_unpruned(problem, params, examples)
+    tree = unpruned.smoothed(params.smoothing or 0.0)
     if on_validation and validation is not None:
-        rows = grown.encoders.features(validation.codes), validation.y
+        rows = unpruned.encoders.features(validation.codes), validation.y
         weights, top_down = problem.weights(validation, examples), params.pruning == "pre"
         tree = prune_on_validation(
             tree, *rows, weights, top_down=top_down, on_tie=params.prune_on_tie
         )
     else:
-        tree = cut_back(tree, weakest_links(tree.nodes, grown.risks, params.ccp_alpha or 0.0))
-    predictor = Predictor(grown.encoders, tree, np.zeros(tree.values.shape[1]))
+        tree = cut_back(tree, weakest_links(tree.nodes, unpruned.risks, params.ccp_alpha or 0.0))
+    predictor = Predictor(unpruned.encoders, tree, np.zeros(tree.values.shape[1]))
     fit = Fit(predictor, params)
     return fit if validation is None else fit.validated_on(validation, problem.threads)
 
@@ -65,19 +69,19 @@ def _tuned(problem: Problem, examples: Examples) -> Params:
     params = _defaults(problem, examples)
     weights = problem.weights(examples)
     grid = grid_for(params, _impurity(problem, params, examples.y, weights), float(weights.mean()))
-    n_folds = count_folds(problem, len(examples.y), _SCORED_ROWS)
-    is_tuned = n_folds > 0 and len(grid.alphas) * len(grid.smoothings) > 1
-    if not is_tuned:
+    has_choice = len(grid.alphas) * len(grid.smoothings) > 1
+    folds = cross_validation(problem, examples, _SCORED_ROWS) if has_choice else []
+    if not folds:
         return _settled(without_combinations(params), grid.alphas[0], grid.smoothings[0])
 
-    alone = replace(problem, threads=max(problem.threads // n_folds, 1))
+    alone = replace(problem, threads=max(problem.threads // len(folds), 1))
 
     def cross_validate(candidate: Params) -> tuple[float, Params]:
-        def losses_of(index: int) -> Array:
-            split = fold(problem, examples, index)
-            return try_grid(problem, grow_tree(alone, candidate, split.fitted), split, grid)
+        def losses_of(rows: FoldRows) -> Array:
+            fold = Fold.of(problem, examples, rows)
+            return try_grid(problem, grow_unpruned(alone, candidate, fold.train), fold, grid)
 
-        by_fold = map_in_threads(losses_of, range(n_folds), problem.threads)
+        by_fold = map_in_threads(losses_of, folds, problem.threads)
         alpha, smoothing, loss = choose(np.sum(by_fold, axis=0), grid)
         return loss, _settled(candidate, alpha, smoothing)
 
@@ -93,8 +97,8 @@ def _tuned(problem: Problem, examples: Examples) -> Params:
 
 def _defaults(problem: Problem, examples: Examples) -> Params:
     asked, n_rows = problem.params, len(examples.y)
-    orders = int(np.clip(_STACKED_ROWS // n_rows, 1, _TASTE.permutations))
-    taste = _TASTE._replace(permutations=orders)
+    orders = int(np.clip(_STACKED_ROWS // n_rows, 1, _ENCODING.permutations))
+    defaults = _ENCODING._replace(permutations=orders)
     min_leaf = asked.min_samples_leaf
     if min_leaf is None:
         min_leaf = max(1, round(n_rows**0.5 / 20)) * float(examples.weights.mean())
@@ -104,7 +108,7 @@ def _defaults(problem: Problem, examples: Examples) -> Params:
             "pruning": asked.pruning or "cost_complexity",
             "min_samples_leaf": min_leaf,
             "max_bins": asked.max_bins or 255,
-            "encoding": plan_encoding(problem, examples, taste),
+            "encoding": plan_encoding(problem, examples, defaults),
         }
     )
 
@@ -118,7 +122,7 @@ def _variations(
         variations.append(
             ({"min_samples_leaf": 5 * (params.min_samples_leaf or 0)}, _PRICE_OF_LARGER_LEAVES)
         )
-    encoding = with_combinations(problem, examples, params, _TASTE).encoding
+    encoding = with_combinations(problem, examples, params, _ENCODING).encoding
     if encoding.combinations and encoding is not params.encoding:
         variations.append(({"encoding": encoding}, _PRICE_OF_COMBINATIONS))
     return variations

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cattree.learning.folds import Split
+from cattree.learning.folds import Fold
 from cattree.learning.problem import Problem
 from cattree.params import Params
 from cattree.runtime.jit import Array, allocating_kernel
 from cattree.scoring.walk import visit
 from cattree.single_tree.pruning import weakest_links
-from cattree.single_tree.unpruned import Grown
+from cattree.single_tree.unpruned import UnprunedTree
 from cattree.tree.forest import parents_of
 
 _ALPHAS = np.concatenate([[0.0], np.geomspace(1e-7, 1.0, 57)])  # times the root's impurity
@@ -36,18 +36,18 @@ def grid_for(params: Params, impurity: float, mean_weight: float) -> Grid:
     return Grid(alphas, _SMOOTHINGS * mean_weight if is_free else np.array([params.smoothing]))
 
 
-def try_grid(problem: Problem, grown: Grown, split: Split, grid: Grid) -> Array:
-    """The weighted squared error of the rows aside: [smoothings, alphas]."""
-    tree, aside = grown.tree, split.aside
+def try_grid(problem: Problem, unpruned: UnprunedTree, fold: Fold, grid: Grid) -> Array:
+    """The weighted squared error of the fold's test rows: [smoothings, alphas]."""
+    tree, test = unpruned.tree, fold.test
     parents = parents_of(tree.nodes)
     # Larger alphas only prune more, so a node lives for the first so many of them.
     stays_split = np.zeros(len(parents), np.int64)
     for alpha in grid.alphas:
-        stays_split += ~weakest_links(tree.nodes, grown.risks, alpha)
+        stays_split += ~weakest_links(tree.nodes, unpruned.risks, alpha)
     lives = _lifetimes(parents, stays_split, len(grid.alphas))
-    features, weights = grown.encoders.features(aside.codes), problem.weights(aside, split.fitted)
+    features, weights = unpruned.encoders.features(test.codes), problem.weights(test, fold.train)
     walked = tree.nodes, tree.listed, tree.values, parents, lives
-    return _grid_losses(*walked, features, aside.y, weights, problem.n_classes > 0, grid.smoothings)
+    return _grid_losses(*walked, features, test.y, weights, problem.n_classes > 0, grid.smoothings)
 
 
 def choose(losses: Array, grid: Grid) -> tuple[float, float, float]:

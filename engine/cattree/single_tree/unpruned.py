@@ -7,7 +7,7 @@ import numpy as np
 from cattree.data.reading import Examples
 from cattree.encoders.stored import Encoders
 from cattree.learning.problem import Problem
-from cattree.learning.training_table import design_stacked
+from cattree.learning.training_table import table_for_single_tree
 from cattree.params import Params
 from cattree.runtime.jit import Array, allocating_kernel
 from cattree.single_tree.pessimistic import prune_pessimistically
@@ -28,7 +28,7 @@ from cattree.tree.workspace import aligned
 _CRITERIA = {"mse": MSE, "gini": GINI, "entropy": ENTROPY, "gain_ratio": GAIN_RATIO, None: GINI}
 
 
-class Grown(NamedTuple):
+class UnprunedTree(NamedTuple):
     encoders: Encoders
     tree: Forest  # its values are plain means
     risks: Array  # each node's impurity times its share of the root's weight
@@ -38,9 +38,9 @@ class Grown(NamedTuple):
         return self.tree._replace(values=values.clip(0, 1) if self.tree.counts.size else values)
 
 
-def grow_tree(problem: Problem, params: Params, examples: Examples) -> Grown:
+def grow_unpruned(problem: Problem, params: Params, examples: Examples) -> UnprunedTree:
     """Pessimistic pruning happens here too, as it needs the rows that the tree was grown on."""
-    encoders, table, (columns,) = design_stacked(problem, params, examples)
+    encoders, table, (columns,) = table_for_single_tree(problem, params, examples)
     repeats = table.narrow.shape[1] // len(examples.y)
     y, weights = np.tile(examples.y, repeats), np.tile(problem.weights(examples) / repeats, repeats)
     # Centring keeps the squares of large targets from swallowing their differences.
@@ -62,7 +62,9 @@ def grow_tree(problem: Problem, params: Params, examples: Examples) -> Grown:
 
     outputs = totals[:, OUTPUTS : OUTPUTS + problem.outputs]
     if not problem.n_classes:
-        return Grown(encoders, single_tree(nodes, listed, _means(nodes, outputs) + centre), risks)
+        return UnprunedTree(
+            encoders, single_tree(nodes, listed, _means(nodes, outputs) + centre), risks
+        )
     if problem.outputs == 1:
         outputs = np.column_stack([nodes["weight"] - outputs[:, 0], outputs])[
             :, : problem.n_classes
@@ -73,7 +75,7 @@ def grow_tree(problem: Problem, params: Params, examples: Examples) -> Grown:
         min_fraction = grower.sapling.state["min_fraction"][0]
         tree = prune_pessimistically(tree, table, y, weights, params.confidence, min_fraction)
         risks = np.zeros(len(tree.nodes))
-    return Grown(encoders, tree._replace(values=_means(tree.nodes, tree.counts)), risks)
+    return UnprunedTree(encoders, tree._replace(values=_means(tree.nodes, tree.counts)), risks)
 
 
 def _means(nodes: Array, sums: Array) -> Array:

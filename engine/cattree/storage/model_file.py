@@ -14,7 +14,7 @@ import numpy as np
 from cattree.data.schema import Schema
 from cattree.data.target import Target
 from cattree.encoders.statistics import Statistic
-from cattree.encoders.stored import Encoders, Source
+from cattree.encoders.stored import EncodedSource, Encoders
 from cattree.errors import ModelFileError, Notice
 from cattree.runtime.jit import Array
 from cattree.scoring.predictor import Predictor
@@ -148,7 +148,9 @@ def encoders_from_plain(stored: dict[str, Any], n_columns: int) -> Encoders:
     return Encoders(
         n_columns,
         [
-            Source(tuple(s["columns"]), _fresh(s["cells"], np.uint32), _fresh(s["tallies"], float))
+            EncodedSource(
+                tuple(s["columns"]), _fresh(s["cells"], np.uint32), _fresh(s["tallies"], float)
+            )
             for s in stored["sources"]
         ],
         [Statistic(**statistic) for statistic in stored["statistics"]],

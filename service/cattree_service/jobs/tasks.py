@@ -69,7 +69,7 @@ class Tasks:
                 else body.validation_rows
             ),
             limits=limits,
-            progress=self._report_progress,
+            progress=lambda stage, share: self._report_progress(share),
         )
         model.save(Path(destination))
         return summarise(model)
