@@ -126,6 +126,6 @@ def training_values(table, encoding):
     ordered = OrderedEncoders(make_problem(read, options.params), options.params, read.examples)
     sources = range(len(ordered.encoders.sources))
     return [
-        (order, np.vstack([ordered.values(source, at) for source in sources]).T)
+        (order.rows, np.vstack([ordered.values(source, at) for source in sources]).T)
         for at, order in enumerate(ordered.orders)
     ]

@@ -6,7 +6,7 @@ from pytest import approx
 from scipy.stats import beta
 
 from cattree.data.reading import read_training
-from cattree.learning.folds import fold
+from cattree.learning.folds import Fold, holdout
 from cattree.limits import Limits
 from cattree.params import TrainOptions
 from cattree.scoring.predictor import Predictor
@@ -180,21 +180,22 @@ def test_after_raising_each_node_counts_the_rows_that_reach_it(split, missing):
 def test_the_grid_scores_what_pruning_and_smoothing_really_give(n_classes, split):
     encoding = {**NATIVE, "permutations": 1}
     params = {**WHOLE_TREE, "split": split, "max_depth": 6, "encoding": encoding}
+    params["validation_fraction"] = 0.2
     params["criterion"] = "gini" if n_classes else "mse"
     options = TrainOptions.model_validate({"target": "y", "weight": "w", "params": params})
     table = read_training(make_table(2, 300, n_classes, missing=0.15), options, Limits())
     problem = make_problem(table, options.params)
-    rows = fold(problem, table.examples, 0)
-    grown = grow_unpruned(problem, options.params, rows.fitted)
+    rows = Fold.of(problem, table.examples, holdout(problem, table.examples, "test"))
+    grown = grow_unpruned(problem, options.params, rows.train)
     grid = Grid(np.array([0, 1e-4, 1e-3, 4e-3, 0.02, 0.1, 9]), np.array([0, 2.0, 50]))
-    truth = np.eye(n_classes)[rows.aside.y.astype(int)] if n_classes else rows.aside.y[:, None]
+    truth = np.eye(n_classes)[rows.test.y.astype(int)] if n_classes else rows.test.y[:, None]
 
     def loss(alpha, smoothing):
         tree = cut_back(
             grown.smoothed(smoothing), weakest_links(grown.tree.nodes, grown.risks, alpha)
         )
-        found = Predictor(grown.encoders, tree, np.zeros(truth.shape[1])).predict(rows.aside.codes)
-        return rows.aside.weights @ ((found - truth) ** 2).sum(axis=1)
+        found = Predictor(grown.encoders, tree, np.zeros(truth.shape[1])).predict(rows.test.codes)
+        return rows.test.weights @ ((found - truth) ** 2).sum(axis=1)
 
     expected = np.array([[loss(alpha, s) for alpha in grid.alphas] for s in grid.smoothings])
     found = try_grid(problem, grown, rows, grid)
