@@ -16,7 +16,8 @@ import numpy as np
 import cattree
 from benchmarks import tables
 
-TABLES = ("adult", "ames", "kick")  # one output: for many classes LightGBM grows a tree for each
+# Each has one output, since for many classes LightGBM grows a tree for each.
+TABLES = ("adult", "ames", "kick") if tables.folder() else ("credit", "ames_housing", "diamonds")
 TREES, LEAVES, LEAF_ROWS, RATE = 100, 63, 5, 0.05
 BATCH = 200
 

@@ -20,10 +20,11 @@ from pathlib import Path
 import httpx
 
 from benchmarks import serving_peer
+from benchmarks.tables import folder as larger_set
 from benchmarks.tables import load
 from tests.support.server import Server, free_port, wait_until
 
-TABLES = ("adult", "nyc_flights")
+TABLES = ("adult" if larger_set() else "diamonds", "nyc_flights")
 BOOSTING = {"algorithm": "boosting", "n_trees": 300, "max_leaves": 63, "early_stopping_rounds": 0}
 ROUNDS = 3
 # wrk takes these in turn, so that no row's path through the trees stays in the processor's cache.

@@ -16,10 +16,11 @@ from pathlib import Path
 import httpx
 import psutil
 
-from benchmarks.serving import BOOSTING, run_wrk, training_body, write_bodies
+from benchmarks.serving import BOOSTING, TABLES, run_wrk, training_body, write_bodies
 from cattree_service.settings import Settings
 from tests.support.server import PATIENCE, Server
 
+TABLE = TABLES[0]
 MB = 10**6
 PREDICTIONS = 10**6
 NICENESS = Settings.model_fields["job_niceness"].default
@@ -37,7 +38,7 @@ def seconds_of(call, *arguments, **keywords):
 
 
 def start(folder):
-    _, body, _ = training_body("adult")
+    _, body, _ = training_body(TABLE)
     body["rows"] = body["rows"][:100]
     server = default_server(folder, cache_dir=folder / "kernels")
     for when in ("very first start", "start with kernels cached"):
@@ -76,15 +77,15 @@ def latencies(server, body, is_done):
 
 
 def latency(folder):
-    _, body, rows = training_body("adult")
-    one_row = json.dumps({"model": "adult", "rows": rows[:1]}).encode()
+    _, body, rows = training_body(TABLE)
+    one_row = json.dumps({"model": TABLE, "rows": rows[:1]}).encode()
     copies = 100 * MB // len(json.dumps(body)) + 1
     large = folder / "large.json"
     large.write_text(json.dumps(body | {"model": "large", "rows": body["rows"] * copies}))
     # The upload has a process of its own, or it would delay the client that is timed.
     with default_server(folder) as server, ProcessPoolExecutor(1, get_context("spawn")) as pool:
         server.train(**body, params=BOOSTING)
-        server.predict("adult", rows[:1])
+        server.predict(TABLE, rows[:1])
         pool.submit(default_server, folder).result()  # Its imports are no part of the load.
         end = time.monotonic() + 10
         yield "One row, idle", latencies(server, one_row, lambda: time.monotonic() > end)
@@ -95,9 +96,9 @@ def latency(folder):
 
 
 def memory(folder):
-    _, body, rows = training_body("adult")
+    _, body, rows = training_body(TABLE)
     bodies = folder / "bodies"
-    write_bodies(bodies, "adult", rows, 1)
+    write_bodies(bodies, TABLE, rows, 1)
 
     def size(processes):
         return sum(process.memory_info().rss for process in processes) // MB

@@ -5,6 +5,7 @@ python -m benchmarks.speed [--only train|predict|serve] [TABLE ...]
 
 import argparse
 import json
+import shutil
 import time
 from functools import partial
 
@@ -70,7 +71,8 @@ def prediction(table):
     model = cattree.train(train, **table.options, params=serving.BOOSTING)
     peer = peers.fit_catboost(table, train, available_threads(), iterations=300)
     frame, peer_frame = test.drop(columns=table.target), peers.catboost_features(table, test)
-    ours, theirs = partial(model.predict, threads=1), partial(peer.predict_proba, thread_count=1)
+    peer_predict = peer.predict if table.task == "regression" else peer.predict_proba
+    ours, theirs = partial(model.predict, threads=1), partial(peer_predict, thread_count=1)
     seconds = race([partial(ours, frame)], [partial(theirs, peer_frame)], 7)
     yield "batch", *(taken / len(test) for taken in seconds)
 
@@ -97,11 +99,18 @@ def main():
     parser.add_argument("tables", nargs="*", default=serving.TABLES)
     parser.add_argument("--only", choices=parts)
     arguments = parser.parse_args()
+    if arguments.only:
+        parts = {arguments.only: parts[arguments.only]}
+    if "serve" in parts and not shutil.which("wrk"):
+        if arguments.only:
+            raise SystemExit("Timing /predict needs the program wrk.")
+        print("/predict is left out, as the program wrk is not installed.\n")
+        del parts["serve"]
     tables = [load(name) for name in arguments.tables]
     print(f"| Work | Peer | Must | Aim | {' | '.join(arguments.tables)} |")
     print("|---" * (4 + len(tables)) + "|")
     missed = []
-    for part in [parts[arguments.only]] if arguments.only else parts.values():
+    for part in parts.values():
         for found in zip(*[list(part(table)) for table in tables], strict=True):
             title, peer, must, aim = TARGETS[found[0][0]]
             cells = [f"**{b / a:.1f}** ({spell(a)}; {spell(b)})" for _, a, b in found]

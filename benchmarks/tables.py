@@ -1,4 +1,4 @@
-"""The real tables in the folder CATTREE_TEST_DATA, their folds, and the peers' recorded scores."""
+"""Real tables and their folds: those that a package ships, or the set in CATTREE_TEST_DATA."""
 
 import json
 import os
@@ -8,21 +8,20 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks import shipped
+
 LARGE = 5_000  # tables of this many rows are scored on one fold, smaller ones on all five
 
 
 def folder():
-    if "CATTREE_TEST_DATA" not in os.environ:
-        raise SystemExit("Set CATTREE_TEST_DATA to the folder of tables: see docs/benchmarks.md.")
-    return Path(os.environ["CATTREE_TEST_DATA"])
+    """The folder of the larger set, or None."""
+    named = os.environ.get("CATTREE_TEST_DATA")
+    return Path(named) if named else None
 
 
-def catalogue():
-    return json.loads((folder() / "datasets.json").read_text())
-
-
-def recorded_peers():
-    return json.loads((folder() / "peers.json").read_text())
+def read_json(name):
+    """A file of the larger set, or an empty mapping without that set."""
+    return json.loads((folder() / name).read_text("utf-8")) if folder() else {}
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,17 @@ class Table:
 
 
 def load(name):
-    about = catalogue()[name]
+    if about := read_json("datasets.json").get(name):
+        return _load_from_folder(name, about)
+    if name not in shipped.TABLES:
+        known = ", ".join(sorted({*read_json("datasets.json"), *shipped.TABLES}))
+        raise SystemExit(f"There is no table {name}. Choose from {known}.")
+    about, frame = shipped.TABLES[name], shipped.read(name)
+    categorical = list(frame.drop(columns=about.target).select_dtypes(exclude="number"))
+    return Table(name, frame, about.target, about.task, categorical)
+
+
+def _load_from_folder(name, about):
     task = "regression" if about["task"] == "regression" else "classification"
     texts = about["categorical"] + ([about["target"]] if task == "classification" else [])
     frame = pd.read_csv(

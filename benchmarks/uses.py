@@ -4,7 +4,6 @@ The cases and their peers' losses are in `uses/` under CATTREE_TEST_DATA. cattre
 target, the integer codes and the `time` or `group` column, and nothing about text.
 """
 
-import json
 import time
 from dataclasses import dataclass
 
@@ -12,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import cattree
-from benchmarks.tables import folder, losses
+from benchmarks.tables import folder, losses, read_json
 
 KINDS = {"text": ("text",), "splits": ("time", "group")}  # by part of `make accuracy`
 
@@ -26,12 +25,9 @@ class Case:
     best_peer_loss: float
 
 
-def _read_json(name):
-    return json.loads((folder() / "uses" / name).read_text())
-
-
 def case_names(part):
-    return [name for name, about in _read_json("uses.json").items() if about["kind"] in KINDS[part]]
+    cases = read_json("uses/uses.json")
+    return [name for name, about in cases.items() if about["kind"] in KINDS[part]]
 
 
 def _is_test_row(frame, about):
@@ -45,7 +41,7 @@ def _is_test_row(frame, about):
 
 
 def load_case(name):
-    about = _read_json("uses.json")[name]
+    about = read_json("uses/uses.json")[name]
     path = folder() / about["file"]
     if ".jsonl" in path.suffixes:
         frame = pd.read_json(path, lines=True, precise_float=True)
@@ -57,7 +53,8 @@ def load_case(name):
     is_test = _is_test_row(frame, about)
     train = frame[~is_test].sample(frac=1, random_state=0, ignore_index=True)
     test = frame[is_test].reset_index(drop=True)
-    return Case(about["kind"], options, train, test, min(_read_json("peers.json")[name].values()))
+    best_peer_loss = min(read_json("uses/peers.json")[name].values())
+    return Case(about["kind"], options, train, test, best_peer_loss)
 
 
 def case_row(name):
