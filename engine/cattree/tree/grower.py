@@ -3,11 +3,11 @@
 import numpy as np
 
 from cattree.params import Params
-from cattree.runtime.crew import call_in, dismiss, new_board
 from cattree.runtime.jit import Array
+from cattree.runtime.task_queue import call_in, dismiss, new_board
 from cattree.runtime.threads import Crew
 from cattree.tree.binning import BinnedTable
-from cattree.tree.grow import NEEDS_ROOM, TOO_MANY_COPIES, grow
+from cattree.tree.main_loop import NEEDS_ROOM, TOO_MANY_COPIES, grow
 from cattree.tree.search import Growth
 from cattree.tree.sums import UNLIMITED, Rules, Targets, lanes_for
 from cattree.tree.workspace import (

@@ -2,8 +2,17 @@
 
 from typing import NamedTuple
 
-from cattree.runtime.crew import JOB, N_PARTS, NODE, SIBLING, claim, finish, post, wait_for_parts
 from cattree.runtime.jit import Array, Record, as_int, expanded, inlined, inner_kernel
+from cattree.runtime.task_queue import (
+    JOB,
+    N_PARTS,
+    NODE,
+    SIBLING,
+    claim,
+    finish,
+    post,
+    wait_for_parts,
+)
 from cattree.tree.binning import NARROW_BINS, BinnedTable
 from cattree.tree.forest import LEAF, MULTIWAY
 from cattree.tree.histogram import (

@@ -1,7 +1,7 @@
 """Growing a whole tree in one compiled call."""
 
-from cattree.runtime.crew import claim, wait_for_job
 from cattree.runtime.jit import Record, as_int, expanded, inlined, kernel
+from cattree.runtime.task_queue import claim, wait_for_job
 from cattree.tree.cuts import sort_by_key
 from cattree.tree.forest import CATEGORICAL, LEAF, MULTIWAY, NUMERIC, SHARED
 from cattree.tree.partition import deal_in_place, deal_with_copies, toggle_flips
