@@ -5,7 +5,9 @@ import numpy as np
 from cattree.data.sources.columnar_json import read_like_rows
 from cattree.encoders.statistics import Statistic
 from cattree.encoders.stored import EncodedSource, Encoders
-from cattree.scoring.predictor import SIGMOID, Predictor, likeliest
+from cattree.scoring.classes import likeliest
+from cattree.scoring.links import SIGMOID
+from cattree.scoring.predictor import Predictor
 from cattree.training import train
 from cattree.tree.forest import NODE, NUMERIC, join, single_tree
 
@@ -17,7 +19,7 @@ def warm_prediction() -> None:
     stump = single_tree(nodes, np.empty(0, np.int32), np.zeros((3, 1)))
     source = EncodedSource((0,), np.ones((1, 1), np.uint32), np.ones((1, 1)))
     encoders = Encoders(1, [source], [Statistic("Counter", 0.0, 1.0, None, 0, 1)], {})
-    predictor = Predictor(encoders, join([stump, stump]), np.zeros(1), SIGMOID)
+    predictor = Predictor(encoders, join([stump, stump]), np.zeros(1), SIGMOID, boosted=True)
     likeliest(predictor.predict(np.zeros((1, 1)), "FullTest"))
     Predictor(encoders, stump, np.zeros(1)).predict(np.zeros((1, 1)))
     read_like_rows(b'{"rows": [{"a": 1}, {"a": 2}]}', 9, 1, 9)

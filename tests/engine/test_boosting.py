@@ -9,9 +9,9 @@ from pytest import approx
 from scipy.special import expit, softmax
 
 from cattree.boosting.losses import fill_sums, starting_scores, total_loss
-from cattree.scoring.predictor import IDENTITY, SIGMOID, SOFTMAX
+from cattree.scoring.links import IDENTITY, SIGMOID, SOFTMAX
 from cattree.scoring.walk import add_leaf_values
-from cattree.tree.sums import CURVATURE, OUTPUTS, lanes_for
+from cattree.tree.sums import HESSIAN, OUTPUTS, lanes_for
 from cattree.tree.workspace import aligned
 from tests.engine.helpers import (
     FEW_TREES,
@@ -46,13 +46,13 @@ def loss_case(link, outputs):
 def sums_at(link, scores, y, weights):
     sums = aligned(len(y), lanes_for(scores.shape[1]))
     fill_sums(link, scores, y, weights, np.arange(len(y), dtype=np.uint32), sums)
-    return sums[:, OUTPUTS : OUTPUTS + scores.shape[1]], sums[:, CURVATURE]
+    return sums[:, OUTPUTS : OUTPUTS + scores.shape[1]], sums[:, HESSIAN]
 
 
 @every_loss
-def test_gradients_and_curvatures_match_finite_differences(link, outputs):
+def test_gradients_and_hessians_match_finite_differences(link, outputs):
     scores, y, weights = loss_case(link, outputs)
-    descents, curvatures = sums_at(link, scores, y, weights)
+    descents, hessians = sums_at(link, scores, y, weights)
     step = 1e-3
     for row in range(len(y)):
         own = slice(row, row + 1)
@@ -61,7 +61,7 @@ def test_gradients_and_curvatures_match_finite_differences(link, outputs):
             for moves in np.multiply.outer([-step, 0, step], np.eye(outputs))
         )
         assert descents[row] == approx((below - above) / (2 * step), abs=1e-5)
-        assert curvatures[row] == approx(np.mean(below + above - 2 * at) / step**2, abs=1e-5)
+        assert hessians[row] == approx(np.mean(below + above - 2 * at) / step**2, abs=1e-5)
 
 
 @every_loss
@@ -71,9 +71,9 @@ def test_boosting_starts_from_the_best_constant(link, outputs):
     assert sums_at(link, scores, y, weights)[0].sum(axis=0) == approx(0, abs=1e-5)
 
 
-def best_newton_gain(x, descents, curvatures, weights, l2, floor):
+def best_newton_gain(x, descents, hessians, weights, l2, floor):
     def score(rows):
-        return descents[rows].sum() ** 2 / (curvatures[rows].sum() + l2)
+        return descents[rows].sum() ** 2 / (hessians[rows].sum() + l2)
 
     lacking = np.isnan(x)
     cuts = [x <= low for low in np.unique(x[~lacking])[:-1]]
@@ -94,13 +94,13 @@ def test_each_tree_takes_the_best_newton_splits_and_steps(n_classes, missing):
     for nodes in (nodes_of(model, index) for index in range(4)):
         fitted = 1 / (1 + np.exp(-scores)) if n_classes else scores.copy()
         descents = weights * (y - fitted)
-        curvatures = weights * (fitted * (1 - fitted) if n_classes else 1)
+        hessians = weights * (fitted * (1 - fitted) if n_classes else 1)
         reached = np.zeros((len(nodes), 600), bool)
         for at, row in enumerate(records(table)):
             reached[[node["id"] for node, _ in walk(nodes, row)], at] = True
         assert len(nodes) > 5
         for node, own in zip(nodes, reached, strict=True):
-            sums = descents[own], curvatures[own], weights[own]
+            sums = descents[own], hessians[own], weights[own]
             assert node["weight"] == approx(weights[own].sum())
             if node["split"]:
                 assert node["split"]["gain"] == approx(best_newton_gain(x[own], *sums, 2, 8), 1e-4)

@@ -108,7 +108,7 @@ class C45:
         below = {b["categories"][0]: self.read(nodes, nodes[b["node"]]) for b in split["branches"]}
         return split["feature"], below
 
-    def deal(self, tree, rows):
+    def partition(self, tree, rows):
         return {c: [row for row in rows if row[tree[0]] == c] for c in tree[1]}
 
     def wrong(self, rows):
@@ -121,20 +121,22 @@ class C45:
     def total(self, cost, tree, rows):
         if tree is None:
             return cost(rows)
-        return sum(self.total(cost, tree[1][c], own) for c, own in self.deal(tree, rows).items())
+        return sum(
+            self.total(cost, tree[1][c], own) for c, own in self.partition(tree, rows).items()
+        )
 
     def collapse(self, tree, rows):
         if tree is None or self.total(self.wrong, tree, rows) >= self.wrong(rows) - 1e-3:
             return None
-        dealt = self.deal(tree, rows).items()
-        return tree[0], {c: self.collapse(tree[1][c], own) for c, own in dealt}
+        parts = self.partition(tree, rows).items()
+        return tree[0], {c: self.collapse(tree[1][c], own) for c, own in parts}
 
     def prune(self, tree, rows):
         if tree is None or not rows:
             return None
-        dealt = self.deal(tree, rows)
-        tree = tree[0], {c: self.prune(tree[1][c], own) for c, own in dealt.items()}
-        largest = tree[1][max(dealt, key=lambda c: sum(row["w"] for row in dealt[c]))]
+        parts = self.partition(tree, rows)
+        tree = tree[0], {c: self.prune(tree[1][c], own) for c, own in parts.items()}
+        largest = tree[1][max(parts, key=lambda c: sum(row["w"] for row in parts[c]))]
         as_tree, as_branch = (self.total(self.bound, t, rows) for t in (tree, largest))
         if self.bound(rows) <= min(as_tree, as_branch) + 0.1:
             return None

@@ -49,7 +49,7 @@ def as_numbers(values):
 
 
 @dataclass
-class Offer:
+class Candidate:
     feature: str
     kind: str
     sides: list
@@ -65,7 +65,7 @@ class Node:
     weights: np.ndarray
     value: np.ndarray
     depth: int
-    split: Offer | None = None
+    split: Candidate | None = None
     children: list = field(default_factory=list)
 
 
@@ -87,15 +87,15 @@ class Twin:
     def _grow(self):
         room = (self.params["max_leaves"] or np.inf) - 1
         waiting = [(self.root, self._choose(self.root, room))]
-        while waiting := [(node, offer) for node, offer in waiting if offer]:
-            first = np.argmax([offer.gain * node.weights.sum() for node, offer in waiting])
-            node, offer = waiting.pop(first)
-            if len(offer.sides) - 1 > room:
+        while waiting := [(node, split) for node, split in waiting if split]:
+            first = np.argmax([split.gain * node.weights.sum() for node, split in waiting])
+            node, split = waiting.pop(first)
+            if len(split.sides) - 1 > room:
                 waiting.append((node, self._choose(node, room)))
                 continue
-            room -= len(offer.sides) - 1
-            node.split, known = offer, np.any(offer.sides, axis=0)
-            for side in offer.sides:
+            room -= len(split.sides) - 1
+            node.split, known = split, np.any(split.sides, axis=0)
+            for side in split.sides:
                 share = node.weights[side].sum() / node.weights[known].sum()
                 weights = node.weights * np.where(known, side, share)
                 child = self._node(node.rows[weights > 0], weights[weights > 0], node)
@@ -107,28 +107,28 @@ class Twin:
         if len(y) == 0 or (y == y[0]).all() or node.depth == self.params["max_depth"]:
             return None
         tie = TIE * impurity(self.criterion, y, node.weights)
-        offers = [self._best_offer(node, name, tie) for name in self.columns]
-        offers = [offer for offer in offers if offer and len(offer.sides) - 1 <= room]
-        if offers and self.criterion == "gain_ratio":
-            average = np.mean([offer.gain for offer in offers])
-            offers = [offer for offer in offers if offer.gain >= average - 0.001]
-        offers = [offer for offer in offers if offer.gain > self.params["min_gain"] + tie]
-        best = max((offer.merit for offer in offers), default=0)
-        return next((offer for offer in offers if offer.merit >= best - tie), None)
+        candidates = [self._best_split(node, name, tie) for name in self.columns]
+        candidates = [split for split in candidates if split and len(split.sides) - 1 <= room]
+        if candidates and self.criterion == "gain_ratio":
+            average = np.mean([split.gain for split in candidates])
+            candidates = [split for split in candidates if split.gain >= average - 0.001]
+        candidates = [split for split in candidates if split.gain > self.params["min_gain"] + tie]
+        best = max((split.merit for split in candidates), default=0)
+        return next((split for split in candidates if split.merit >= best - tie), None)
 
-    def _best_offer(self, node, name, tie):
+    def _best_split(self, node, name, tie):
         best, weights = None, node.weights
-        for offer in self._candidates(node, name):
-            known = np.any(offer.sides, axis=0)
-            sizes = np.array([weights[side].sum() for side in offer.sides])
+        for split in self._candidates(node, name):
+            known = np.any(split.sides, axis=0)
+            sizes = np.array([weights[side].sum() for side in split.sides])
             with_shared = sizes * weights.sum() / sizes.sum()
             if ((sizes > 0) & (with_shared >= self.params["min_samples_leaf"] - TIE)).sum() < 2:
                 continue
-            offer.merit = offer.gain = gain(self.criterion, self.y[node.rows], weights, offer.sides)
+            split.merit = split.gain = gain(self.criterion, self.y[node.rows], weights, split.sides)
             if self.criterion == "gain_ratio":
-                offer.merit /= entropy([*sizes, weights[~known].sum()])
-            if best is None or offer.gain > best.gain + tie:
-                best = offer
+                split.merit /= entropy([*sizes, weights[~known].sum()])
+            if best is None or split.gain > best.gain + tie:
+                best = split
         return best
 
     def _candidates(self, node, name):
@@ -137,13 +137,15 @@ class Twin:
         present = np.unique(values[known])
         if not categories:
             for low, high in pairwise(present):
-                yield Offer(name, "numeric", [values <= low, values >= high], (low + high) / 2)
+                yield Candidate(name, "numeric", [values <= low, values >= high], (low + high) / 2)
         elif len(present) > 1:
             for groups in self._groupings(node, values, present.astype(int), len(categories)):
                 names = [{categories[code] for code in group} for group in groups]
-                yield Offer(name, "categorical", [np.isin(values, g) for g in groups], None, names)
+                yield Candidate(
+                    name, "categorical", [np.isin(values, g) for g in groups], None, names
+                )
         if self.params["missing"] == "auto":
-            yield Offer(name, "presence", [~known, known])
+            yield Candidate(name, "presence", [~known, known])
 
     def _groupings(self, node, values, present, n_categories):
         if self.params.get("split") == "multiway":

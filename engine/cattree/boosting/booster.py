@@ -6,7 +6,7 @@ gets a chain of its own, and the model is the chains' mean. With n chains, each 
 and n times the learning rate.
 """
 
-from cattree.boosting.chain import Chain, Goal
+from cattree.boosting.chain import BoostingTarget, Chain
 from cattree.boosting.losses import starting_scores, total_loss
 from cattree.data.reading import Examples
 from cattree.learning.problem import Problem
@@ -14,7 +14,8 @@ from cattree.learning.training_table import table_for_boosting
 from cattree.params import Params
 from cattree.runtime.jit import Array
 from cattree.runtime.threads import map_in_threads
-from cattree.scoring.predictor import IDENTITY, SIGMOID, SOFTMAX, Predictor
+from cattree.scoring.links import IDENTITY, SIGMOID, SOFTMAX
+from cattree.scoring.predictor import Predictor
 from cattree.tree.forest import Forest, join
 
 _HIGHEST_RATE = 0.25  # of a chain; above it, orders have to share chains
@@ -36,7 +37,7 @@ class Booster:
         link = {0: IDENTITY, 2: SIGMOID}.get(problem.n_classes, SOFTMAX)
         weights = problem.weights(examples)
         base = starting_scores(link, problem.outputs, examples.y, weights)
-        self._goal = Goal(link, examples.y, weights, base)
+        self._target = BoostingTarget(link, examples.y, weights, base)
         self._validation = (
             None if validation is None else (validation.y, problem.weights(validation, examples))
         )
@@ -45,14 +46,15 @@ class Booster:
         n_chains = min(len(self._views), most_chains(self._rate))
         threads = max(problem.threads // n_chains, 1)
         self._chains = [
-            Chain(table, len(self._views[0]), self._goal, params, threads) for _ in range(n_chains)
+            Chain(table, len(self._views[0]), self._target, params, threads)
+            for _ in range(n_chains)
         ]
         self._scores_validation = self._chains[0].scores[len(weights) :].copy()
         self.trees: list[Forest] = []
         self.losses: list[float] = []  # of the validation rows after each tree, as a weighted sum
 
     def add_trees(self, count: int) -> None:
-        n_chains, n_fitted = len(self._chains), len(self._goal.y)
+        n_chains, n_fitted = len(self._chains), len(self._target.y)
         wanted = range(len(self.trees), len(self.trees) + count)
         grown: dict[int, tuple[Forest, Array]] = {}
 
@@ -71,10 +73,14 @@ class Booster:
             if self._validation is not None:
                 self._scores_validation += change
                 self.losses.append(
-                    total_loss(self._goal.link, self._scores_validation, *self._validation)
+                    total_loss(self._target.link, self._scores_validation, *self._validation)
                 )
 
     def predictor(self, n_trees: int) -> Predictor:
         return Predictor(
-            self._encoders, join(self.trees[:n_trees]), self._goal.base, self._goal.link
+            self._encoders,
+            join(self.trees[:n_trees]),
+            self._target.base,
+            self._target.link,
+            boosted=True,
         )

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from cattree.runtime.jit import Array, allocating_kernel, inlined, kernel
-from cattree.scoring.predictor import IDENTITY, SIGMOID, softmax
-from cattree.tree.sums import COUNT, CURVATURE, OUTPUTS, WEIGHT
+from cattree.scoring.links import IDENTITY, SIGMOID, softmax
+from cattree.tree.sums import COUNT, HESSIAN, OUTPUTS, WEIGHT
 
-_LEAST_CURVATURE = 1e-12  # keeps a step finite where the model is certain
+_MIN_HESSIAN = 1e-12  # keeps a step finite where the model is certain
 _BLOCK_ROWS = 256
 _TAYLOR_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 
@@ -37,19 +37,19 @@ def fill_sums(link: int, scores: Array, y: Array, weights: Array, rows: Array, s
             row = block[at]
             weight = weights[row]
             if link == IDENTITY:
-                curvature = 1.0
+                hessian = 1.0
                 sums[row, OUTPUTS] = weight * (y[row] - scores[row, 0])
             elif link == SIGMOID:
-                curvature = probabilities[at] * (1 - probabilities[at])
+                hessian = probabilities[at] * (1 - probabilities[at])
                 sums[row, OUTPUTS] = weight * (y[row] - probabilities[at])
             else:
-                own, curvature = sums[row, OUTPUTS : OUTPUTS + outputs], 0.0
+                own, hessian = sums[row, OUTPUTS : OUTPUTS + outputs], 0.0
                 softmax(scores[row], own)
                 for output in range(outputs):
-                    curvature += own[output] * (1 - own[output]) / outputs
+                    hessian += own[output] * (1 - own[output]) / outputs
                     own[output] = weight * ((y[row] == output) - own[output])
             sums[row, COUNT], sums[row, WEIGHT] = 1.0, weight
-            sums[row, CURVATURE] = weight * max(curvature, _LEAST_CURVATURE)
+            sums[row, HESSIAN] = weight * max(hessian, _MIN_HESSIAN)
 
 
 @inlined
@@ -64,13 +64,13 @@ def _exp(logit: float) -> float:
 
 
 @kernel
-def add_class_curvatures(y: Array, rows: Array, sums: Array, curvatures: Array) -> None:
+def add_class_hessians(y: Array, rows: Array, sums: Array, hessians: Array) -> None:
     """Add each class's own hessian over the rows, recovered from their gradients."""
     for row in rows:
         weight = sums[row, WEIGHT]
-        for output in range(len(curvatures)):
+        for output in range(len(hessians)):
             probability = (y[row] == output) - sums[row, OUTPUTS + output] / weight
-            curvatures[output] += weight * max(probability * (1 - probability), _LEAST_CURVATURE)
+            hessians[output] += weight * max(probability * (1 - probability), _MIN_HESSIAN)
 
 
 @kernel

@@ -1,17 +1,17 @@
-"""The work around each tree: sampling its rows, valuing its leaves and moving the scores."""
+"""The work around each tree: sampling rows, computing leaf values and updating scores."""
 
 import numpy as np
 
-from cattree.boosting.losses import add_class_curvatures
+from cattree.boosting.losses import add_class_hessians
 from cattree.runtime.intrinsics import scramble
 from cattree.runtime.jit import Array, kernel
 from cattree.tree.binning import BinnedTable
 from cattree.tree.forest import LEAF
-from cattree.tree.partition import deal_in_place, toggle_flips
-from cattree.tree.sums import CURVATURE, OUTPUTS
-from cattree.tree.workspace import Entries, Sapling
+from cattree.tree.partition import partition_in_place, toggle_flips
+from cattree.tree.sums import HESSIAN, OUTPUTS
+from cattree.tree.workspace import Entries, TreeBuffers
 
-_LONGEST_LOGIT_STEP = 4.0  # a Newton step overshoots wildly where the model is sure and wrong
+_MAX_LOGIT_STEP = 4.0  # a Newton step is far too long where the model is confident and wrong
 
 
 @kernel
@@ -26,8 +26,8 @@ def sample_rows(seed: int, share: float, n_fitted: int, chosen: Array, others: A
 
 
 @kernel
-def value_leaves(
-    sapling: Sapling,
+def compute_leaf_values(
+    tree: TreeBuffers,
     rows: Array,
     y: Array,
     sums: Array,
@@ -38,29 +38,34 @@ def value_leaves(
 ) -> None:
     """Fill zeroed `values` with each leaf's Newton step, and each split's mean of its children."""
     for at in range(len(values) - 1, -1, -1):
-        node, bud, total, own = sapling.nodes[at], sapling.buds[at], sapling.totals[at], values[at]
+        node, node_state, total, own = (
+            tree.nodes[at],
+            tree.node_states[at],
+            tree.totals[at],
+            values[at],
+        )
         for child in range(node.first_child, node.first_child + node.n_children):
             for output in range(len(own)):
-                own[output] += sapling.nodes[child].share * values[child, output]
-        if node.kind != LEAF or bud.start == bud.stop:
+                own[output] += tree.nodes[child].share * values[child, output]
+        if node.kind != LEAF or node_state.start == node_state.stop:
             continue
         if len(own) > 1:
-            add_class_curvatures(y, rows[bud.start : bud.stop], sums, own)
+            add_class_hessians(y, rows[node_state.start : node_state.stop], sums, own)
         else:
-            own[0] = total[CURVATURE]
+            own[0] = total[HESSIAN]
         for output in range(len(own)):
             step = total[OUTPUTS + output] / max(own[output] + l2, 1e-300)
             if is_logit:
-                step = min(max(step, -_LONGEST_LOGIT_STEP), _LONGEST_LOGIT_STEP)
+                step = min(max(step, -_MAX_LOGIT_STEP), _MAX_LOGIT_STEP)
             own[output] = rate * step
 
 
 @kernel
-def add_values(sapling: Sapling, rows: Array, values: Array, scores: Array) -> None:
+def add_values(tree: TreeBuffers, rows: Array, values: Array, scores: Array) -> None:
     """Add each leaf's values to the scores of the rows in its slice."""
     for at in range(len(values)):
-        if sapling.nodes[at].kind == LEAF:
-            own = rows[sapling.buds[at].start : sapling.buds[at].stop]
+        if tree.nodes[at].kind == LEAF:
+            own = rows[tree.node_states[at].start : tree.node_states[at].stop]
             for output in range(values.shape[1]):
                 value = values[at, output]
                 for row in own:
@@ -68,18 +73,28 @@ def add_values(sapling: Sapling, rows: Array, values: Array, scores: Array) -> N
 
 
 @kernel
-def deal_again(
-    table: BinnedTable, columns: Array, sapling: Sapling, entries: Entries, n_rows: int
+def partition_other_rows(
+    table: BinnedTable, columns: Array, tree: TreeBuffers, entries: Entries, n_rows: int
 ) -> None:
-    """Give the grown tree's nodes slices of other rows, which stand first in `entries`."""
-    sapling.buds[0].start, sapling.buds[0].stop = 0, n_rows
-    for at in range(sapling.state[0].n_nodes):
-        node, bud = sapling.nodes[at], sapling.buds[at]
+    """Partition the first `n_rows` entries, which the tree was not fitted to, among its nodes."""
+    tree.node_states[0].start, tree.node_states[0].stop = 0, n_rows
+    for at in range(tree.state[0].n_nodes):
+        node, node_state = tree.nodes[at], tree.node_states[at]
         if node.kind != LEAF:
-            left, right = sapling.buds[node.first_child], sapling.buds[node.first_child + 1]
-            toggle_flips(entries.flips, node, bud.cut, sapling.listed)
-            middle = deal_in_place(
-                table, columns[bud.column], bud.cut, entries, bud.start, bud.stop
+            left, right = tree.node_states[node.first_child], tree.node_states[node.first_child + 1]
+            toggle_flips(entries.flips, node, node_state.cut, tree.listed)
+            middle = partition_in_place(
+                table,
+                columns[node_state.column],
+                node_state.cut,
+                entries,
+                node_state.start,
+                node_state.stop,
             )
-            toggle_flips(entries.flips, node, bud.cut, sapling.listed)
-            left.start, left.stop, right.start, right.stop = bud.start, middle, middle, bud.stop
+            toggle_flips(entries.flips, node, node_state.cut, tree.listed)
+            left.start, left.stop, right.start, right.stop = (
+                node_state.start,
+                middle,
+                middle,
+                node_state.stop,
+            )

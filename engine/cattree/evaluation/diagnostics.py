@@ -7,7 +7,7 @@ import numpy as np
 from cattree.data.reading import Examples
 from cattree.data.target import Target
 from cattree.runtime.jit import Array
-from cattree.scoring.predictor import likeliest
+from cattree.scoring.classes import likeliest
 
 _ROC_POINTS = 100
 _ROC_CLASSES = 6

@@ -8,7 +8,7 @@ from cattree.data.reading import Examples
 from cattree.data.target import Target
 from cattree.results import AtThreshold, EvaluationScores, Scores
 from cattree.runtime.jit import Array
-from cattree.scoring.predictor import likeliest
+from cattree.scoring.classes import likeliest
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _THRESHOLDS = np.arange(101) / 100

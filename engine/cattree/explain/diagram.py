@@ -7,13 +7,13 @@ import numpy as np
 
 from cattree.errors import InputError
 from cattree.explain.conditions import ConditionWriter
-from cattree.explain.outputs import by_output, is_boosted
+from cattree.explain.outputs import by_output
 from cattree.explain.paths import branches_towards
 from cattree.explain.regions import NodeContext, Regions
 from cattree.explain.tree_json import bounds_of_tree
 from cattree.explain.wording import class_text, counted, number_text
 from cattree.runtime.jit import Array
-from cattree.scoring.predictor import likeliest
+from cattree.scoring.classes import likeliest
 from cattree.storage.trained import Trained
 from cattree.tree.forest import SHARED
 
@@ -131,7 +131,7 @@ class _Outcomes:
         forest, classes = trained.predictor.forest, trained.target.classes
         self._values = by_output(trained, forest.values[start:stop])
         self._classes = [class_text(label) for label in classes or ()]
-        self._is_boosted = is_boosted(trained)
+        self._is_boosted = trained.predictor.boosted
         self._low, self._high = float(self._values.min()), float(self._values.max())
         self.note = ""
         if self._is_boosted:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from cattree.explain.contributions import Contributions
-from cattree.explain.outputs import is_boosted, scale_of
+from cattree.explain.outputs import scale_of
 from cattree.explain.paths import leaves_reached, paths_of
 from cattree.explain.wording import joint_name
 from cattree.params import CounterMode
@@ -36,7 +36,7 @@ class Explainer:
         """`check_size` is told how many numbers and conditions there are so far, and may raise."""
         trained, contributions = self._trained, self._contributions
         features, paths = trained.predictor.encoders.features(codes, mode), None
-        if not is_boosted(trained):
+        if not trained.predictor.boosted:
             reached = leaves_reached(
                 trained.predictor.forest,
                 features,

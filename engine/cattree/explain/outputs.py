@@ -4,18 +4,14 @@ import numpy as np
 
 from cattree.results import Scale
 from cattree.runtime.jit import Array
-from cattree.scoring.predictor import SIGMOID
+from cattree.scoring.links import SIGMOID
 from cattree.storage.trained import Trained
-
-
-def is_boosted(trained: Trained) -> bool:
-    return bool(trained.params["algorithm"] == "boosting")
 
 
 def scale_of(trained: Trained) -> Scale:
     if trained.target.classes is None:
         return "target"
-    return "logit" if is_boosted(trained) else "probability"
+    return "logit" if trained.predictor.boosted else "probability"
 
 
 def by_output(trained: Trained, values: Array) -> Array:

@@ -10,12 +10,12 @@ import numpy as np
 from cattree.encoders.stored import Encoders
 from cattree.errors import InputError
 from cattree.explain.conditions import ConditionWriter
-from cattree.explain.outputs import by_output, is_boosted, scale_of
+from cattree.explain.outputs import by_output, scale_of
 from cattree.explain.regions import Regions, RegionSplit, Variable
 from cattree.explain.wording import joint_name
 from cattree.results import Branch, EncodedFeature, Split, SplitKind, Tree, TreeNode
 from cattree.runtime.jit import Array
-from cattree.scoring.predictor import likeliest
+from cattree.scoring.classes import likeliest
 from cattree.storage.trained import Trained
 from cattree.tree.forest import NUMERIC, PRESENCE, SHARED
 
@@ -72,7 +72,7 @@ def _nodes(trained: Trained, start: int, stop: int) -> list[TreeNode]:
     forest, classes = trained.predictor.forest, trained.target.classes
     values, nothing = forest.values[start:stop], [None] * (stop - start)
     predictions: list[Any]
-    if is_boosted(trained):
+    if trained.predictor.boosted:
         predictions = nothing
     elif classes is None:
         predictions = values[:, 0].tolist()

@@ -7,7 +7,6 @@ from cattree.errors import InputError
 from cattree.explain.contributions import importances_of
 from cattree.explain.diagram import Diagram, diagram_of
 from cattree.explain.drawing import as_dot, as_svg, as_text
-from cattree.explain.outputs import is_boosted
 from cattree.explain.tree_json import bounds_of_tree, tree_as_json
 from cattree.explain.wording import counted, label_text, number_text, printable
 from cattree.results import Scores, Tree, TreeFormat
@@ -56,7 +55,7 @@ def headline(trained: Trained) -> str:
     """Such as "A tree of 12 leaves that predicts left (2 classes) from 5 columns"."""
     forest, target = trained.predictor.forest, trained.target
     leaves = counted(int((forest.nodes["kind"] == LEAF).sum()), "leaf", "leaves")
-    if is_boosted(trained):
+    if trained.predictor.boosted:
         model = f"Boosting with {counted(forest.n_trees, 'tree')} and {leaves}"
     else:
         model = f"A tree with {leaves}"

@@ -93,7 +93,7 @@ def _prefetch(_: Any, array: Any, at: Any) -> Any:
 def _take_steps(_: Any, steps: Any, planes: Any, slots: Any) -> Any:
     """From `slots[:] = 0`, and for each step, on bytes that stay in registers throughout:
 
-    slots[(slots == source) & (planes[plane] & mask > limit)] = target
+    slots[(slots == from_slot) & (planes[plane] & mask > limit)] = to_slot
     """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
@@ -118,15 +118,15 @@ def _take_steps(_: Any, steps: Any, planes: Any, slots: Any) -> Any:
         n_steps = context.make_array(steps)(context, builder, values[0]).nitems
         with cgutils.for_range(builder, n_steps) as loop:
             step = pointer(0, loop.index)
-            mask, limit, source, target = (
-                repeated(field(step, name)) for name in ("mask", "limit", "source", "target")
+            mask, limit, from_slot, to_slot = (
+                repeated(field(step, name)) for name in ("mask", "limit", "from_slot", "to_slot")
             )
             plane = pointer(1, builder.zext(field(step, "plane"), zero.type), zero)
             found = builder.load(builder.bitcast(plane, vector.as_pointer()), align=1)
             passes = builder.icmp_unsigned(">", builder.and_(found, mask), limit)
             current = builder.load(held)
-            moves = builder.and_(passes, builder.icmp_unsigned("==", current, source))
-            builder.store(builder.select(moves, target, current), held)
+            moves = builder.and_(passes, builder.icmp_unsigned("==", current, from_slot))
+            builder.store(builder.select(moves, to_slot, current), held)
         home = builder.bitcast(pointer(2, zero), vector.as_pointer())
         builder.store(builder.load(held), home, align=1)
 
@@ -134,7 +134,7 @@ def _take_steps(_: Any, steps: Any, planes: Any, slots: Any) -> Any:
 
 
 def _atomic(operation: str) -> Any:
-    """Change `cells[at]`, an int64, in one step that all threads agree on; give its old value."""
+    """Change `cells[at]`, an int64, atomically, and return its old value."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         cell = _element_pointer(context, builder, signature.args[:2], values[:2])

@@ -53,8 +53,8 @@ def map_ahead(
         yield coming.result()
 
 
-class Crew:
-    """The calling thread and some helpers, for work that comes too often to start threads for."""
+class ThreadTeam:
+    """The calling thread and helper threads that are reused, for frequent short work."""
 
     def __init__(self, size: int) -> None:
         self.size = size

@@ -1,6 +1,6 @@
 """Running a `Program`.
 
-A batch takes every step, many rows to an instruction. A few rows follow the steps as links instead,
+A batch takes every step, many rows to an instruction. A few rows jump from step to step instead,
 all trees in lockstep so that cache misses overlap. Both add the trees up in the same order.
 """
 
@@ -16,7 +16,7 @@ from cattree.tree.binning import count_all_below
 
 _FEW_ROWS = 6
 _TREES_AT_ONCE = 4  # whose leaves are added to a score while it is in a register
-_HALF_A_WORD = 32
+_HALF_WORD = 32
 
 
 @allocating_kernel
@@ -34,13 +34,13 @@ def run_program(program: Program, base: Array, features: Array, found: Array) ->
     planes = np.zeros((program.n_planes, n_rows if is_few else VECTOR_ROWS), np.uint8)
     slots = np.empty((_TREES_AT_ONCE, VECTOR_ROWS), np.uint8)
     ranks = np.empty(VECTOR_ROWS, np.int64)
-    links = np.empty((3, len(program.first_links)), np.int64)
+    jumps = np.empty((3, len(program.first_jumps)), np.int64)
     for start in range(0, n_rows, VECTOR_ROWS):
         stop = min(start + VECTOR_ROWS, n_rows)
         _fill_number_planes(program, features, found, start, planes, ranks[: stop - start])
         _fill_category_planes(program, features, start, stop, planes)
         if is_few:
-            _follow_links(program, planes, links, scores)
+            _follow_jumps(program, planes, jumps, scores)
         else:
             _run_trees(program, planes, slots, scores[start:stop])
     return scores
@@ -89,27 +89,27 @@ def _fill_category_planes(
 
 
 @inlined
-def _follow_links(program: Program, planes: Array, scratch: Array, scores: Array) -> None:
-    links, busy, still_busy = scratch[0], scratch[1], scratch[2]
+def _follow_jumps(program: Program, planes: Array, scratch: Array, scores: Array) -> None:
+    jumps, busy, still_busy = scratch[0], scratch[1], scratch[2]
     for row in range(len(scores)):
         n_busy = np.uint64(0)
-        for tree in range(len(links)):
-            links[tree] = link = program.first_links[tree]
-            busy[n_busy] = link << _HALF_A_WORD | tree  # one load then gives both
-            n_busy += np.uint64(link >= 0)
+        for tree in range(len(jumps)):
+            jumps[tree] = jump = program.first_jumps[tree]
+            busy[n_busy] = jump << _HALF_WORD | tree  # one load then gives both
+            n_busy += np.uint64(jump >= 0)
         while n_busy:
             n_before, n_busy = n_busy, np.uint64(0)
             for at in range(n_before):
-                step, own = program.steps[np.uint32(busy[at] >> _HALF_A_WORD)], np.uint32(busy[at])
+                step, own = program.steps[np.uint32(busy[at] >> _HALF_WORD)], np.uint32(busy[at])
                 passes = planes[step.plane, row] & step.mask > step.limit
-                links[own] = link = step.failed + passes * (step.passed - step.failed)
-                still_busy[n_busy] = link << _HALF_A_WORD | own
-                n_busy += np.uint64(link >= 0)
+                jumps[own] = jump = step.failed + passes * (step.passed - step.failed)
+                still_busy[n_busy] = jump << _HALF_WORD | own
+                n_busy += np.uint64(jump >= 0)
             busy, still_busy = still_busy, busy
         for output in range(scores.shape[1]):
             score = scores[row, output]
-            for link in links:
-                score += program.leaf_values[np.uint64(~link), output]
+            for jump in jumps:
+                score += program.leaf_values[np.uint64(~jump), output]
             scores[row, output] = score
 
 

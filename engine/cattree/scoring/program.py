@@ -1,9 +1,9 @@
-"""Many small trees, rewritten as steps that `scorer` applies to 256 rows at once.
+"""Many small trees, rewritten as steps that `batch_scorer` applies to 256 rows at once.
 
 Walking a tree costs a mispredicted branch a level. Here every split is applied to every row
 instead, which vectorises. A row holds a one-byte slot, at first 0, and a split becomes steps:
 
-    where slot == source and (plane & mask) > limit:  slot = target
+    where slot == from_slot and (plane & mask) > limit:  slot = to_slot
 
 A plane is a byte a row: the rank of a number among its thresholds, or the one-hot bits of eight
 categories. After a tree's steps, a row's slot names its leaf.
@@ -21,16 +21,16 @@ from cattree.runtime.jit import Array, allocating_kernel
 from cattree.tree.forest import CATEGORICAL, LEAF, NUMERIC, PRESENCE, Forest, spans
 
 RANKS = 254  # thresholds in a plane. The byte 255 is left for missing values
-_MOST_STEPS_A_TREE = 1500  # past this, walking is faster
+_MAX_STEPS_PER_TREE = 1500  # past this, walking is faster
 
-# A link is the next step, or the complement of a row of `leaf_values`.
+# A jump is the next step, or the complement of a row of `leaf_values`.
 STEP = np.dtype(
     [
         ("plane", "u4"),
         ("mask", "u1"),
         ("limit", "u1"),
-        ("source", "u1"),
-        ("target", "u1"),
+        ("from_slot", "u1"),
+        ("to_slot", "u1"),
         ("passed", "i4"),
         ("failed", "i4"),
     ]
@@ -40,16 +40,16 @@ INPUT = np.dtype([("feature", "i8"), ("first_plane", "i8"), ("first", "i8"), ("s
 
 class Program(NamedTuple):
     numbers: Array  # INPUT: a slice of `thresholds`. Planes come in pairs: missing low, then high
-    thresholds: Array
+    thresholds: Array  # float64
     ranks: Array  # uint16 [1 + categories, statistics], in the order of the encoders' lookup
     unseen_ranks: Array  # uint16 [sources, statistics]
     categories: Array  # INPUT: a slice of `bits`
     bits: Array  # int32: for each code, its bit in the input's planes, or -1
     n_planes: int
-    steps: Array
-    first_steps: Array  # [trees + 1]
-    first_links: Array  # [trees]
-    first_leaves: Array  # [trees]
+    steps: Array  # STEP [steps]
+    first_steps: Array  # int64 [trees + 1]
+    first_jumps: Array  # int64 [trees]
+    first_leaves: Array  # int64 [trees]
     leaf_values: Array  # float64 [leaves, outputs], each tree's in the order of their slots
 
 
@@ -62,8 +62,8 @@ def build_program(forest: Forest, encoders: Encoders) -> Program | None:
     numbers, thresholds, number_steps, n_planes = _number_steps(nodes)
     categories, bits, category_steps, n_planes = _category_steps(forest, n_planes)
     tests = np.concatenate([*number_steps, *category_steps, np.empty((4, 0), np.int64)], axis=1)
-    most_thresholds = max((size for *_, size in numbers), default=0)
-    if tests.shape[1] > _MOST_STEPS_A_TREE * forest.n_trees or most_thresholds >= 2**16:
+    max_thresholds = max((size for *_, size in numbers), default=0)
+    if tests.shape[1] > _MAX_STEPS_PER_TREE * forest.n_trees or max_thresholds >= 2**16:
         return None
     split, plane, mask, limit = tests[:, np.argsort(tests[0], kind="stable")]
 
@@ -72,8 +72,8 @@ def build_program(forest: Forest, encoders: Encoders) -> Program | None:
     slots = _assign_slots(forest.roots, nodes, passing)
     steps = np.zeros(len(split), STEP)
     steps["plane"], steps["mask"], steps["limit"] = plane, mask, limit
-    steps["source"] = slots[split]
-    steps["target"] = slots[nodes["first_child"][split] + passing[split]]
+    steps["from_slot"] = slots[split]
+    steps["to_slot"] = slots[nodes["first_child"][split] + passing[split]]
 
     first_leaves = np.cumsum(n_leaves) - n_leaves
     leaves = nodes["kind"] == LEAF
@@ -82,13 +82,13 @@ def build_program(forest: Forest, encoders: Encoders) -> Program | None:
     leaf_values[leaf_places] = forest.values[leaves]
     first_steps = np.searchsorted(split, forest.roots)
 
-    links = np.searchsorted(split, np.arange(len(nodes)))
-    links[leaves] = ~leaf_places
+    jumps = np.searchsorted(split, np.arange(len(nodes)))
+    jumps[leaves] = ~leaf_places
     children = nodes["first_child"][split]
     has_more = np.append(split[1:], -1)[: len(split)] == split
-    steps["passed"] = links[children + passing[split]]
+    steps["passed"] = jumps[children + passing[split]]
     steps["failed"] = np.where(
-        has_more, np.arange(len(split)) + 1, links[children + 1 - passing[split]]
+        has_more, np.arange(len(split)) + 1, jumps[children + 1 - passing[split]]
     )
     return Program(
         np.array(numbers, INPUT),
@@ -99,7 +99,7 @@ def build_program(forest: Forest, encoders: Encoders) -> Program | None:
         n_planes,
         steps,
         first_steps,
-        links[forest.roots[:-1]],
+        jumps[forest.roots[:-1]],
         first_leaves,
         leaf_values,
     )

@@ -138,7 +138,7 @@ class _Pruner:
         """Values that fall in the rows' bins, which is all that a split can tell of them."""
         column, table = self._columns[int(self.nodes["feature"][node])], self._table
         home = table.narrow if column["n_bins"] <= NARROW_BINS else table.wide
-        bins = home[column["slot"], rows].astype(np.int64)
+        bins = home[column["matrix_row"], rows].astype(np.int64)
         values = (
             bins - 1.0 if column["categorical"] else table.bounds[column["first_bound"] + bins, 1]
         )

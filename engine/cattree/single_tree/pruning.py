@@ -3,7 +3,7 @@
 import numpy as np
 
 from cattree.runtime.jit import Array, allocating_kernel
-from cattree.scoring.predictor import likeliest
+from cattree.scoring.classes import likeliest
 from cattree.scoring.walk import visit
 from cattree.tree.forest import LEAF, Forest, cut_back, spans
 from cattree.tree.sums import TIE

@@ -12,7 +12,7 @@ from cattree.params import Params
 from cattree.runtime.jit import Array, allocating_kernel
 from cattree.single_tree.pessimistic import prune_pessimistically
 from cattree.tree.forest import Forest, parents_of, single_tree
-from cattree.tree.grower import Grower, limits_of
+from cattree.tree.grower import Grower, rules_of
 from cattree.tree.sums import (
     COUNT,
     ENTROPY,
@@ -50,7 +50,7 @@ def grow_unpruned(problem: Problem, params: Params, examples: Examples) -> Unpru
     sums[:, OUTPUTS] = weights * (y - centre) if problem.outputs == 1 else 0.0
     labels = y.astype(np.int32) if problem.outputs > 1 else np.empty(0, np.int32)
 
-    rules = limits_of(params, _CRITERIA[params.criterion], problem.outputs)._replace(
+    rules = rules_of(params, _CRITERIA[params.criterion], problem.outputs)._replace(
         multiway=params.split == "multiway", presence_splits=params.missing == "auto"
     )
     grower = Grower(
@@ -58,7 +58,7 @@ def grow_unpruned(problem: Problem, params: Params, examples: Examples) -> Unpru
     )
     grower.grow(columns, Targets(sums, labels), np.arange(len(y), dtype=np.uint32), rules)
     nodes, listed, totals = grower.result()
-    risks = grower.sapling.buds["impurity"][: len(nodes)] * nodes["weight"] / nodes["weight"][0]
+    risks = grower.tree.node_states["impurity"][: len(nodes)] * nodes["weight"] / nodes["weight"][0]
 
     outputs = totals[:, OUTPUTS : OUTPUTS + problem.outputs]
     if not problem.n_classes:
@@ -72,7 +72,7 @@ def grow_unpruned(problem: Problem, params: Params, examples: Examples) -> Unpru
     counts = np.ascontiguousarray(outputs)
     tree = single_tree(nodes, listed, counts, counts)
     if params.pruning == "pessimistic":
-        min_fraction = grower.sapling.state["min_fraction"][0]
+        min_fraction = grower.tree.state["min_fraction"][0]
         tree = prune_pessimistically(tree, table, y, weights, params.confidence, min_fraction)
         risks = np.zeros(len(tree.nodes))
     return UnprunedTree(encoders, tree._replace(values=_means(tree.nodes, tree.counts)), risks)

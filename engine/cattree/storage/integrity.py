@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from cattree.encoders.stored import Encoders
-from cattree.scoring.predictor import SIGMOID
+from cattree.scoring.links import SIGMOID
 from cattree.storage.trained import Trained
 from cattree.tree.forest import CATEGORICAL, LEAF, MULTIWAY, PRESENCE, SHARED, Forest, spans
 
@@ -49,7 +49,8 @@ def _check_splits(trained: Trained) -> None:
     branches = np.where(kind == MULTIWAY, nodes["threshold"], 2 * (kind != LEAF))
     _require("the splits", _within(kind, LEAF, PRESENCE + 1), nodes["n_children"] == branches)
     _require("the features", _within(nodes["feature"], 0, trained.predictor.encoders.n_features))
-    is_boosted = forest.n_trees > 1
+    is_boosted = trained.predictor.boosted
+    _require("the number of trees", is_boosted or forest.n_trees == 1)
     _require("the directions", _within(nodes["missing"], 0 if is_boosted else SHARED, 2))
     _require("the directions", _within(nodes["default"], 0, 2), not is_boosted or kind != MULTIWAY)
 

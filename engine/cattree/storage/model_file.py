@@ -132,10 +132,11 @@ def _from_plain(plain: dict[str, Any]) -> Trained:
         _fresh(trees["counts"], float),
     )
     encoders = encoders_from_plain(plain["encoders"], len(schema.columns))
+    boosted = plain["params"]["algorithm"] == "boosting"
     return Trained(
         schema,
         Target.from_plain(plain["target"]),
-        Predictor(encoders, forest, _fresh(plain["base"], float), int(plain["link"])),
+        Predictor(encoders, forest, _fresh(plain["base"], float), int(plain["link"]), boosted),
         plain["params"],
         plain["metrics"],
         plain["diagnostics"],

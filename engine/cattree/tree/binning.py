@@ -11,12 +11,12 @@ from cattree.runtime.jit import Array, allocating_kernel, as_int, inlined, kerne
 NARROW_BINS = 256
 _BLOCK_ROWS = 512
 
-COLUMN = np.dtype(
+COLUMN_INFO = np.dtype(
     [
         ("feature", "i8"),
         ("categorical", "i8"),
         ("n_bins", "i8"),
-        ("slot", "i8"),  # its row in `narrow`, or past NARROW_BINS bins in `wide`
+        ("matrix_row", "i8"),  # in `narrow`, or in `wide` if it has over NARROW_BINS bins
         ("first_bound", "i8"),  # where its bins start in `bounds`
     ]
 )
@@ -30,7 +30,7 @@ class BinnedColumn(NamedTuple):
 
 
 class BinnedTable(NamedTuple):
-    columns: Array  # COLUMN [columns]
+    columns: Array  # COLUMN_INFO [columns]
     narrow: Array  # uint8 [columns, rows]
     wide: Array  # uint32 [columns, rows]
     bounds: Array  # float64 [bins, 2]
@@ -69,15 +69,15 @@ def edges_between(bounds: Array) -> Array:
 
 
 def stack(binned: Sequence[BinnedColumn], n_rows: int) -> BinnedTable:
-    columns = np.zeros(len(binned), COLUMN)
+    columns = np.zeros(len(binned), COLUMN_INFO)
     narrow: list[Array] = []
     wide: list[Array] = []
     bounds = [np.empty((0, 2))]
     first_bound = 0
     for at, column in enumerate(binned):
-        home = narrow if column.n_bins <= NARROW_BINS else wide
-        columns[at] = column.feature, column.bounds is None, column.n_bins, len(home), first_bound
-        home.append(column.bins)
+        matrix = narrow if column.n_bins <= NARROW_BINS else wide
+        columns[at] = column.feature, column.bounds is None, column.n_bins, len(matrix), first_bound
+        matrix.append(column.bins)
         if column.bounds is not None:
             bounds.append(column.bounds)
             first_bound += column.n_bins
@@ -147,7 +147,7 @@ def count_below(edges: Array, value: float) -> int:
 
 @inlined
 def count_all_below(edges: Array, values: Array, counts: Array) -> None:
-    """`count_below` for each value. In lockstep, no search waits for its own last step."""
+    """`count_below` for each value. The searches run in lockstep, so their loads overlap."""
     first, n_bits = _plan_search(edges)
     probe = edges[first - 1] if first else math.inf
     for row in range(len(values)):

@@ -5,50 +5,56 @@ import math
 import numpy as np
 
 from cattree.runtime.jit import Array, expanded, inlined, inner_kernel
-from cattree.tree.sums import CURVATURE, ENTROPY, OUTPUTS, WEIGHT, Rules, score_from, term
+from cattree.tree.sums import HESSIAN, OUTPUTS, WEIGHT, Rules, score_from, term, uses_entropy
 
 _INSERTION_RUN = 16
 _FEW_TO_SORT = 24
 _NEARLY = 1 - 1e-12
-_SAFE_FACTOR = 1e30  # products of curvatures then neither vanish nor overflow
+_SAFE_FACTOR = 1e30  # products of hessians then neither vanish nor overflow
 
 
 @inner_kernel
 def best_cut(
-    bins: Array, order: Array, left: Array, total: Array, floor: float, tie: float, rules: Rules
+    bins: Array,
+    order: Array,
+    left: Array,
+    total: Array,
+    min_weight: float,
+    tie: float,
+    rules: Rules,
 ) -> tuple[float, int, float]:
-    """The best score of two sides that each weigh `floor`, with the left one's bins and weight.
+    """The best cut with `min_weight` a side: its score, and its left bins and weight.
 
-    `left` holds what is on the left before any bin, and is used up. Of cuts within `tie` of each
-    other the first wins. With no allowed cut the score is minus infinity.
+    `left` holds what is on the left before any bin, and is overwritten. Of cuts within `tie` of
+    each other the first wins. With no allowed cut the score is minus infinity.
     """
-    weight, curvature, first = left[WEIGHT], left[CURVATURE], left[OUTPUTS]
-    all_weight, all_curvature, all_first = total[WEIGHT], total[CURVATURE], total[OUTPUTS]
+    weight, hessian, first = left[WEIGHT], left[HESSIAN], left[OUTPUTS]
+    all_weight, all_hessian, all_first = total[WEIGHT], total[HESSIAN], total[OUTPUTS]
     best, best_count, best_weight = -math.inf, 0, 0.0
-    is_quadratic = rules.criterion < ENTROPY and all_curvature + rules.l2 < _SAFE_FACTOR
+    is_quadratic = not uses_entropy(rules) and all_hessian + rules.l2 < _SAFE_FACTOR
     for position in range(len(order) - 1):
         at = order[position]
         weight += bins[at, WEIGHT]
-        curvature += bins[at, CURVATURE]
+        hessian += bins[at, HESSIAN]
         first += bins[at, OUTPUTS]
         left_rest = right_rest = 0.0
         for lane in range(OUTPUTS + 1, OUTPUTS + rules.outputs):
             left[lane] += bins[at, lane]
             left_rest += term(left[lane], rules)
             right_rest += term(total[lane] - left[lane], rules)
-        if weight < floor:
+        if weight < min_weight:
             continue
-        if all_weight - weight < floor:
+        if all_weight - weight < min_weight:
             break
         if is_quadratic:
-            # Multiplied out, most cuts fall short without the divisions that their scores take.
-            below, above = curvature + rules.l2, all_curvature - curvature + rules.l2
+            # Comparing cross products rejects most cuts without the cost of a division.
+            below, above = hessian + rules.l2, all_hessian - hessian + rules.l2
             squares = first**2 + left_rest, (all_first - first) ** 2 + right_rest
             is_short = squares[0] * above + squares[1] * below < _NEARLY * best * (below * above)
             if is_short & (min(below, above) > 1 / _SAFE_FACTOR):
                 continue
-        found = score_from(weight, curvature, first, left_rest, rules) + score_from(
-            all_weight - weight, all_curvature - curvature, all_first - first, right_rest, rules
+        found = score_from(weight, hessian, first, left_rest, rules) + score_from(
+            all_weight - weight, all_hessian - hessian, all_first - first, right_rest, rules
         )
         if found > best + tie:
             best, best_count, best_weight = found, position + 1, weight
@@ -60,10 +66,10 @@ def order_by_mean(
     bins: Array, order: Array, total: Array, lane: int, smoothing: float, keys: Array, spare: Array
 ) -> None:
     """Sort categories by their mean target: the MTE order."""
-    centre = total[lane] / total[CURVATURE] if smoothing > 0 else 0.0
+    centre = total[lane] / total[HESSIAN] if smoothing > 0 else 0.0
     for position in range(len(order)):
         at = order[position]
-        weight = max(bins[at, CURVATURE] + smoothing, 1e-100)  # subtraction may leave nothing
+        weight = max(bins[at, HESSIAN] + smoothing, 1e-100)  # subtraction may leave 0
         keys[at] = (bins[at, lane] + smoothing * centre) / weight
     sort_by_key(order, keys, spare)
 
@@ -72,11 +78,11 @@ def order_by_mean(
 def sort_by_key(order: Array, keys: Array, spare: Array) -> None:
     """A stable sort of `order` by `keys[order]`, as numba's own sorts allocate.
 
-    Long lists are first dealt into buckets, which leaves the merge sort little to do.
+    Long lists are first sorted into buckets, which leaves the merge sort little to do.
     """
     size = len(order)
     if size > _FEW_TO_SORT:
-        _deal_into_buckets(order, keys, spare[:size], spare[size : 3 * size + 1])
+        _bucket_sort(order, keys, spare[:size], spare[size : 3 * size + 1])
     for position in range(1, size):
         item, at = order[position], position
         while at % _INSERTION_RUN and keys[order[at - 1]] > keys[item]:
@@ -98,7 +104,7 @@ def sort_by_key(order: Array, keys: Array, spare: Array) -> None:
 
 
 @expanded
-def _deal_into_buckets(order: Array, keys: Array, items: Array, starts: Array) -> None:
+def _bucket_sort(order: Array, keys: Array, items: Array, starts: Array) -> None:
     least, greatest, total = math.inf, -math.inf, 0.0
     for item in order:
         least, greatest = min(least, keys[item]), max(greatest, keys[item])

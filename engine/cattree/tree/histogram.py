@@ -11,7 +11,7 @@ import numpy as np
 from cattree.runtime.intrinsics import LANES, add_lanes, copy_lanes, lowest_bit
 from cattree.runtime.jit import Array, inlined, inner_kernel
 from cattree.tree.binning import BinnedTable
-from cattree.tree.sums import COUNT, CURVATURE, OUTPUTS, WEIGHT, Targets
+from cattree.tree.sums import COUNT, HESSIAN, OUTPUTS, WEIGHT, Targets
 
 BLOCK_ROWS = 1024  # their gathered sums stay in the processor's nearest caches
 _ONE = np.uint64(1)
@@ -42,13 +42,13 @@ def add_total(totals: Array, at: int, targets: Targets, rows: Array, fractions: 
     """Sum the entries into `totals[at]`, which is zeroed."""
     if totals.shape[1] == LANES and len(fractions) == 0:
         # Kept in registers, the sums do not each wait for a store.
-        weight = curvature = output = 0.0
+        weight = hessian = output = 0.0
         for row in rows:
             weight += targets.sums[row, WEIGHT]
-            curvature += targets.sums[row, CURVATURE]
+            hessian += targets.sums[row, HESSIAN]
             output += targets.sums[row, OUTPUTS]
         totals[at, COUNT], totals[at, WEIGHT] = len(rows), weight
-        totals[at, CURVATURE], totals[at, OUTPUTS] = curvature, output
+        totals[at, HESSIAN], totals[at, OUTPUTS] = hessian, output
         return
     for entry in range(len(rows)):
         _add_entry(totals, at, targets, rows[entry], fractions, entry)
@@ -65,7 +65,7 @@ def fill_dense(
     fractions: Array,
     gathered: Array,
 ) -> None:
-    """Add the entries to the histograms of some columns, given as rows of (slot, first bin)."""
+    """Add the entries to the histograms of some columns, each a (matrix row, first bin)."""
     for start in range(0, len(rows), BLOCK_ROWS):
         block = rows[start : start + BLOCK_ROWS]
         block_fractions = fractions[start : start + BLOCK_ROWS]
@@ -114,7 +114,7 @@ def _add_gathered(bins: Array, matrix: Array, columns: Array, rows: Array, gathe
 
 @inlined
 def list_filled(bins: Array, filled: Array) -> int:
-    """List the bins after 0 that hold rows. Counts decide, as subtracted weights leave dust."""
+    """List the bins after 0 that hold rows, by their counts, which subtraction leaves exact."""
     found = 0
     for at in range(1, len(bins)):
         filled[found] = at
@@ -132,7 +132,7 @@ def fill_sparse(
     marks: Array,
     filled: Array,
 ) -> int:
-    """Fill one column's zeroed `bins` and list them, in time that follows the rows.
+    """Fill one column's zeroed `bins` and list them, in time proportional to the rows.
 
     `marks` [2, words] is zeroed scratch: a bit a bin, and a bit for each word of those.
     """

@@ -1,7 +1,7 @@
-"""Dealing a node's entries to its children.
+"""Partitioning a node's entries among its children.
 
-At a two-way split a bin takes the second branch if `(bin > cut) != flips[bin]`. The flips mark the
-listed categories and the direction of missing values, so one loop serves every kind of split.
+Every two-way split is a cut in the order of the bins, with `flips` marking the bins that go the
+other way: the listed categories, and perhaps the missing values. So one loop serves all kinds.
 """
 
 import numpy as np
@@ -10,7 +10,13 @@ from cattree.runtime.jit import Array, Record, as_int, inlined, inner_kernel, ke
 from cattree.tree.binning import NARROW_BINS, BinnedTable
 from cattree.tree.forest import MULTIWAY, SHARED
 from cattree.tree.sums import WEIGHT, copy
-from cattree.tree.workspace import Entries, Sapling
+from cattree.tree.workspace import Entries, TreeBuffers
+
+
+@inlined
+def goes_right(code: int, cut: int, flips: Array) -> int:
+    """1 if a bin takes the second branch of a two-way split, else 0."""
+    return as_int((code > cut) ^ flips[code])
 
 
 @inlined
@@ -23,23 +29,23 @@ def toggle_flips(flips: Array, node: Record, cut: int, listed: Array) -> None:
 
 
 @kernel
-def deal_in_place(
+def partition_in_place(
     table: BinnedTable, column: Record, cut: int, entries: Entries, start: int, stop: int
 ) -> int:
     """Partition a slice of the entries in two, keeping their order; return where the sides meet."""
     rows, fractions = entries.rows[start:stop], entries.fractions[start:stop]
     if column.n_bins <= NARROW_BINS:
-        return start + _deal(table.narrow[column.slot], cut, rows, fractions, entries)
-    return start + _deal(table.wide[column.slot], cut, rows, fractions, entries)
+        return start + _partition(table.narrow[column.matrix_row], cut, rows, fractions, entries)
+    return start + _partition(table.wide[column.matrix_row], cut, rows, fractions, entries)
 
 
 @inlined
-def _deal(codes: Array, cut: int, rows: Array, fractions: Array, entries: Entries) -> int:
+def _partition(codes: Array, cut: int, rows: Array, fractions: Array, entries: Entries) -> int:
     n_left = n_right = np.uint64(0)
     for entry in range(len(rows)):
         # Writing to both sides and advancing one spares a branch that cannot be predicted.
         row = rows[entry]
-        side = np.uint64((codes[row] > cut) ^ entries.flips[codes[row]])
+        side = np.uint64(goes_right(codes[row], cut, entries.flips))
         rows[n_left] = entries.spare_rows[n_right] = row
         if len(fractions):
             fractions[n_left] = entries.spare_fractions[n_right] = fractions[entry]
@@ -55,35 +61,40 @@ def _branch(
     table: BinnedTable, column: Record, node: Record, cut: int, flips: Array, row: int
 ) -> int:
     narrow = column.n_bins <= NARROW_BINS
-    code = np.int64(table.narrow[column.slot, row] if narrow else table.wide[column.slot, row])
+    code = np.int64(
+        table.narrow[column.matrix_row, row] if narrow else table.wide[column.matrix_row, row]
+    )
     if code == 0:
         return SHARED
-    return int(code - 1 if node.kind == MULTIWAY else (code > cut) ^ flips[code])
+    return int(code - 1 if node.kind == MULTIWAY else goes_right(code, cut, flips))
 
 
 @inner_kernel
-def deal_with_copies(
+def partition_with_copies(
     table: BinnedTable,
     column: Record,
     sums: Array,
     parent: int,
-    sapling: Sapling,
+    tree: TreeBuffers,
     entries: Entries,
     destination: int,
 ) -> int:
-    """Lay the children's entries out from `destination`, sharing missing rows; count them.
+    """Lay the children's entries out from `destination`, sharing rows that lack a value.
 
-    Also sets the children's shares.
+    Sets the children's shares, and returns the number of their entries.
     """
-    node, bud = sapling.nodes[parent], sapling.buds[parent]
-    children = sapling.nodes[node.first_child : node.first_child + node.n_children]
-    slices = sapling.buds[node.first_child : node.first_child + node.n_children]
-    rows, fractions = entries.rows[bud.start : bud.stop], entries.fractions[bud.start : bud.stop]
-    min_fraction = sapling.state[0].min_fraction
+    node, node_state = tree.nodes[parent], tree.node_states[parent]
+    children = tree.nodes[node.first_child : node.first_child + node.n_children]
+    slices = tree.node_states[node.first_child : node.first_child + node.n_children]
+    rows, fractions = (
+        entries.rows[node_state.start : node_state.stop],
+        entries.fractions[node_state.start : node_state.stop],
+    )
+    min_fraction = tree.state[0].min_fraction
 
     known = 0.0
     for entry in range(len(rows)):
-        branch = _branch(table, column, node, bud.cut, entries.flips, rows[entry])
+        branch = _branch(table, column, node, node_state.cut, entries.flips, rows[entry])
         if branch != SHARED:
             weight = sums[rows[entry], WEIGHT] * (fractions[entry] if len(fractions) else 1.0)
             children[branch].share += weight
@@ -100,7 +111,7 @@ def deal_with_copies(
     for placing in (False, True):
         for entry in range(len(rows)):
             row, fraction = rows[entry], fractions[entry] if len(fractions) else 1.0
-            branch = _branch(table, column, node, bud.cut, entries.flips, row)
+            branch = _branch(table, column, node, node_state.cut, entries.flips, row)
             if branch != SHARED:
                 if placing:
                     _append(entries, slices[branch], row, fraction, placing)

@@ -1,4 +1,4 @@
-"""What each column offers a node, and which offer wins."""
+"""The best split of a node on each column, and the choice among columns."""
 
 import math
 
@@ -28,8 +28,8 @@ _ROUNDING = 1 - 1e-12  # fractional weights that should add up to the minimum ma
 
 
 @expanded
-def make_offer(
-    offer: Record,
+def find_best_split(
+    split: Record,
     bins: Array,
     n_filled: int,
     categorical: bool,
@@ -40,31 +40,33 @@ def make_offer(
 ) -> None:
     """Find a column's best split of a node, from its histogram and `scratch.order[:n_filled]`.
 
-    That list is left in the order that the offer cuts. Gains within `tie` are equal.
+    That list is left in the order that the split cuts. Gains within `tie` are equal.
     """
-    offer.kind, offer.gain, offer.n_missing = LEAF, -math.inf, bins[0, COUNT]
+    split.kind, split.gain, split.n_missing = LEAF, -math.inf, bins[0, COUNT]
     to_gain = score_unit(rules) / total[WEIGHT]
     order = scratch.order[:n_filled]
     if n_filled > 1 and rules.criterion == NEWTON:
-        _offer_with_direction(offer, bins, order, categorical, total, rules, scratch)
+        _split_directing_missing(split, bins, order, categorical, total, rules, scratch)
     elif n_filled > 1:
-        _offer_with_sharing(offer, bins, order, categorical, total, tie / to_gain, rules, scratch)
-    offer.gain *= to_gain
+        _split_sharing_missing(
+            split, bins, order, categorical, total, tie / to_gain, rules, scratch
+        )
+    split.gain *= to_gain
 
     missing_weight = bins[0, WEIGHT]
-    if not (rules.presence_splits and n_filled > 0 and offer.n_missing > 0):
+    if not (rules.presence_splits and n_filled > 0 and split.n_missing > 0):
         return
     if min(missing_weight, total[WEIGHT] - missing_weight) >= rules.min_leaf * _ROUNDING:
         gain = (split_score(bins[0], total, rules) - score(total, rules)) * to_gain
-        if gain > offer.gain + tie:
-            offer.kind, offer.gain, offer.missing = PRESENCE, gain, 0
+        if gain > split.gain + tie:
+            split.kind, split.gain, split.missing = PRESENCE, gain, 0
             branches = information(missing_weight) + information(total[WEIGHT] - missing_weight)
-            offer.ratio = gain * total[WEIGHT] / (information(total[WEIGHT]) - branches)
+            split.ratio = gain * total[WEIGHT] / (information(total[WEIGHT]) - branches)
 
 
 @expanded
-def _offer_with_sharing(
-    offer: Record,
+def _split_sharing_missing(
+    split: Record,
     bins: Array,
     order: Array,
     categorical: bool,
@@ -76,44 +78,44 @@ def _offer_with_sharing(
     """A single tree scores the rows that have a value, and shares the others out."""
     known = scratch.known
     copy(known, total)
-    if offer.n_missing > 0:
+    if split.n_missing > 0:
         add_scaled(known, bins[0], -1.0)
     # A branch will also get its share of the missing rows.
-    floor = rules.min_leaf * _ROUNDING * known[WEIGHT] / total[WEIGHT]
+    min_weight = rules.min_leaf * _ROUNDING * known[WEIGHT] / total[WEIGHT]
     branches = 0.0
     if categorical and rules.multiway:
         kind, best, n_left, n_heavy = MULTIWAY, 0.0, 0, 0
         for at in order:
             best += score(bins[at], rules)
             branches += information(bins[at, WEIGHT])
-            n_heavy += bins[at, WEIGHT] >= floor
+            n_heavy += bins[at, WEIGHT] >= min_weight
         if n_heavy < 2:
             return
     else:
         kind = CATEGORICAL if categorical else NUMERIC
         if categorical and rules.outputs > 1:
-            best, n_left, left = best_subset(bins, order, known, floor, tie, rules, scratch)
+            best, n_left, left = best_subset(bins, order, known, min_weight, tie, rules, scratch)
         else:
             if categorical:
                 smoothing = rules.order_smoothing
                 order_by_mean(bins, order, known, OUTPUTS, smoothing, scratch.keys, scratch.spare)
             scratch.left[:] = 0.0
-            best, n_left, left = best_cut(bins, order, scratch.left, known, floor, tie, rules)
+            best, n_left, left = best_cut(bins, order, scratch.left, known, min_weight, tie, rules)
         if best == -math.inf:
             return
-        offer.default = 2 * left < known[WEIGHT]
+        split.default = 2 * left < known[WEIGHT]
         if rules.criterion == GAIN_RATIO:
             branches = information(left) + information(known[WEIGHT] - left)
-    offer.kind, offer.gain, offer.missing = kind, best - score(known, rules), SHARED
-    offer.n_left, offer.n_ordered = n_left, len(order)
+    split.kind, split.gain, split.missing = kind, best - score(known, rules), SHARED
+    split.n_left, split.n_ordered = n_left, len(order)
     if rules.criterion == GAIN_RATIO:
         branches += information(total[WEIGHT] - known[WEIGHT])
-        offer.ratio = offer.gain / (information(total[WEIGHT]) - branches)
+        split.ratio = split.gain / (information(total[WEIGHT]) - branches)
 
 
 @expanded
-def _offer_with_direction(
-    offer: Record,
+def _split_directing_missing(
+    split: Record,
     bins: Array,
     order: Array,
     categorical: bool,
@@ -121,11 +123,11 @@ def _offer_with_direction(
     rules: Rules,
     scratch: Scratch,
 ) -> None:
-    """Boosting tries the loose rows, those that are missing or of a rare category, on each side."""
-    loose = scratch.loose
-    loose[:] = 0.0
-    if offer.n_missing > 0:
-        copy(loose, bins[0])
+    """Boosting tries the rows that are missing or of a rare category on each side."""
+    missing_or_rare = scratch.missing_or_rare
+    missing_or_rare[:] = 0.0
+    if split.n_missing > 0:
+        copy(missing_or_rare, bins[0])
     if categorical:
         n_common = 0
         for position in range(len(order)):
@@ -134,7 +136,7 @@ def _offer_with_direction(
                 order[position], order[n_common] = order[n_common], at
                 n_common += 1
             else:
-                add_scaled(loose, bins[at], 1.0)
+                add_scaled(missing_or_rare, bins[at], 1.0)
         order = order[:n_common]
         if rules.outputs > 1 and n_common > 2:
             order_by_component(bins, order, total, rules, scratch)
@@ -142,39 +144,41 @@ def _offer_with_direction(
             smoothing = rules.order_smoothing
             order_by_mean(bins, order, total, OUTPUTS, smoothing, scratch.keys, scratch.spare)
 
-    floor, tie = rules.min_leaf * _ROUNDING, 0.0
+    min_weight, tie = rules.min_leaf * _ROUNDING, 0.0
     scratch.left[:] = 0.0
-    best, n_left, left = best_cut(bins, order, scratch.left, total, floor, tie, rules)
-    direction = int(loose[COUNT] > 0 or 2 * left < total[WEIGHT])  # with none, the heavier side
-    if loose[COUNT] > 0:
-        copy(scratch.left, loose)
-        other, other_left, _ = best_cut(bins, order, scratch.left, total, floor, tie, rules)
+    best, n_left, left = best_cut(bins, order, scratch.left, total, min_weight, tie, rules)
+    direction = int(
+        missing_or_rare[COUNT] > 0 or 2 * left < total[WEIGHT]
+    )  # with none, the heavier side
+    if missing_or_rare[COUNT] > 0:
+        copy(scratch.left, missing_or_rare)
+        other, other_left, _ = best_cut(bins, order, scratch.left, total, min_weight, tie, rules)
         if other > best:
             best, n_left, direction = other, other_left, 0
     if best > -math.inf:
-        offer.kind, offer.gain = CATEGORICAL if categorical else NUMERIC, best - score(total, rules)
-        offer.n_left, offer.n_ordered = n_left, len(order)
-        offer.missing = offer.default = direction
+        split.kind, split.gain = CATEGORICAL if categorical else NUMERIC, best - score(total, rules)
+        split.n_left, split.n_ordered = n_left, len(order)
+        split.missing = split.default = direction
 
 
 @inner_kernel
-def choose_offer(offers: Array, node: int, tie: float, rules: Rules) -> int:
-    """The position of the winning offer, or -1. Of equals, the earliest wins."""
+def choose_column(splits: Array, node: int, tie: float, rules: Rules) -> int:
+    """The position of the best of `splits`, or -1. Of equals, the earliest wins."""
     least = -math.inf
     if rules.criterion == GAIN_RATIO:
-        gains, n_offers = 0.0, 0
-        for offer in offers:
-            if offer.kind != LEAF:
-                gains, n_offers = gains + offer.gain, n_offers + 1
-        least = gains / max(n_offers, 1) - _AVERAGE_GAIN_SLACK
+        gains, n_splits = 0.0, 0
+        for split in splits:
+            if split.kind != LEAF:
+                gains, n_splits = gains + split.gain, n_splits + 1
+        least = gains / max(n_splits, 1) - _AVERAGE_GAIN_SLACK
     best, winner = -math.inf, -1
-    for column in range(len(offers)):
-        offer = offers[column]
-        if offer.kind == LEAF or offer.gain < least or not offer.gain > rules.min_gain + tie:
+    for column in range(len(splits)):
+        split = splits[column]
+        if split.kind == LEAF or split.gain < least or not split.gain > rules.min_gain + tie:
             continue
-        merit = offer.ratio if rules.criterion == GAIN_RATIO else offer.gain
+        rank = split.ratio if rules.criterion == GAIN_RATIO else split.gain
         if rules.noise > 0:
-            merit *= math.exp(rules.noise * uniform(rules.seed, node * len(offers) + column))
-        if merit > best + tie:
-            best, winner = merit, column
+            rank *= math.exp(rules.noise * uniform(rules.seed, node * len(splits) + column))
+        if rank > best + tie:
+            best, winner = rank, column
     return winner

@@ -1,6 +1,6 @@
 """Splitting categories in two when there are several outputs, where no one order is exact.
 
-Each search rearranges `order` so that the left side comes first, and answers as `best_cut` does.
+Each search rearranges `order` so that the left side comes first, and returns what `best_cut` does.
 """
 
 import math
@@ -9,7 +9,7 @@ from cattree.runtime.intrinsics import lowest_bit, uniform
 from cattree.runtime.jit import Array, expanded, inlined, inner_kernel
 from cattree.tree.cuts import best_cut, order_by_mean, sort_by_key
 from cattree.tree.sums import (
-    CURVATURE,
+    HESSIAN,
     OUTPUTS,
     WEIGHT,
     Rules,
@@ -20,7 +20,7 @@ from cattree.tree.sums import (
 from cattree.tree.workspace import Scratch
 
 MAX_EXHAUSTIVE = 10
-_MOST_STARTS = 32  # with more classes, an order is improved only if it already leads
+_MAX_STARTS = 32  # with more classes, an order is improved only if it already leads
 _POWER_STEPS = 8
 _MAX_SWEEPS = 20
 
@@ -30,15 +30,15 @@ def best_subset(
     bins: Array,
     order: Array,
     total: Array,
-    floor: float,
+    min_weight: float,
     tie: float,
     rules: Rules,
     scratch: Scratch,
 ) -> tuple[float, int, float]:
     if len(order) <= MAX_EXHAUSTIVE:
-        best = _try_all(bins, order, total, floor, tie, rules, scratch)
+        best = _try_all(bins, order, total, min_weight, tie, rules, scratch)
     else:
-        best = _try_orders(bins, order, total, floor, tie, rules, scratch)
+        best = _try_orders(bins, order, total, min_weight, tie, rules, scratch)
     n_left, weight = 0, 0.0
     for at in order:
         scratch.keys[at] = 1 - scratch.on_left[at]
@@ -49,8 +49,8 @@ def best_subset(
 
 
 @inlined
-def _allowed_score(left: Array, total: Array, floor: float, rules: Rules) -> float:
-    if min(left[WEIGHT], total[WEIGHT] - left[WEIGHT]) < floor:
+def _allowed_score(left: Array, total: Array, min_weight: float, rules: Rules) -> float:
+    if min(left[WEIGHT], total[WEIGHT] - left[WEIGHT]) < min_weight:
         return -math.inf
     return split_score(left, total, rules)
 
@@ -60,7 +60,7 @@ def _try_all(
     bins: Array,
     order: Array,
     total: Array,
-    floor: float,
+    min_weight: float,
     tie: float,
     rules: Rules,
     scratch: Scratch,
@@ -73,7 +73,7 @@ def _try_all(
         moved = lowest_bit(step)
         members ^= 1 << moved
         add_scaled(left, bins[order[moved]], 1.0 if members >> moved & 1 else -1.0)
-        found = _allowed_score(left, total, floor, rules)
+        found = _allowed_score(left, total, min_weight, rules)
         if found > best + tie:
             best, best_members = found, members
     for position in range(len(order)):
@@ -86,7 +86,7 @@ def _try_orders(
     bins: Array,
     order: Array,
     total: Array,
-    floor: float,
+    min_weight: float,
     tie: float,
     rules: Rules,
     scratch: Scratch,
@@ -102,12 +102,12 @@ def _try_orders(
         else:
             continue
         scratch.left[:] = 0.0
-        found, n_left, _ = best_cut(bins, order, scratch.left, total, floor, tie, rules)
-        if found == -math.inf or (found <= best and rules.outputs > _MOST_STARTS):
+        found, n_left, _ = best_cut(bins, order, scratch.left, total, min_weight, tie, rules)
+        if found == -math.inf or (found <= best and rules.outputs > _MAX_STARTS):
             continue
         for position in range(len(order)):
             scratch.trial[order[position]] = position < n_left
-        found = _move_singles(bins, order, total, floor, tie, rules, scratch, found)
+        found = _move_singles(bins, order, total, min_weight, tie, rules, scratch, found)
         if found > best + tie:
             best = found
             for at in order:
@@ -120,7 +120,7 @@ def _move_singles(
     bins: Array,
     order: Array,
     total: Array,
-    floor: float,
+    min_weight: float,
     tie: float,
     rules: Rules,
     scratch: Scratch,
@@ -140,7 +140,7 @@ def _move_singles(
             if not 0 < n_left + change < len(order):
                 continue
             add_scaled(left, bins[at], float(change))
-            found = _allowed_score(left, total, floor, rules)
+            found = _allowed_score(left, total, min_weight, rules)
             if found > best + tie:
                 best, n_left, on_left[at] = found, n_left + change, change > 0
             else:
@@ -155,30 +155,30 @@ def order_by_component(
     bins: Array, order: Array, total: Array, rules: Rules, scratch: Scratch
 ) -> None:
     """Sort categories along the first principal component of their means, by power iteration."""
-    axis, turned = scratch.axes[0, : rules.outputs], scratch.axes[1, : rules.outputs]
+    axis, next_axis = scratch.axes[0, : rules.outputs], scratch.axes[1, : rules.outputs]
     for output in range(rules.outputs):
         axis[output] = uniform(rules.outputs, output) - 0.5
     for _ in range(_POWER_STEPS):
-        turned[:] = 0.0
+        next_axis[:] = 0.0
         for at in order:
-            part = bins[at, CURVATURE] / total[CURVATURE]
-            along = 0.0
+            part = bins[at, HESSIAN] / total[HESSIAN]
+            projection = 0.0
             for output in range(rules.outputs):
-                along += axis[output] * (
+                projection += axis[output] * (
                     bins[at, OUTPUTS + output] - part * total[OUTPUTS + output]
                 )
-            along /= bins[at, CURVATURE] + rules.order_smoothing
-            scratch.keys[at] = along
+            projection /= bins[at, HESSIAN] + rules.order_smoothing
+            scratch.keys[at] = projection
             for output in range(rules.outputs):
-                turned[output] += along * (
+                next_axis[output] += projection * (
                     bins[at, OUTPUTS + output] - part * total[OUTPUTS + output]
                 )
         largest = 0.0
         for output in range(rules.outputs):
-            largest = max(largest, abs(turned[output]))
+            largest = max(largest, abs(next_axis[output]))
         if largest == 0:
             break
-        copy(axis, turned)
+        copy(axis, next_axis)
         for output in range(rules.outputs):
             axis[output] /= largest
     sort_by_key(order, scratch.keys, scratch.spare)

@@ -2,7 +2,7 @@
 
 Every criterion reads the same vector of sums, so one histogram and one scan serve them all:
 
-    COUNT   WEIGHT   CURVATURE       OUTPUTS...
+    COUNT   WEIGHT   HESSIAN         OUTPUTS...
     rows    Σ w      Σ w             Σ w y                  regression
     rows    Σ w      Σ w             weight of class 1      two classes
     rows    Σ w      Σ w             weight of each class   more classes
@@ -17,13 +17,13 @@ import numpy as np
 from cattree.runtime.intrinsics import LANES
 from cattree.runtime.jit import Array, inlined
 
-COUNT, WEIGHT, CURVATURE, OUTPUTS = range(4)
+COUNT, WEIGHT, HESSIAN, OUTPUTS = range(4)
 
 MSE, NEWTON, GINI, ENTROPY, GAIN_RATIO = range(5)
 
 TIE = 1e-9  # gains this close, relative to the node's impurity, are equal
 UNLIMITED = 2**31 - 1
-# Without weights, most sums are small counts.
+# A table of w log₂ w, since without weights most sums are small counts.
 _INFORMATION = np.array([count * math.log2(count or 1) for count in range(4096)])
 
 
@@ -41,13 +41,13 @@ class Rules(NamedTuple):
     l2: float = 0.0
     order_smoothing: float = 0.0  # pulls the means of light categories to the node's
     min_category: float = 0.0  # boosting: lighter categories go with the missing values
-    noise: float = 0.0  # boosting: how much chance moves the choice among columns
+    noise: float = 0.0  # boosting: the log of the largest random factor on a column's gain
     seed: int = 0
 
 
 class Targets(NamedTuple):
     sums: Array  # float64 [rows, lanes]: what each row adds
-    labels: Array  # int32 [rows] with three or more classes, to spare `sums` a lane each; or empty
+    labels: Array  # int32 [rows] for three or more classes, in place of a lane each; else empty
 
 
 def lanes_for(outputs: int) -> int:
@@ -55,7 +55,14 @@ def lanes_for(outputs: int) -> int:
 
 
 @inlined
+def uses_entropy(rules: Rules) -> bool:
+    """The other criteria are sums of squares."""
+    return (rules.criterion == ENTROPY) | (rules.criterion == GAIN_RATIO)
+
+
+@inlined
 def information(weight: float) -> float:
+    """w log₂ w"""
     if 0 <= weight < len(_INFORMATION) and weight == int(weight):
         return float(_INFORMATION[np.uint64(weight)])
     return weight * math.log2(weight) if weight > 0 else 0.0
@@ -63,17 +70,18 @@ def information(weight: float) -> float:
 
 @inlined
 def term(output: float, rules: Rules) -> float:
-    return information(output) if rules.criterion >= ENTROPY else output * output
+    """One output's part in a score."""
+    return information(output) if uses_entropy(rules) else output * output
 
 
 @inlined
-def score_from(weight: float, curvature: float, first: float, rest: float, rules: Rules) -> float:
+def score_from(weight: float, hessian: float, first: float, rest: float, rules: Rules) -> float:
     """Minus weight times impurity, up to a part that no split changes.
 
     `first` is the first output's sum, and `rest` the terms of the others.
     """
-    if rules.criterion < ENTROPY:
-        return (first * first + rest) / max(curvature + rules.l2, 1e-300)
+    if not uses_entropy(rules):
+        return (first * first + rest) / max(hessian + rules.l2, 1e-300)
     if rules.outputs == 1:
         rest = information(weight - first)
     return information(first) + rest - information(weight)
@@ -84,7 +92,7 @@ def score(sums: Array, rules: Rules) -> float:
     rest = 0.0
     for lane in range(OUTPUTS + 1, OUTPUTS + rules.outputs):
         rest += term(sums[lane], rules)
-    return score_from(sums[WEIGHT], sums[CURVATURE], sums[OUTPUTS], rest, rules)
+    return score_from(sums[WEIGHT], sums[HESSIAN], sums[OUTPUTS], rest, rules)
 
 
 @inlined
@@ -93,8 +101,8 @@ def split_score(left: Array, total: Array, rules: Rules) -> float:
     rest = 0.0
     for lane in range(OUTPUTS + 1, OUTPUTS + rules.outputs):
         rest += term(total[lane] - left[lane], rules)
-    weight, curvature = total[WEIGHT] - left[WEIGHT], total[CURVATURE] - left[CURVATURE]
-    right = score_from(weight, curvature, total[OUTPUTS] - left[OUTPUTS], rest, rules)
+    weight, hessian = total[WEIGHT] - left[WEIGHT], total[HESSIAN] - left[HESSIAN]
+    right = score_from(weight, hessian, total[OUTPUTS] - left[OUTPUTS], rest, rules)
     return score(left, rules) + right
 
 

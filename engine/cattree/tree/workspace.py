@@ -9,28 +9,29 @@ from cattree.runtime.jit import Array
 from cattree.tree.binning import NARROW_BINS, BinnedTable
 from cattree.tree.forest import NODE
 from cattree.tree.histogram import BLOCK_ROWS
+from cattree.tree.sums import Rules, Targets
 
 NO_HISTOGRAM = -1
 _POOL_BYTES = 128 << 20
 _POOL_SIZE = 256
-_ROWS_A_POOLED_BIN = 8  # with fewer, sweeping a wide column costs more than subtraction saves
+_ROWS_PER_POOLED_BIN = 8  # with fewer, scanning a wide column costs more than subtraction saves
 
-# The best split that one column offers a node.
-OFFER = np.dtype(
+# The best split of a node on one column.
+SPLIT_INFO = np.dtype(
     [
         ("kind", "i8"),  # LEAF if it has none
         ("gain", "f8"),
-        ("ratio", "f8"),
+        ("ratio", "f8"),  # the gain ratio
         ("n_left", "i8"),  # how many of the ordered bins go to the first branch
-        ("n_ordered", "i8"),
-        ("missing", "i8"),
+        ("n_ordered", "i8"),  # the length of the order of bins that was cut
+        ("missing", "i8"),  # this and `default` are as in NODE
         ("default", "i8"),
-        ("n_missing", "i8"),
+        ("n_missing", "i8"),  # entries
     ]
 )
 
 # What the grower knows of a node beyond what the finished tree keeps.
-BUD = np.dtype(
+NODE_STATE = np.dtype(
     [
         ("start", "i8"),  # its slice of the entries
         ("stop", "i8"),
@@ -38,79 +39,94 @@ BUD = np.dtype(
         ("histogram", "i8"),  # its place in the pool, or NO_HISTOGRAM
         ("column", "i8"),  # the chosen one
         ("cut", "i8"),  # bins above this take the second branch, unless flipped
-        ("priority", "f8"),
+        ("priority", "f8"),  # gain times weight
         ("impurity", "f8"),
     ]
 )
 
-STATE = np.dtype(
+TREE_STATE = np.dtype(
     [
         ("n_nodes", "i8"),
         ("n_leaves", "i8"),
         ("n_open", "i8"),
         ("n_listed", "i8"),
         ("n_entries", "i8"),
-        ("n_free", "i8"),
+        ("n_free", "i8"),  # histograms in the pool
         ("copies_left", "i8"),  # how many more entries sharing may add
         ("min_fraction", "f8"),  # smaller pieces of a row join its heaviest branch
-        ("nodes_needed", "i8"),
+        ("nodes_needed", "i8"),  # the sizes that the next split needs of the buffers
         ("listed_needed", "i8"),
         ("entries_needed", "i8"),
     ]
 )
 
 
-# What the columns before a given one add up to. The first three count only pooled columns.
-TALLY = np.dtype([("bins", "i8"), ("narrow", "i8"), ("wide", "i8"), ("work", "i8")])
+# Sums over the columns before a given one. The first three count only pooled columns.
+COLUMN_OFFSETS = np.dtype([("bins", "i8"), ("narrow", "i8"), ("wide", "i8"), ("work", "i8")])
 
 
 class Scratch(NamedTuple):
-    """For searching one column."""
+    """One thread's buffers for searching one column."""
 
-    bins: Array  # float64 [bins, lanes], kept zeroed
-    marks: Array
-    order: Array
-    spare: Array
-    keys: Array
-    on_left: Array
-    trial: Array
-    left: Array
-    known: Array
-    loose: Array
-    axes: Array
-    gathered: Array
+    bins: Array  # float64 [bins, lanes]: a histogram, kept zeroed
+    marks: Array  # uint64 [2, words], kept zeroed: see `fill_sparse`
+    order: Array  # uint32 [bins]: the bins that hold rows, in the order that is cut
+    spare: Array  # uint32 [3 * bins + 1], for sorting
+    keys: Array  # float64 [bins], for sorting
+    on_left: Array  # uint8 [bins]: the best partition of categories so far
+    trial: Array  # uint8 [bins]: the partition being tried
+    left: Array  # float64 [lanes]: the sums of a split's left side
+    known: Array  # float64 [lanes]: the sums of the rows that have a value
+    missing_or_rare: Array  # float64 [lanes]
+    axes: Array  # float64 [2, lanes], for power iteration
+    gathered: Array  # float64 [BLOCK_ROWS, LANES]: the sums of a block of entries
 
 
-class Pool(NamedTuple):
+class HistogramPool(NamedTuple):
     """Histograms of all but the widest columns, kept so that a node's child can subtract."""
 
     histograms: Array  # float64 [places, bins, lanes]
-    free: Array
-    most_bins: int  # of a column in the pool
-    before: Array  # TALLY [columns + 1]
-    narrow: Array  # int64 [columns, 2]: the slot and the place of each pooled narrow column
-    wide: Array
+    free: Array  # int64 [places]: a stack of the unused places
+    max_column_bins: int  # a column with more is not pooled
+    offsets: Array  # COLUMN_OFFSETS [columns + 1]
+    narrow: Array  # int64 [columns, 2]: each pooled narrow column's matrix row and first bin
+    wide: Array  # the same, for the pooled wide columns
 
 
-class Sapling(NamedTuple):
+class TreeBuffers(NamedTuple):
     """A tree while it grows."""
 
-    state: Array  # STATE [1]
-    nodes: Array
-    buds: Array
+    state: Array  # TREE_STATE [1]
+    nodes: Array  # NODE [nodes]
+    node_states: Array  # NODE_STATE [nodes]
     totals: Array  # float64 [nodes, lanes]
-    open: Array  # the nodes that wait to be split
-    listed: Array
+    open: Array  # int64 [nodes]: the nodes that wait to be split
+    listed: Array  # int32: as in Forest
 
 
 class Entries(NamedTuple):
-    """The rows of every node, each node's a slice."""
+    """The rows of every node, each node's a slice. An entry is a row, or a fraction of one."""
 
-    rows: Array  # uint32
-    fractions: Array  # float64, or empty if no row can be shared
-    spare_rows: Array
+    rows: Array  # uint32 [entries]
+    fractions: Array  # float64 [entries], or empty if no row can be shared
+    spare_rows: Array  # like `rows`, for partitioning
     spare_fractions: Array
-    flips: Array  # uint8 [bins], kept zeroed
+    flips: Array  # uint8 [bins], kept zeroed: see `partition`
+
+
+class Workspace(NamedTuple):
+    """All that growing one tree reads and writes."""
+
+    table: BinnedTable
+    columns: Array  # COLUMN_INFO [columns]: those that this tree may use, in tie-break order
+    targets: Targets
+    rules: Rules
+    tree: TreeBuffers
+    entries: Entries
+    pool: HistogramPool
+    scratch: Scratch
+    splits: Array  # SPLIT_INFO [2, columns]: of a task's node, and of its sibling
+    queue: Array  # see `task_queue`
 
 
 def aligned(*shape: int) -> Array:
@@ -134,32 +150,32 @@ def new_scratch(n_bins: int, lanes: int) -> Scratch:
         trial=np.zeros(n_bins, np.uint8),
         left=np.empty(lanes),
         known=np.empty(lanes),
-        loose=np.empty(lanes),
+        missing_or_rare=np.empty(lanes),
         axes=np.empty((2, lanes)),
         gathered=aligned(BLOCK_ROWS, LANES),
     )
 
 
-def new_pool(table: BinnedTable, most_used: int, lanes: int, max_leaves: int) -> Pool:
-    most_bins = max(NARROW_BINS, table.narrow.shape[1] // _ROWS_A_POOLED_BIN // lanes)
+def new_pool(table: BinnedTable, max_columns: int, lanes: int, max_leaves: int) -> HistogramPool:
+    max_column_bins = max(NARROW_BINS, table.narrow.shape[1] // _ROWS_PER_POOLED_BIN // lanes)
     sizes = table.columns["n_bins"]
-    n_bins = max(int(np.sort(sizes[sizes <= most_bins])[::-1][:most_used].sum()), 1)
+    n_bins = max(int(np.sort(sizes[sizes <= max_column_bins])[::-1][:max_columns].sum()), 1)
     size = min(max_leaves + 1, _POOL_SIZE, max(2, _POOL_BYTES // (8 * n_bins * lanes)))
-    return Pool(
+    return HistogramPool(
         aligned(size, n_bins, lanes),
         np.empty(size, np.int64),
-        most_bins,
-        np.zeros(most_used + 1, TALLY),
-        np.empty((most_used, 2), np.int64),
-        np.empty((most_used, 2), np.int64),
+        max_column_bins,
+        np.zeros(max_columns + 1, COLUMN_OFFSETS),
+        np.empty((max_columns, 2), np.int64),
+        np.empty((max_columns, 2), np.int64),
     )
 
 
-def new_sapling(n_nodes: int, lanes: int) -> Sapling:
-    return Sapling(
-        np.zeros(1, STATE),
+def new_tree_buffers(n_nodes: int, lanes: int) -> TreeBuffers:
+    return TreeBuffers(
+        np.zeros(1, TREE_STATE),
         np.zeros(n_nodes, NODE),
-        np.zeros(n_nodes, BUD),
+        np.zeros(n_nodes, NODE_STATE),
         np.zeros((n_nodes, lanes)),
         np.zeros(n_nodes, np.int64),
         np.zeros(n_nodes, np.int32),
@@ -177,13 +193,15 @@ def new_entries(n_rows: int, n_bins: int, *, shared: bool) -> Entries:
     )
 
 
-def enlarged(sapling: Sapling, entries: Entries) -> tuple[Sapling, Entries]:
-    """The same contents, with the room that the grower stopped to ask for."""
-    state, nodes, buds, totals, waiting, listed = sapling
-    by_node = (_at_least(a, state["nodes_needed"][0]) for a in (nodes, buds, totals, waiting))
-    sapling = Sapling._make([state, *by_node, _at_least(listed, state["listed_needed"][0])])
+def enlarged(tree: TreeBuffers, entries: Entries) -> tuple[TreeBuffers, Entries]:
+    """The same contents, in buffers of the sizes that the next split needs."""
+    state, nodes, node_states, totals, waiting, listed = tree
+    by_node = (
+        _at_least(a, state["nodes_needed"][0]) for a in (nodes, node_states, totals, waiting)
+    )
+    tree = TreeBuffers._make([state, *by_node, _at_least(listed, state["listed_needed"][0])])
     by_entry = (_at_least(a, state["entries_needed"][0]) for a in entries[:-1])
-    return sapling, Entries._make([*by_entry, entries.flips])
+    return tree, Entries._make([*by_entry, entries.flips])
 
 
 def _at_least(array: Array, size: int) -> Array:

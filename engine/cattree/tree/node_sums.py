@@ -1,0 +1,67 @@
+"""A node's sums over its entries, and its impurity."""
+
+from cattree.runtime.jit import Array, expanded, inner_kernel
+from cattree.tree.histogram import add_total
+from cattree.tree.sums import MSE, NEWTON, OUTPUTS, WEIGHT, Rules, score, score_unit, uses_entropy
+from cattree.tree.workspace import Workspace
+
+
+@expanded
+def entries_of(work: Workspace, node: int) -> tuple[Array, Array]:
+    node_state, entries = work.tree.node_states[node], work.entries
+    return entries.rows[node_state.start : node_state.stop], entries.fractions[
+        node_state.start : node_state.stop
+    ]
+
+
+@inner_kernel
+def sum_node(work: Workspace, node: int) -> None:
+    """Sum a node's entries, and find a single tree's impurity: exactly 0 if the node is pure."""
+    rules, total = work.rules, work.tree.totals[node]
+    rows, fractions = entries_of(work, node)
+    total[:] = 0.0
+    add_total(work.tree.totals, node, work.targets, rows, fractions)
+    if rules.criterion == NEWTON or len(rows) == 0:
+        return
+    if rules.criterion == MSE:
+        impurity = _variance(total, work.targets.sums, rows, fractions)
+    elif _has_one_class(total, rules):
+        impurity = 0.0
+    elif uses_entropy(rules):
+        impurity = _entropy(total, rules)
+    else:
+        impurity = _gini(total, rules)
+    work.tree.node_states[node].impurity = max(impurity, 0.0)
+
+
+@expanded
+def _variance(total: Array, sums: Array, rows: Array, fractions: Array) -> float:
+    """Σ w (y - mean)² / Σ w, or 0 if that is within rounding error."""
+    mean, squares = total[OUTPUTS] / total[WEIGHT], 0.0
+    for entry in range(len(rows)):
+        row_weight = sums[rows[entry], WEIGHT]
+        deviation = sums[rows[entry], OUTPUTS] / row_weight - mean
+        squares += row_weight * (fractions[entry] if len(fractions) else 1.0) * deviation**2
+    variance = squares / total[WEIGHT]
+    return 0.0 if variance <= (1e-12 * mean) ** 2 else float(variance)
+
+
+@expanded
+def _has_one_class(total: Array, rules: Rules) -> bool:
+    is_pure = total[OUTPUTS] == 0 and rules.outputs == 1
+    for lane in range(OUTPUTS, OUTPUTS + rules.outputs):
+        is_pure |= total[lane] == total[WEIGHT]
+    return bool(is_pure)
+
+
+@expanded
+def _entropy(total: Array, rules: Rules) -> float:
+    """-Σ p log₂ p"""
+    return float((0.0 - score(total, rules)) / total[WEIGHT])
+
+
+@expanded
+def _gini(total: Array, rules: Rules) -> float:
+    """1 - Σ p², which for two classes is 2 (p - p²)."""
+    weight = total[OUTPUTS] if rules.outputs == 1 else total[WEIGHT]
+    return float((weight - score(total, rules)) * score_unit(rules) / total[WEIGHT])
