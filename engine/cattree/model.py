@@ -54,6 +54,16 @@ class Model:
         return self._trained.target.name
 
     @property
+    def time(self) -> str | None:
+        """The column that ordered the training rows, if the model is to predict later ones."""
+        return self._trained.time
+
+    @property
+    def group(self) -> str | None:
+        """The column that grouped the training rows, if the model is to predict new groups."""
+        return self._trained.group
+
+    @property
     def columns(self) -> list[ColumnInfo]:
         return [{"name": column.name, "type": column.type} for column in self._schema.columns]
 

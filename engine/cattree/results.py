@@ -13,6 +13,7 @@ from cattree.params import EncoderType, Label
 Scale = Literal["probability", "target", "logit"]
 SplitKind = Literal["numeric", "datetime", "categorical", "encoded", "presence"]
 Stage = Literal["reading", "measuring", "fitting"]
+SplitMethod = Literal["random", "time", "group", "time_and_group"]
 TreeFormat = Literal["json", "text", "dot", "svg"]
 
 
@@ -22,7 +23,7 @@ class ColumnInfo(TypedDict):
 
 
 class Scores(TypedDict):
-    """Classification has the keys up to `recall`, regression the rest. Null means undefined."""
+    """Regression has `rmse`, `mae` and `r2`, and classification the rest. Null means undefined."""
 
     rows: int
     accuracy: NotRequired[float | None]
@@ -32,6 +33,7 @@ class Scores(TypedDict):
     confusion: NotRequired[list[list[float]]]
     precision: NotRequired[float | None]
     recall: NotRequired[float | None]
+    average_precision: NotRequired[float | None]
     rmse: NotRequired[float | None]
     mae: NotRequired[float | None]
     r2: NotRequired[float | None]
@@ -49,8 +51,19 @@ class EvaluationScores(Scores):
     by_threshold: NotRequired[list[AtThreshold]]
 
 
+class HeldOutScores(Scores):
+    """`intervals` has each metric's 95% interval, and `baseline` the best constant's scores.
+
+    A model that release 0.1.0 trained has neither of them, nor `split`.
+    """
+
+    split: NotRequired[SplitMethod]
+    intervals: NotRequired[dict[str, list[float] | None]]
+    baseline: NotRequired[Scores]
+
+
 class TrainingMetrics(TypedDict):
-    held_out: Scores | None
+    held_out: HeldOutScores | None
     validation: Scores | None
 
 

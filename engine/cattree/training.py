@@ -11,6 +11,7 @@ from cattree.boosting.learner import fit_boosting
 from cattree.data.reading import Examples, TrainingSet, read_examples, read_training
 from cattree.errors import InputError
 from cattree.evaluation.diagnostics import diagnose
+from cattree.evaluation.held_out import HeldOut, best_constant, measure
 from cattree.evaluation.metrics import scores_of
 from cattree.learning.encoding_plan import check_names
 from cattree.learning.folds import Fold, holdout
@@ -114,18 +115,21 @@ def fit(
     predictor = final.predictor
     if options.params.encoding.combinations == "auto":
         predictor = without_unused_combinations(predictor)
+    measurement = held_out and measure(target, held_out, len(examples.y), problem.random("blocks"))
     trained = Trained(
         table.schema,
         target,
         predictor,
         _reported(problem, final.params, predictor),
         {
-            "held_out": held_out and scores_of(target, *held_out),
+            "held_out": measurement and measurement.scores,
             "validation": final.validation and scores_of(target, *final.validation),
         },
-        {"curve": final.curve, **diagnose(target, held_out, final.validation)},
+        {"curve": final.curve, **diagnose(target, held_out and held_out[:2], final.validation)},
         warnings,
         table.sha256,
+        time=table.time,
+        group=table.group,
     )
     return Model(trained)
 
@@ -165,7 +169,7 @@ def _fit_and_measure(
     examples: Examples,
     validation: Examples | None,
     progress: Callable[[Stage, float], None],
-) -> tuple[Fit, tuple[Examples, Any] | None]:
+) -> tuple[Fit, HeldOut | None]:
     """The fit to keep, and held-out rows with the answers of a fit that never saw them."""
     learn = fit_tree if problem.params.algorithm == "tree" else fit_boosting
 
@@ -179,11 +183,10 @@ def _fit_and_measure(
     rest, held_out = Fold.of(problem, examples, holdout(problem, examples, "held out"))
     measured = learn(in_stage("measuring", 0.05, 0.6), rest, validation, None)
     answers = measured.predictor.predict(held_out.codes, threads=problem.threads)
+    constants = best_constant(rest, problem.n_classes, len(answers))
     del rest
-    return learn(in_stage("fitting", 0.6, 0.95), examples, validation, measured), (
-        held_out,
-        answers,
-    )
+    final = learn(in_stage("fitting", 0.6, 0.95), examples, validation, measured)
+    return final, HeldOut(held_out, answers, constants)
 
 
 def _reported(problem: Problem, params: Params, predictor: Predictor) -> dict[str, Any]:

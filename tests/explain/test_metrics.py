@@ -53,8 +53,11 @@ class TestAgainstScikitLearn:
             "auc": peer.roc_auc_score(truth, ranked, multi_class="ovr", **weighted),
             "confusion": peer.confusion_matrix(truth, labels, **weighted),
         }
+        if target == "left":
+            expected["average_precision"] = peer.average_precision_score(truth, ranked, **weighted)
         for key, value in expected.items():
             np.testing.assert_allclose(found[key], value, rtol=1e-9, err_msg=key)
+        assert ("average_precision" in found) == (target == "left")
         assert ("precision" in found) == ("by_threshold" in found) == (target == "left")
 
     @pytest.mark.parametrize("positive", [True, False])
@@ -81,7 +84,7 @@ class TestAgainstScikitLearn:
 def test_an_undefined_metric_is_null():
     stayed = [row for row in ROWS if not row["left"]]
     found = model_of("binary", "left").evaluate(stayed).metrics
-    assert (found["auc"], found["recall"]) == (None, None)
+    assert (found["auc"], found["recall"], found["average_precision"]) == (None, None, None)
     assert model_of("binary", "spend").evaluate(ROWS[:1]).metrics["r2"] is None
 
 

@@ -26,6 +26,9 @@ def test_a_stored_installation_serves_and_runs_its_queued_jobs(tmp_path, name):
     with Server(folder, job_retention=10**10) as server:
         for path, answer in expected["answers"].items():
             assert server.http.get(path).json().items() >= answer.items()
+        details = server.http.get("/models/churn/versions/1").json()
+        assert (details["time"], details["group"]) == (None, None)
+        assert "held-out rows" in server.http.get("/models/churn/versions/1/report").text
         assert [server.finished(job)["version"] for job in expected["queued"]] == [2, 3]
         prediction = server.predict("churn", expected["rows"])
         for key in ("version", "predictions", "classes", "probabilities"):

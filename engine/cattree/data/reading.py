@@ -52,6 +52,8 @@ class TrainingSet:
     target: Target
     examples: Examples
     warnings: list[Notice]
+    time: str | None = None
+    group: str | None = None
 
     @cached_property
     def sha256(self) -> str:
@@ -133,7 +135,7 @@ def read_training(data: Any, options: TrainOptions, limits: Limits) -> TrainingS
     examples = Examples(codes, np.array(y[kept]), np.array(weights[kept]), times, groups)
     if target.classes is None:
         notices += total_row(target.name, examples.y, len(keep) - 1 - int(keep[::-1].argmax()))
-    return TrainingSet(Schema(columns), target, examples, notices)
+    return TrainingSet(Schema(columns), target, examples, notices, selection.time, selection.group)
 
 
 def _review(column: Column, values: Floats, selection: Selection, notices: list[Notice]) -> Column:

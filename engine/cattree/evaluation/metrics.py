@@ -6,6 +6,7 @@ import numpy as np
 
 from cattree.data.reading import Examples
 from cattree.data.target import Target
+from cattree.evaluation.ranking import Ranking
 from cattree.results import AtThreshold, EvaluationScores, Scores
 from cattree.runtime.jit import Array
 from cattree.scoring.classes import likeliest
@@ -13,11 +14,100 @@ from cattree.scoring.classes import likeliest
 _EPSILON = float(np.finfo(np.float64).eps)
 _THRESHOLDS = np.arange(101) / 100
 
+Metrics = dict[str, Array]
+"""Each metric's value under each weighting of the rows. NaN or infinite where it is undefined."""
+
 
 def chosen_classes(probabilities: Array, positive: int | None, threshold: float | None) -> Array:
     if threshold is None or positive is None:
         return likeliest(probabilities)
     return np.where(probabilities[:, positive] >= threshold, positive, 1 - positive)
+
+
+class RegressionErrors:
+    def __init__(self, examples: Examples, predicted: Array) -> None:
+        y, errors = examples.y, predicted[:, 0] - examples.y
+        self.squared = errors**2
+        self._absolute = np.abs(errors)
+        # Centred, so that a variance loses no digits to a large mean.
+        self._centred = y - (np.average(y, weights=examples.weights) if np.ptp(y) else y)
+
+    def metrics(self, weights: Array) -> Metrics:
+        """`weights` is [weightings, rows]."""
+        by_row = (self.squared, self._absolute, self._centred, self._centred**2)
+        squared, absolute, centre, spread = weighted_means(weights, *by_row)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            r2 = 1 - squared / (spread - centre**2)
+        return {"rmse": np.sqrt(squared), "mae": absolute, "r2": r2}
+
+
+class ClassificationErrors:
+    def __init__(
+        self, target: Target, examples: Examples, predicted: Array, threshold: float | None
+    ) -> None:
+        self.labels = labels = examples.y.astype(np.int64)
+        self.chosen = chosen_classes(predicted, target.positive, threshold)
+        of_truth = predicted[np.arange(len(labels)), labels]
+        self.squared = (predicted**2).sum(axis=1) - 2 * of_truth + 1
+        self._log_losses = -np.log(of_truth.clip(_EPSILON, 1))
+        self._positive = target.positive
+        ranked = np.unique(labels) if target.positive is None else [target.positive]
+        self._rankings = [Ranking(labels == c, predicted[:, c]) for c in ranked]
+
+    def metrics(self, weights: Array) -> Metrics:
+        """`weights` is [weightings, rows]."""
+        by_row = (self.chosen == self.labels, self._log_losses, self.squared)
+        accuracy, log_loss, brier = weighted_means(weights, *by_row)
+        areas, precisions = zip(*(each.metrics(weights) for each in self._rankings), strict=True)
+        metrics = {"accuracy": accuracy, "log_loss": log_loss, "brier": brier}
+        metrics["auc"] = _mean_where_defined(np.array(areas))
+        if self._positive is not None:
+            is_flagged, is_positive = self.chosen == self._positive, self.labels == self._positive
+            by_row = (is_flagged & is_positive, is_flagged, is_positive)
+            hits, flagged, positives = weighted_means(weights, *by_row)
+            with np.errstate(invalid="ignore"):
+                metrics |= {"precision": hits / flagged, "recall": hits / positives}
+            metrics["average_precision"] = precisions[0]
+        return metrics
+
+    def rows_behind(self, metric: str) -> Array:
+        """Flags the rows whose number limits how well a share such as recall is known."""
+        if metric == "accuracy" or self._positive is None:
+            return np.ones(len(self.labels), bool)
+        is_positive = (self.chosen if metric == "precision" else self.labels) == self._positive
+        is_rarer = metric != "auc" or is_positive.mean() <= 0.5
+        return np.asarray(is_positive if is_rarer else ~is_positive)
+
+
+Errors = RegressionErrors | ClassificationErrors
+"""What the metrics need of each row, so that the rows can be weighted in many ways."""
+
+
+def errors_of(
+    target: Target, examples: Examples, predicted: Array, threshold: float | None = None
+) -> Errors:
+    """`predicted` is what `Predictor.predict` gives."""
+    if target.classes is None:
+        return RegressionErrors(examples, predicted)
+    return ClassificationErrors(target, examples, predicted, threshold)
+
+
+def scores_of(
+    target: Target, examples: Examples, predicted: Array, threshold: float | None = None
+) -> Scores:
+    return scores_from(target, examples, errors_of(target, examples, predicted, threshold))
+
+
+def scores_from(target: Target, examples: Examples, errors: Errors) -> Scores:
+    metrics = errors.metrics(examples.weights[None])
+    figures = {name: float(x) if np.isfinite(x) else None for name, (x,) in metrics.items()}
+    scores = cast(Scores, {"rows": len(examples.y), **figures})
+    if isinstance(errors, ClassificationErrors):
+        n_classes = len(target.classes or ())
+        cells = errors.labels * n_classes + errors.chosen
+        confusion = np.bincount(cells, examples.weights, n_classes**2)
+        scores["confusion"] = confusion.reshape(n_classes, n_classes).tolist()
+    return scores
 
 
 def evaluation_scores(
@@ -32,41 +122,15 @@ def evaluation_scores(
     return scores
 
 
-def scores_of(
-    target: Target, examples: Examples, predicted: Array, threshold: float | None = None
-) -> Scores:
-    """`predicted` is what `Predictor.predict` gives."""
-    y, weights = examples.y, examples.weights
-    if target.classes is None:
-        errors = predicted[:, 0] - y
-        squared = np.average(errors**2, weights=weights)
-        spread = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)
-        return {
-            "rows": len(y),
-            "rmse": float(np.sqrt(squared)),
-            "mae": float(np.average(np.abs(errors), weights=weights)),
-            "r2": float(1 - squared / spread) if np.ptp(y) and spread else None,
-        }
-    labels, n_classes = y.astype(np.int64), len(target.classes)
-    of_truth = predicted[np.arange(len(y)), labels]
-    cells = labels * n_classes + chosen_classes(predicted, target.positive, threshold)
-    confusion: Array = np.bincount(cells, weights, n_classes**2).reshape(n_classes, n_classes)
-    present = np.unique(labels)
-    ranked = present if target.positive is None else [target.positive]
-    areas = [_auc(labels == c, predicted[:, c], weights) for c in ranked]
-    scores: Scores = {
-        "rows": len(y),
-        "accuracy": float(confusion.trace() / confusion.sum()),
-        "log_loss": float(np.average(-np.log(of_truth.clip(_EPSILON, 1)), weights=weights)),
-        "brier": float(np.average((predicted**2).sum(axis=1) - 2 * of_truth + 1, weights=weights)),
-        "auc": float(np.mean(areas)) if len(present) > 1 else None,
-        "confusion": confusion.tolist(),
-    }
-    if (positive := target.positive) is not None:
-        hits = confusion[positive, positive]
-        scores["precision"] = _ratio(hits, confusion[:, positive].sum())
-        scores["recall"] = _ratio(hits, confusion[positive].sum())
-    return scores
+def weighted_means(weights: Array, *by_row: Array) -> list[Array]:
+    # Not a matrix product, whose rounding would depend on the number of BLAS threads.
+    totals = weights.sum(axis=1)
+    return [(weights * values).sum(axis=1) / totals for values in by_row]
+
+
+def _mean_where_defined(by_class: Array) -> Array:
+    with np.errstate(invalid="ignore"):
+        return np.asarray(np.nansum(by_class, axis=0) / np.isfinite(by_class).sum(axis=0))
 
 
 def _by_threshold(is_positive: Array, scores: Array, weights: Array) -> list[AtThreshold]:
@@ -83,11 +147,3 @@ def _by_threshold(is_positive: Array, scores: Array, weights: Array) -> list[AtT
 
 def _ratio(part: float, whole: float) -> float | None:
     return float(part / whole) if whole else None
-
-
-def _auc(is_positive: Array, scores: Array, weights: Array) -> float:
-    rank = np.unique(scores, return_inverse=True)[1]
-    positives = np.bincount(rank, weights * is_positive)
-    negatives = np.bincount(rank, weights * ~is_positive)
-    ordered_pairs = (positives * (np.cumsum(negatives) - negatives / 2)).sum()
-    return _ratio(ordered_pairs, positives.sum() * negatives.sum()) or 0.0

@@ -5,6 +5,7 @@ It is not for users, and may change in any release.
 | Module | For | Imports |
 |---|---|---|
 | `internal` | Settings and requests | Nothing slow |
+| `internal.scores` | Scores in words, for the pages and the command line | Nothing slow |
 | `internal.tables` | Files, the client and the command line | numpy, but not numba |
 | `internal.serving` | Answering requests with a model | numba |
 | `internal.pages` | Showing a model | numba |

@@ -91,6 +91,8 @@ def _to_plain(trained: Trained) -> dict[str, Any]:
         "diagnostics": trained.diagnostics,
         "warnings": [asdict(notice) for notice in trained.warnings],
         "data_sha256": trained.data_sha256,
+        "time": trained.time,
+        "group": trained.group,
         "base": predictor.base,
         "link": predictor.link,
         "forest": {
@@ -142,6 +144,8 @@ def _from_plain(plain: dict[str, Any]) -> Trained:
         plain["diagnostics"],
         [Notice(**notice) for notice in plain["warnings"]],
         plain["data_sha256"],
+        time=plain.get("time"),
+        group=plain.get("group"),
     )
 
 

@@ -23,6 +23,8 @@ class Trained:
     diagnostics: dict[str, Any]  # plain lists, for the report's charts
     warnings: list[Notice]
     data_sha256: str
+    time: str | None = None  # the columns that the training rows were split by
+    group: str | None = None
 
     @property
     def nbytes(self) -> int:

@@ -52,6 +52,8 @@ class VersionAnswer(TypedDict):
     job: str | None
     task: Task
     target: str
+    time: str | None
+    group: str | None
     columns: list[ColumnInfo]
     classes: list[Label] | None
     positive_class: Label | None
@@ -120,6 +122,8 @@ async def get_version(name: ModelName, version: VersionText, services: ServicesD
             "version": found.number,
             "aliases": found.aliases,
             "job": found.job,
+            "time": None,  # Release 0.1.0 stored neither of these.
+            "group": None,
             **found.summary,
             "sha256": found.file.sha256,
             "created_at": found.created_at,

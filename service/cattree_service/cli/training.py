@@ -1,6 +1,7 @@
 """`cattree train`."""
 
 import json
+from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -8,7 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 from pydantic import ValidationError
 
+from cattree.internal.scores import METRIC_NAMES, held_out_text, interval_text
 from cattree.params import TrainOptions
+from cattree.results import TrainingMetrics
 from cattree_service.cli import options
 from cattree_service.problems import SetupError
 
@@ -37,6 +40,12 @@ def train(
         list[str] | None, _repeated("--missing-value", "TEXT", "Read as missing.")
     ] = None,
     weight: Annotated[str | None, typer.Option(metavar="COLUMN", help="Row weights.")] = None,
+    time: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Dates or numbers, to predict later rows.")
+    ] = None,
+    group: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Such as a customer, to predict new ones.")
+    ] = None,
     positive_class: Annotated[str | None, typer.Option(help="One of two classes.")] = None,
     decimal: Annotated[Literal[".", ","] | None, typer.Option(help="The decimal mark.")] = None,
     params: Annotated[str, typer.Option(metavar="JSON", help='Such as {"max_depth": 6}.')] = "{}",
@@ -59,6 +68,8 @@ def train(
         ignore=ignore or [],
         missing_values=missing_values or [],
         weight=weight,
+        time=time,
+        group=group,
         positive_class=positive_class,
         decimal=decimal,
         params=_parse_params(params),
@@ -129,17 +140,32 @@ def _print_job(job: "Job") -> None:
     from cattree_service.cli.display import print_table, print_warnings
 
     print(f"Trained version {job['version']} of {job['model']} ({job['task']}).\n")
-    metrics: dict[str, Any] = dict(job["metrics"] or {})
-    if scores := {source: figures for source, figures in metrics.items() if figures}:
-        names = [name for name in next(iter(scores.values())) if name != "confusion"]
-        rows = [[name, *(_figure(each.get(name)) for each in scores.values())] for name in names]
-        print_table(["metric", *scores], rows)
-    else:
-        print("No rows were held out, so there are no metrics.")
+    if metrics := job["metrics"]:
+        _print_metrics(metrics)
     print()
     print_table(["column", "type"], [[c["name"], c["type"]] for c in job["columns"] or []])
     print_warnings(job["warnings"])
 
 
-def _figure(value: float | None) -> object:
+def _print_metrics(metrics: TrainingMetrics) -> None:
+    from cattree_service.cli.display import print_table
+
+    held_out, validation = metrics["held_out"], metrics["validation"]
+    if not (scores := held_out or validation):
+        print("No rows were held out, so there are no metrics.")
+        return
+    names = [name for name in ("rows", *METRIC_NAMES) if name in scores]
+    columns: dict[str, Mapping[str, object] | None] = {"held_out": held_out}
+    if held_out and "baseline" in held_out:
+        columns["95% interval"] = {name: interval_text(held_out, name) for name in names}
+        columns["baseline"] = held_out["baseline"]
+    columns["validation"] = validation
+    shown = {title: figures for title, figures in columns.items() if figures}
+    rows = [[name, *(_figure(each.get(name)) for each in shown.values())] for name in names]
+    print_table(["metric", *shown], rows)
+    if held_out:
+        print(f"\n{held_out_text(held_out)}")
+
+
+def _figure(value: object) -> object:
     return f"{value:.6g}" if isinstance(value, float) else value

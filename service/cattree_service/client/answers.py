@@ -71,6 +71,8 @@ class ModelVersion(TypedDict):
     job: str | None
     task: Task
     target: str
+    time: str | None
+    group: str | None
     columns: list[ColumnInfo]
     classes: list[Label] | None
     positive_class: Label | None

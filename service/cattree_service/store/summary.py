@@ -11,6 +11,8 @@ def summarise(model: Model) -> dict[str, Any]:
     return {
         "task": model.task,
         "target": model.target,
+        "time": model.time,
+        "group": model.group,
         "columns": model.columns,
         "classes": model.classes,
         "positive_class": model.positive_class,

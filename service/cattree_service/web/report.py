@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from cattree.internal.pages import Card, Trained, diagram_of, headline, label_text, parents_of
+from cattree.internal.scores import METRIC_NAMES, held_out_text, interval_text
 from cattree.internal.serving import ServedModel
-from cattree.results import Scores
+from cattree.results import Scores, TrainingMetrics
 from cattree_service.http.parameters import TreeChoice
 from cattree_service.web.charts import charts_of
 from cattree_service.web.trial import Trial
@@ -25,8 +26,9 @@ def report_of(model: ServedModel, choice: TreeChoice, trial: Trial) -> dict[str,
     return {
         "model": model,
         "headline": headline(trained),
-        "metrics": metrics,
         "scores": scores,
+        "tiles": _tiles(metrics),
+        "measured": metrics["held_out"] and held_out_text(metrics["held_out"]),
         "positive": None if model.positive_class is None else label_text(model.positive_class),
         "charts": charts_of(trained),
         "matrix": scores and _matrix(model, scores),
@@ -45,6 +47,23 @@ def report_of(model: ServedModel, choice: TreeChoice, trial: Trial) -> dict[str,
         "answer": trial.answer(model),
         "error": trial.error,
     }
+
+
+def _tiles(metrics: TrainingMetrics) -> list[dict[str, Any]]:
+    """Each metric's name and value, with its interval and the figures to compare it with."""
+    held_out, validation = metrics["held_out"], metrics["validation"]
+    scores = dict(held_out or validation or {})
+    others = {"baseline": held_out.get("baseline"), "validation": validation} if held_out else {}
+    return [
+        {
+            "name": name,
+            "value": scores[key],
+            "interval": held_out and interval_text(held_out, key),
+            "others": {source: each.get(key) for source, each in others.items() if each},
+        }
+        for key, name in METRIC_NAMES.items()
+        if key in scores
+    ]
 
 
 def _flat(model: ServedModel) -> list[tuple[str, Any]]:

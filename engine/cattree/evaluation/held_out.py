@@ -1,0 +1,152 @@
+"""What held-out rows say of a fit: its scores, their 95% intervals, and a constant's scores."""
+
+import math
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from cattree.data.reading import Examples
+from cattree.data.target import Target
+from cattree.evaluation import jackknife
+from cattree.evaluation.metrics import (
+    ClassificationErrors,
+    Errors,
+    Metrics,
+    errors_of,
+    scores_from,
+    weighted_means,
+)
+from cattree.results import HeldOutScores, SplitMethod
+from cattree.runtime.jit import Array
+
+_LOSSES = ("log_loss", "brier", "rmse", "mae")
+_LARGEST_BRIER = 2.0
+_LARGEST_LOG_FACTOR = 30.0  # against overflow
+_ROUNDING = 1e-9  # a fit that is itself the constant may differ from it by this share
+_GAIN = "gain"  # how much lower the squared error is than the baseline's
+
+
+class HeldOut(NamedTuple):
+    """Rows, perhaps of several folds, with the answers of fits that never saw them."""
+
+    examples: Examples
+    answers: Array  # [rows, outputs]
+    constants: Array  # [rows, outputs]: the best constant for the rows that each fit did see
+
+
+class Measurement(NamedTuple):
+    scores: HeldOutScores
+    explained: float  # the share of the baseline's squared error that the fit removes
+    beats_baseline: bool  # by more than chance would
+
+
+def best_constant(fitted: Examples, n_classes: int, n_rows: int) -> Array:
+    """The classes' shares, or without classes the mean, as the answers to `n_rows` rows."""
+    if n_classes:
+        totals = np.bincount(fitted.y.astype(np.int64), fitted.weights, n_classes)
+    else:
+        totals = np.array([(fitted.y * fitted.weights).sum()])
+    return np.tile(totals / fitted.weights.sum(), (n_rows, 1))
+
+
+def measure(
+    target: Target, held_out: HeldOut, n_table_rows: int, random: np.random.Generator
+) -> Measurement:
+    rows = held_out.examples
+    errors = errors_of(target, rows, held_out.answers)
+    baseline_errors = errors_of(target, rows, held_out.constants)
+    scores, baseline = (scores_from(target, rows, each) for each in (errors, baseline_errors))
+    baseline.pop("confusion", None)
+    # Constants that differ between folds would seem to rank the rows.
+    if baseline.get("auc") is not None:
+        baseline["auc"] = 0.5
+    if baseline.get("average_precision") is not None:
+        is_positive = rows.y == target.positive
+        baseline["average_precision"] = float(np.average(is_positive, weights=rows.weights))
+    gains = baseline_errors.squared - errors.squared
+
+    def metrics_and_gain(weights: Array) -> Metrics:
+        return errors.metrics(weights) | {_GAIN: weighted_means(weights, gains)[0]}
+
+    values = cast(dict[str, float | None], {n: scores.get(n) for n in baseline if n != "rows"})
+    found: dict[str, list[list[float] | None]] = {name: [] for name in values}
+    gain_margin = 0.0
+    for resampling in _jackknives(target, rows, n_table_rows, random):
+        spread = resampling.standard_errors(metrics_and_gain)
+        gain_margin = max(gain_margin, resampling.t * spread[_GAIN])
+        for name, value in values.items():
+            found[name].append(_interval(name, value, spread[name], resampling, errors))
+    intervals = {name: _widest(each) for name, each in found.items()}
+    extras = {"split": _split_method(rows), "intervals": intervals, "baseline": baseline}
+    gain, of_baseline = (
+        float(np.average(by_row, weights=rows.weights))
+        for by_row in (gains, baseline_errors.squared)
+    )
+    return Measurement(
+        cast(HeldOutScores, {**scores, **extras}),
+        gain / of_baseline if of_baseline else 0.0,
+        gain > gain_margin + _ROUNDING * of_baseline,
+    )
+
+
+def _split_method(rows: Examples) -> SplitMethod:
+    if rows.times is None:
+        return "random" if rows.groups is None else "group"
+    return "time" if rows.groups is None else "time_and_group"
+
+
+def _jackknives(
+    target: Target, rows: Examples, n_table_rows: int, random: np.random.Generator
+) -> list[jackknife.Jackknife]:
+    """One for each way in which rows depend on each other. None, of a single group or time."""
+    found = []
+    if rows.groups is not None:
+        found.append(jackknife.of_groups(rows.weights, rows.groups, random))
+    if rows.times is not None:
+        found.append(jackknife.of_stretches(rows.weights, rows.times))
+    if not found:
+        share, has_classes = len(rows.y) / n_table_rows, target.classes is not None
+        found.append(jackknife.of_rows(rows, random, share, is_stratified=has_classes))
+    return [each for each in found if each.n_blocks > 1]
+
+
+def _widest(intervals: list[list[float] | None]) -> list[float] | None:
+    defined = [interval for interval in intervals if interval]
+    if not defined or len(defined) < len(intervals):
+        return None
+    return [min(low for low, _ in defined), max(high for _, high in defined)]
+
+
+def _interval(
+    name: str, value: float | None, error: float, resampling: jackknife.Jackknife, errors: Errors
+) -> list[float] | None:
+    if value is None or not math.isfinite(error):
+        return None
+    margin = resampling.t * error
+    if name == "r2":
+        low, high = _around_loss(1 - value, margin)
+        return [min(1 - high, value), max(1 - low, value)]
+    if name in _LOSSES:
+        low, high = _around_loss(value, margin)
+        return [low, min(high, _LARGEST_BRIER) if name == "brier" else high]
+    variance = value * (1 - value)
+    if variance > 0:
+        return _wilson(value, margin**2 / variance)
+    # No resample of a perfect score differs, so its interval comes from the number of trials.
+    assert isinstance(errors, ClassificationErrors)
+    n_trials = len(np.unique(resampling.units[errors.rows_behind(name)]))
+    return _wilson(value, 1.96**2 / n_trials)
+
+
+def _around_loss(loss: float, margin: float) -> tuple[float, float]:
+    """On a log scale: a loss is positive, and a sample more often lacks its large errors."""
+    factor = math.exp(min(margin / loss, _LARGEST_LOG_FACTOR)) if loss else 1.0
+    return loss / factor, loss * factor
+
+
+def _wilson(share: float, z_squared_over_n: float) -> list[float]:
+    """Wilson's score interval, which stays within 0 and 1."""
+    k = z_squared_over_n
+    centre, margin = share + k / 2, math.sqrt(k * share * (1 - share) + k**2 / 4)
+    low, high = (centre - margin) / (1 + k), (centre + margin) / (1 + k)
+    return [min(max(low, 0.0), share), max(min(high, 1.0), share)]
