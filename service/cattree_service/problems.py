@@ -36,6 +36,7 @@ ServiceCode = Literal[
     "not_ready",
     "database_unavailable",
     "storage_unavailable",
+    "storage_refused",
     "storage_full",
 ]
 ProblemCode = Literal[ErrorCode, ServiceCode]
@@ -84,5 +85,6 @@ def past_limit(found: str, setting: str, limit: int, remedy: str) -> Problem:
 def disk_full() -> Problem:
     return Problem(
         "storage_full",
-        "No space is left on the server's disk. Delete datasets or versions, or enlarge it.",
+        "No space is left on the server's disk. Enlarge it, or delete datasets or versions "
+        "if they are stored on it.",
     )

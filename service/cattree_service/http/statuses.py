@@ -23,7 +23,7 @@ _CODES_BY_STATUS: dict[int, tuple[ProblemCode, ...]] = {
     413: ("body_too_large",),
     415: ("unsupported_media_type",),
     429: ("queue_full", "server_busy"),
-    500: ("internal_error", "worker_lost"),
+    500: ("internal_error", "worker_lost", "storage_refused"),
     503: ("not_ready", "database_unavailable", "storage_unavailable"),
     507: ("storage_full",),
 }

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 from uuid import uuid4
 
 import sqlalchemy as sa
@@ -16,6 +16,8 @@ from cattree_service.store.jobs import JobRegistry
 from cattree_service.store.migrations import migrate
 from cattree_service.store.models import ModelRegistry, add_version
 from cattree_service.store.spool import Spool
+
+FileKind = Literal["models", "datasets", "requests"]
 
 
 def new_id() -> str:
@@ -44,10 +46,9 @@ class Store:
         migrate(self.database)
         with self.database.transaction() as connection:
             self._installation = connection.scalars(sa.select(tables.installation.c.id)).one()
+        self.database.keep_reserve()
 
-    def put(
-        self, kind: Literal["models", "datasets", "requests"], owner_id: str, source: Path
-    ) -> StoredFile:
+    def put(self, kind: FileKind, owner_id: str, source: Path) -> StoredFile:
         """Store a file under a key that is never used again."""
         name = f"{self._installation}-{owner_id}-{new_id()[:8]}{source.suffix}"
         return self.files.put(f"{kind}/{name}", source)
@@ -63,7 +64,8 @@ class Store:
 
         Other files are spared, so pointing an empty database at full storage destroys nothing.
         """
-        keys = self.files.keys_older_than(older_than)
+        prefixes = [f"{kind}/{self._installation}-" for kind in get_args(FileKind)]
+        keys = [key for prefix in prefixes for key in self.files.keys(prefix, older_than)]
         # Jobs are read first: one that ends meanwhile then shows up among the versions.
         live_jobs = set(self.jobs.live_ids())
         named = sa.union(
@@ -72,7 +74,6 @@ class Store:
         with self.database.transaction() as connection:
             in_use = set(connection.scalars(named))
         for key in set(keys) - in_use:
-            installation, _, rest = Path(key).name.partition("-")
-            if installation == self._installation and rest.partition("-")[0] not in live_jobs:
+            if Path(key).name.split("-")[1] not in live_jobs:
                 self.files.discard(key)
         self.files.discard_partial_writes(older_than)
