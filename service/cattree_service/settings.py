@@ -103,7 +103,7 @@ class Settings(BaseSettings):
     job_niceness: Annotated[int, Field(ge=0, le=19)] = 10
     job_retention: PositiveFloat = 30 * 24 * 3600
     orphan_retention: PositiveFloat = 24 * 3600
-    queue_poll_interval: Annotated[float, Field(ge=0.01)] = 0.05
+    queue_poll_interval: Annotated[float, Field(ge=0.01)] | None = None
     worker_timeout: PositiveFloat = 10
 
     @field_validator("root_path")

@@ -1,8 +1,6 @@
 """GET /jobs, and what reports a job."""
 
 import asyncio
-import time
-from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -20,13 +18,13 @@ from cattree_service.http.json import JsonAnswer
 from cattree_service.http.paging import NewestFirst, page_answer
 from cattree_service.http.parameters import Parameters
 from cattree_service.http.statuses import document_of
+from cattree_service.job_states import JobStage, JobStatus
 from cattree_service.problems import Problem
 from cattree_service.serving.services import Services
-from cattree_service.store.jobs import Job, JobStatus
+from cattree_service.store.jobs import Job
 
 router = APIRouter(tags=["Jobs"], responses=openapi.problems(422))
 
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 0.5
 _NO_RESULT: dict[str, Any] = {
     "version": None,
     "task": None,
@@ -40,6 +38,7 @@ _NO_RESULT: dict[str, Any] = {
     id="0f6c1d0e8f3a4b7c9d2e5a1b3c4d5e6f",
     model="churn",
     status="succeeded",
+    stage=None,
     progress=1.0,
     version=3,
     task="classification",
@@ -52,11 +51,15 @@ _NO_RESULT: dict[str, Any] = {
     finished_at="2026-03-14T09:30:02Z",
 )
 class JobAnswer(TypedDict):
-    """`version`, `task`, `columns` and `metrics` are null until the job has succeeded."""
+    """`version`, `task`, `columns` and `metrics` are null until the job has succeeded.
+
+    `stage` says what the job is doing, and is null once it has ended.
+    """
 
     id: str
     model: str
     status: JobStatus
+    stage: JobStage | None
     progress: float
     version: int | None
     task: Task | None
@@ -122,6 +125,7 @@ def describe_job(job: Job) -> dict[str, Any]:
         "id": job.id,
         "model": job.model,
         "status": job.status,
+        "stage": job.stage,
         "progress": job.progress,
         **(job.result or _NO_RESULT),
         "error": job.error and document_of(Problem.from_plain(job.error)),
@@ -144,14 +148,19 @@ async def read_job(services: Services, job_id: str) -> Job:
 
 async def wait_for(services: Services, job: Job, seconds: float, request: Request) -> Job:
     """The job once it has ended, or as it was last seen when the waiting had to stop."""
-    started = time.monotonic()
-    end = started + min(seconds, services.settings.max_wait)
-    while job.is_live and (moment := time.monotonic()) < end and not services.is_stopping:
-        # Looking less often as time passes adds at most a twentieth to the wait.
-        pause = min(max((moment - started) / 20, _FIRST_PAUSE), _LONGEST_PAUSE)
-        await asyncio.sleep(min(pause, end - moment))
-        if await request.is_disconnected():
-            break
-        with suppress(Problem):  # The job is safe through an outage, so that is no reason to fail.
-            job = await read_job(services, job.id)
-    return job
+    seconds = min(seconds, services.settings.max_wait)
+    if not job.is_live or not seconds:
+        return job
+    async with services.jobs.watch(job) as watch:
+        endings = [asyncio.ensure_future(e) for e in (watch.over.wait(), _disconnection(request))]
+        try:
+            await asyncio.wait(endings, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for ending in endings:
+                ending.cancel()
+        return watch.job
+
+
+async def _disconnection(request: Request) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass

@@ -16,7 +16,7 @@ from cattree_service.serving.receiving import SMALL_BODY
 from cattree_service.serving.services import Services
 from cattree_service.store import new_id
 from cattree_service.store.files import sha256_of
-from cattree_service.store.jobs import Job, Submission
+from cattree_service.store.jobs import Job
 
 router = APIRouter(tags=["Train"])
 
@@ -78,10 +78,7 @@ async def _submit(services: Services, request: Request, idempotency_key: str | N
 async def _accept(services: Services, path: Path, envelope: Envelope, key: str | None) -> Job:
     store, job_id = services.store, new_id()
     file = await services.transfer(store.put, "requests", job_id, path)
-    new = Submission(
-        job_id, envelope.model, file, envelope.dataset, envelope.validation_dataset, key
-    )
-    return await services.query(lambda: store.jobs.add(new, services.queue().enqueue))
+    return await services.query(lambda: services.queue().submit(job_id, file, envelope, key))
 
 
 async def _check(services: Services, path: Path, size: int) -> Envelope:

@@ -3,11 +3,12 @@
 import json
 from collections.abc import Iterable
 from itertools import islice
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from cattree_service.cli import options
+from cattree_service.job_states import JobStatus
 
 if TYPE_CHECKING:
     from cattree_service.client import Job, ModelListing
@@ -32,7 +33,7 @@ def models(
 
 def jobs(
     model: Annotated[str | None, typer.Option(metavar="NAME", help="Only this model's.")] = None,
-    status: Literal["queued", "running", "succeeded", "failed", "cancelled"] | None = None,
+    status: JobStatus | None = None,
     limit: Annotated[int, typer.Option(min=1, max=10**9, help="The most jobs to list.")] = 50,
     as_json: options.AsJson = False,
     url: options.Url = options.DEFAULT_URL,
@@ -62,7 +63,7 @@ def _model_row(model: "ModelListing") -> list[object]:
 
 def _job_row(job: "Job") -> list[object]:
     results = {
-        "running": f"{job['progress']:.0%}",
+        "running": f"{job.get('stage') or 'running'}, {job['progress']:.0%}",
         "succeeded": f"version {job['version']}",
         "failed": job["error"] and job["error"]["code"],
     }

@@ -32,11 +32,17 @@ def serve(
     """Run the API and one training worker. Needs no other server."""
     with _process() as (settings, on_exit):
         from cattree_service.jobs.embedded import EmbeddedWorker
+
+        # First of all, as a first job must wait for the kernels that the worker compiles.
+        embedded = None if no_worker else EmbeddedWorker()
+        if embedded:
+            on_exit.callback(embedded.stop)
+
         from cattree_service.store import Store
 
         store = Store(settings)
-        if not no_worker:  # It starts up while this process imports the rest.
-            on_exit.callback(EmbeddedWorker().stop)
+        if embedded:
+            store.jobs.on_change = embedded.notify
 
         from cattree_service.app import create_app
         from cattree_service.server import run_server
@@ -44,15 +50,15 @@ def serve(
 
         services = Services(settings, store)
         app = create_app(services)
-        run_server(app, settings, host, _listen(host, port), services.run, services.stop_waiting)
+        run_server(app, settings, host, _listen(host, port), services.run, services.jobs.stop)
 
 
 def worker(host: Host = "127.0.0.1", port: Port = 8001) -> None:
     """Run a training worker alone, with its own health and metrics routes."""
     with _process() as (settings, on_exit):
-        from cattree_service.jobs.child import Child
+        from cattree_service.jobs.pool import ChildPool
 
-        child = Child(settings, warm=True)  # It warms up while this process imports the rest.
+        children = ChildPool(settings)  # A child warms up while this process imports the rest.
 
         from anyio.to_thread import run_sync
 
@@ -60,7 +66,7 @@ def worker(host: Host = "127.0.0.1", port: Port = 8001) -> None:
         from cattree_service.jobs.worker import Worker
         from cattree_service.server import run_server
 
-        runner = Worker(settings, child)
+        runner = Worker(settings, children)
         on_exit.callback(runner.stop)
         app = create_worker_app(runner)
         run_server(app, settings, host, _listen(host, port), partial(run_sync, runner.start))

@@ -124,7 +124,7 @@ def _run_job(
             uploads.callback(discard, fields[field])
 
         def show(job: "Job") -> None:
-            doing = "Queued" if job["status"] == "queued" else "Training"
+            doing = (job.get("stage") or job["status"]).capitalize()  # 0.1.0 sends no stage.
             bar.update(step, description=doing, total=1, completed=job["progress"])
 
         job_id = client.submit(model, **fields)["id"]

@@ -1,11 +1,10 @@
 """The service's answers. They are plain dicts, so a later server's added fields come through."""
 
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from cattree.params import Label, Task
 from cattree.results import ColumnInfo, EvaluationScores, Path, Scale, TrainingMetrics
-
-JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+from cattree_service.job_states import JobStage, JobStatus
 
 
 class Notice(TypedDict):
@@ -45,6 +44,7 @@ class Job(TypedDict):
     id: str
     model: str
     status: JobStatus
+    stage: JobStage | None
     progress: float
     version: int | None
     task: Task | None

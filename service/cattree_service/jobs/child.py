@@ -14,12 +14,15 @@ from typing import Any
 
 import psutil
 
+from cattree_service.job_states import JobStage
 from cattree_service.jobs.processes import spawn
 from cattree_service.problems import Problem
 from cattree_service.settings import MIB, Settings
 
+OnProgress = Callable[[JobStage, float], None]
+
 _CHECK_INTERVAL = 0.02
-# A child is kept for the next task unless it has grown by this much since it was ready.
+# A child is kept for the next task unless it has grown by this much since it began its first.
 _MAX_GROWTH = 192 * MIB
 
 
@@ -39,24 +42,35 @@ class Child:
         self._warm = warm
         self._start()
 
+    @property
+    def size(self) -> int:
+        """Resident memory in bytes."""
+        try:
+            return int(self._usage.memory_info().rss)
+        except psutil.NoSuchProcess:
+            return 0
+
     def run(
         self,
         task: str,
         arguments: dict[str, Any],
         stop: threading.Event,
-        on_progress: Callable[[float], None] = lambda share: None,
+        on_progress: OnProgress = lambda stage, share: None,
     ) -> Any:
-        """The task's result. Raises its `Problem`, `Stopped` or `ChildDied`."""
+        """The task's result. Raises its `Problem`, `Stopped` or `ChildDied`.
+
+        `on_progress` is called many times a second, and ends the task by raising.
+        """
+        if stop.is_set():
+            raise Stopped
         if self._process.poll() is not None:
             self._replace()
-        if not self._size_when_ready:
-            self._wait_until_ready(stop)
         try:
             answer = self._converse(task, arguments, stop, on_progress)
         except BaseException:
             self._replace()
             raise
-        if self._size() > self._size_when_ready + _MAX_GROWTH:
+        if self.size > self._first_size + _MAX_GROWTH:
             self._replace()
         if "problem" in answer:
             raise Problem.from_plain(answer["problem"])
@@ -70,55 +84,52 @@ class Child:
         arguments = [str(self._settings.job_niceness), "warm" if self._warm else "cold"]
         self._process = spawn("cattree_service.jobs.tasks", *arguments, stdout=subprocess.PIPE)
         self._usage = psutil.Process(self._process.pid)
-        self._size_when_ready = 0
+        self._first_size = 0
+        self._unread = b""
 
     def _replace(self) -> None:
         self.kill()
         self._start()
 
-    def _wait_until_ready(self, stop: threading.Event) -> None:
-        """Compiling kernels is no part of a job's time, and a cancel does not waste it."""
-        if stop.is_set():
-            raise Stopped
-        next(filter(None, self._messages(stop)))
-        self._size_when_ready = self._size()
-
     def _converse(
-        self,
-        task: str,
-        arguments: dict[str, Any],
-        stop: threading.Event,
-        on_progress: Callable[[float], None],
+        self, task: str, arguments: dict[str, Any], stop: threading.Event, on_progress: OnProgress
     ) -> dict[str, Any]:
         assert self._process.stdin is not None
-        started = time.monotonic()
         with suppress(BrokenPipeError):  # Reading reports the death.
             self._process.stdin.write(json.dumps([task, arguments], default=str).encode() + b"\n")
-        messages = self._messages(stop)
-        while True:
-            message = next(messages)
-            self._enforce_limits(time.monotonic() - started)
-            if message and "progress" in message:
-                on_progress(message["progress"])
-            elif message:
+        state: dict[str, Any] = {"stage": "waiting", "share": 0.0, "compiling": False}
+        elapsed, last_look = 0.0, time.monotonic()
+        for message in self._messages(stop):
+            # Starting the process and compiling kernels are no part of a job's time.
+            moment = time.monotonic()
+            if state["stage"] != "waiting" and not state["compiling"]:
+                elapsed += moment - last_look
+            last_look = moment
+            state |= message
+            if state["stage"] != "waiting":
+                self._first_size = self._first_size or self.size
+                self._enforce_limits(elapsed)
+            if "result" in message or "problem" in message:
                 return message
+            on_progress("compiling" if state["compiling"] else state["stage"], state["share"])
+        raise Stopped
 
-    def _messages(self, stop: threading.Event) -> Iterator[dict[str, Any] | None]:
-        """Each message as it comes, and None whenever the child has been quiet for a moment."""
+    def _messages(self, stop: threading.Event) -> Iterator[dict[str, Any]]:
+        """Each message until `stop`, and an empty one whenever the child is quiet for a moment."""
         pipe = self._process.stdout
         assert pipe is not None
         watcher = select.poll()
         watcher.register(pipe, select.POLLIN)
-        unread = b""
         while not stop.is_set():
-            if not watcher.poll(_CHECK_INTERVAL * 1000):
-                yield None
-                continue
-            if not (chunk := pipe.read(MIB)):
+            if b"\n" in self._unread:
+                line, _, self._unread = self._unread.partition(b"\n")
+                yield json.loads(line)
+            elif not watcher.poll(_CHECK_INTERVAL * 1000):
+                yield {}
+            elif chunk := pipe.read(MIB):
+                self._unread += chunk
+            else:
                 raise ChildDied(f"exit status {self._process.wait()}")
-            *lines, unread = (unread + chunk).split(b"\n")
-            yield from map(json.loads, lines)
-        raise Stopped
 
     def _enforce_limits(self, elapsed: float) -> None:
         settings = self._settings
@@ -128,15 +139,9 @@ class Child:
                 f"The work ran past its time limit of {settings.job_timeout:g} seconds "
                 "(CATTREE_JOB_TIMEOUT). Use less data or a smaller model, or raise the limit.",
             )
-        if self._size() > settings.job_memory:
+        if self.size > settings.job_memory:
             raise Problem(
                 "memory_limit_exceeded",
                 f"The work needed more than its memory limit of {settings.job_memory // MIB:,} MiB "
                 "(CATTREE_JOB_MEMORY). Use less data or a smaller model, or raise the limit.",
             )
-
-    def _size(self) -> int:
-        try:
-            return int(self._usage.memory_info().rss)
-        except psutil.NoSuchProcess:
-            return 0

@@ -1,6 +1,6 @@
 """The worker that `cattree serve` brings along.
 
-It has a process of its own, so that polling the queue never competes with a prediction for the GIL.
+It has a process of its own, so that its work never competes with a prediction for the GIL.
 """
 
 import logging
@@ -11,6 +11,7 @@ import threading
 from contextlib import suppress
 
 from cattree_service.jobs.processes import follow_parent, spawn
+from cattree_service.problems import SetupError
 
 logger = logging.getLogger("cattree_service.jobs.embedded")
 
@@ -25,6 +26,13 @@ class EmbeddedWorker:
         self._stopping = threading.Event()
         self._process = spawn(__name__)
         threading.Thread(target=self._supervise, name="supervisor", daemon=True).start()
+
+    def notify(self) -> None:
+        """Tell the worker that the jobs have changed. If it misses this, it looks later."""
+        assert self._process.stdin is not None
+        with suppress(OSError):
+            os.set_blocking(self._process.stdin.fileno(), False)
+            self._process.stdin.write(b"\n")
 
     def stop(self) -> None:
         self._stopping.set()
@@ -43,19 +51,20 @@ class EmbeddedWorker:
 
 
 def main() -> None:
-    from cattree_service.jobs.child import Child
+    from cattree_service.jobs.pool import ChildPool
     from cattree_service.logs import configure_logging
     from cattree_service.settings import load_settings
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server to act on.
-    follow_parent(on_gone=lambda: os.kill(os.getpid(), signal.SIGTERM))
+    notified = threading.Event()
+    follow_parent(lambda: os.kill(os.getpid(), signal.SIGTERM), lambda line: notified.set())
     configure_logging()
     settings = load_settings()
-    child = Child(settings, warm=True)  # It warms up while this process imports the rest.
+    children = ChildPool(settings)  # A child warms up while this process imports the rest.
 
     from cattree_service.jobs.worker import Worker
 
-    worker = Worker(settings, child)
+    worker = Worker(settings, children, notified)
 
     def stop(*_: object) -> None:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
@@ -68,4 +77,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with suppress(SetupError):  # The server meets it too, and reports it.
+        main()

@@ -1,24 +1,43 @@
-"""The durable queue: DBOS, in the registry's database. A workflow's id is its job's id."""
+"""The durable queues: DBOS, in the registry's database. A workflow's id is its job's id.
+
+A worker takes one job at a time from the main queue, and one from the side queue, which is for
+small jobs. A job is put on a queue once it is due: when no earlier job of its model is live.
+"""
 
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
 from dbos import error as dbos_error
 
-from cattree_service.store.database import Database, unavailable
+from cattree_service.jobs.request import REQUEST_FORMAT, Envelope
+from cattree_service.store import Store
+from cattree_service.store.database import unavailable
+from cattree_service.store.files import StoredFile
+from cattree_service.store.jobs import Job, Submission
+from cattree_service.store.migrations import queue_migration
 
 # Queued jobs carry these names, so a release that changes one strands them.
 APPLICATION = "cattree"
 APPLICATION_VERSION = "1"
-QUEUE = "training"
+MAIN_QUEUE = "training"
+SIDE_QUEUE = "side-training"
 WORKFLOW = "train"
+
+QUEUES = (MAIN_QUEUE, SIDE_QUEUE)
+
+# A job within both limits is small. Boosting's default is at most 2,000 trees.
+_SMALL_CELLS = 250_000
+_SMALL_TREES = 2000
 
 
 class JobQueue:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, store: Store) -> None:
         """Create DBOS's tables if they are not there yet."""
+        self._store = store
+        database = store.database
         try:
-            DBOS.migrate(database.url.render_as_string(hide_password=False))
-        except (sa.exc.OperationalError, dbos_error.DBOSInitializationError) as error:
+            with queue_migration(database):
+                DBOS.migrate(database.url.render_as_string(hide_password=False))
+        except dbos_error.DBOSInitializationError as error:
             raise unavailable() from error
         self.client = DBOSClient(
             system_database_engine=database.engine,
@@ -28,9 +47,30 @@ class JobQueue:
             lazy=True,
         )
 
-    def enqueue(self, connection: sa.Connection, job_id: str) -> None:
+    def submit(
+        self, job_id: str, request: StoredFile, envelope: Envelope, idempotency_key: str | None
+    ) -> Job:
+        """Add a job, or return the one that this request repeats."""
+        dataset_ids = (envelope.dataset, envelope.validation_dataset)
+        datasets = map(self._store.datasets.get, filter(None, dataset_ids))
+        cells = envelope.cells + sum(dataset.rows * len(dataset.columns) for dataset in datasets)
+        is_small = cells <= _SMALL_CELLS and (envelope.n_trees or 0) <= _SMALL_TREES
+        new = Submission(
+            id=job_id,
+            model=envelope.model,
+            request=request,
+            format=REQUEST_FORMAT.current,
+            dataset=envelope.dataset,
+            validation_dataset=envelope.validation_dataset,
+            idempotency_key=idempotency_key,
+            on_side_queue=is_small,
+        )
+        return self._store.jobs.add(new, self.enqueue)
+
+    def enqueue(self, connection: sa.Connection, job_id: str, on_side_queue: bool) -> None:
+        """Does nothing if the job has a workflow already."""
         options: EnqueueOptions = {
-            "queue_name": QUEUE,
+            "queue_name": SIDE_QUEUE if on_side_queue else MAIN_QUEUE,
             "workflow_name": WORKFLOW,
             "workflow_id": job_id,
             "app_version": APPLICATION_VERSION,

@@ -10,8 +10,12 @@ from cattree.params import TrainOptions
 from cattree_service.bodies.fields import Id, ModelName, Rows
 from cattree_service.bodies.parsing import parse
 from cattree_service.bodies.sizes import TableLimits
+from cattree_service.formats import Format
 from cattree_service.problems import Problem
 from cattree_service.settings import Settings
+
+# Format 1 is the body as it was sent.
+REQUEST_FORMAT = Format[bytes]("This job's request")
 
 _EXAMPLE_ROWS: Any = [
     {"plan": plan, "zip": zip_code, "age": age, "left": left}
@@ -66,27 +70,34 @@ class TrainRequest(TrainOptions):
 
 @dataclass(frozen=True)
 class Envelope:
-    """What the API needs to know of a request that has passed its checks."""
+    """What the API needs to know of a request that has passed its checks.
+
+    `cells` counts those in the request itself, and not in its datasets.
+    """
 
     model: str
     dataset: str | None
     validation_dataset: str | None
+    cells: int
+    n_trees: int | None
 
 
-def read_request(path: Path) -> TrainRequest:
-    return parse(path.read_bytes(), TrainRequest)
+def read_request(path: Path, stored_format: int) -> TrainRequest:
+    return parse(REQUEST_FORMAT.upgrade(path.read_bytes(), stored_format), TrainRequest)
 
 
 def check_request(path: Path, settings: Settings) -> Envelope:
     """Refuse a request whose fault shows without reading the values in its rows."""
     limits = TableLimits.for_training(settings)
-    body = read_request(path)
+    body = read_request(path, REQUEST_FORMAT.current)
     if body.rows is None and body.dataset is None:
         raise Problem("no_rows", "There are no rows to train on. Send rows or dataset.")
+    cells = 0
     for field, rows in (("rows", body.rows), ("validation_rows", body.validation_rows)):
         if rows is not None:
             limits.check_rows(rows, field)
+            cells += len(rows) * len(set().union(*rows))
     has_validation_rows = body.validation_rows is not None or body.validation_dataset is not None
     if conflict := body.conflict(has_validation_rows=has_validation_rows):
         raise Problem("invalid_params", conflict)
-    return Envelope(body.model, body.dataset, body.validation_dataset)
+    return Envelope(body.model, body.dataset, body.validation_dataset, cells, body.params.n_trees)

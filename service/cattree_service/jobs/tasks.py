@@ -9,16 +9,20 @@ import os
 import queue
 import signal
 import sys
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from pydantic_core import from_json, to_json
 
 from cattree.errors import CattreeError
+from cattree_service.job_states import JobStage
 from cattree_service.jobs.processes import follow_parent
 from cattree_service.jobs.request import check_request, read_request
 from cattree_service.logs import configure_logging
@@ -34,7 +38,9 @@ class Tasks:
     def __init__(self, settings: Settings, pipe: BinaryIO) -> None:
         self._settings = settings
         self._pipe = pipe
-        self._last_report = 0.0
+        self._reporting = threading.Lock()
+        self._stage: JobStage = "waiting"
+        self._share = self._last_report = 0.0
 
     def check(self, request: str) -> dict[str, Any]:
         return asdict(check_request(Path(request), self._settings))
@@ -52,14 +58,19 @@ class Tasks:
         return {"rows": summary.rows, "columns": summary.columns}
 
     def fit(
-        self, request: str, dataset: str | None, validation_dataset: str | None, destination: str
+        self,
+        request: str,
+        request_format: int,
+        dataset: str | None,
+        validation_dataset: str | None,
+        destination: str,
     ) -> dict[str, Any]:
         from cattree.internal.training import fit
         from cattree_service import tables
         from cattree_service.store.summary import summarise
 
         limits = self._settings.training_limits
-        body = read_request(Path(request))
+        body = read_request(Path(request), request_format)
         model = fit(
             tables.load(Path(dataset), limits) if dataset else body.rows,
             body.options(),
@@ -69,13 +80,16 @@ class Tasks:
                 else body.validation_rows
             ),
             limits=limits,
-            progress=lambda stage, share: self._report_progress(share),
+            progress=self._report_progress,
         )
+        self._report_progress("saving", self._share)
         model.save(Path(destination))
         return summarise(model)
 
     def answer(self, name: str, arguments: dict[str, Any]) -> None:
         task: Callable[..., Any] = getattr(self, name)
+        self._stage, self._share = "waiting", 0.0
+        self._report_progress("reading", 0.0)
         try:
             self.send(result=task(**arguments))
         except Exception as error:
@@ -85,10 +99,13 @@ class Tasks:
         self._pipe.write(to_json(message, inf_nan_mode="null") + b"\n")
         self._pipe.flush()
 
-    def _report_progress(self, share: float) -> None:
-        if time.monotonic() > self._last_report + _PROGRESS_INTERVAL:
-            self._last_report = time.monotonic()
-            self.send(progress=float(share))
+    def _report_progress(self, stage: JobStage, share: float) -> None:
+        """The engine's threads report out of order, so the highest share counts."""
+        with self._reporting:
+            self._share = max(self._share, float(share))
+            if stage != self._stage or time.monotonic() > self._last_report + _PROGRESS_INTERVAL:
+                self._stage, self._last_report = stage, time.monotonic()
+                self.send(stage=stage, share=self._share)
 
 
 def _problem_of(error: Exception) -> Problem:
@@ -103,12 +120,12 @@ def _problem_of(error: Exception) -> Problem:
     return Problem("internal_error", f"The work failed with {kind}. The server's log has more.")
 
 
-def _warm_up() -> None:
-    import cattree_service.store.summary
-    import cattree_service.tables  # noqa: F401
+def _warm_up_steps(tasks: Tasks) -> list[Callable[[], object]]:
+    """What makes later jobs start sooner, with what the likeliest job needs first."""
     from cattree.internal.training import warm_training
 
-    warm_training()
+    modules = ("cattree_service.store.summary", "cattree_service.tables")
+    return [warm_training, *(partial(import_module, name) for name in modules)]
 
 
 def main(niceness: int, warm: bool) -> None:
@@ -127,11 +144,13 @@ def main(niceness: int, warm: bool) -> None:
 
     configure_logging()
     tasks = Tasks(load_settings(), pipe)
-    if warm:
-        _warm_up()
-    tasks.send(ready=True)
+    steps = _warm_up_steps(tasks) if warm else []
     while True:
-        tasks.answer(*from_json(lines.get()))
+        # A task goes before the remaining steps, and compiles only the kernels that it needs.
+        if steps and lines.empty():
+            steps.pop(0)()
+        else:
+            tasks.answer(*from_json(lines.get()))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What every worker does beside training: beat, take over from the dead, and clear out the old."""
+"""What every worker does beside training: its heartbeat, repairing the queues, and expiry."""
 
 import logging
 import time
@@ -15,6 +15,7 @@ from cattree_service.store.tables import now, workers
 logger = logging.getLogger(__name__)
 
 _JOBS_DELETED_AT_ONCE = 500
+_ON_QUEUE = ("ENQUEUED", "PENDING")
 
 
 class Upkeep:
@@ -39,18 +40,23 @@ class Upkeep:
         with self._store.database.transaction() as connection:
             connection.execute(workers.delete().where(workers.c.id == self._worker_id))
 
-    def take_over(self) -> None:
-        """Put back on the queue each live job that no living worker holds."""
-        job_ids = self._store.jobs.live_ids()
-        # A worker beats before it takes a job, so reading in this order condemns no newcomer.
-        holders = self._holders(job_ids)
-        living = self._living_workers()
-        if dead := {holder for holder in holders.values() if holder and holder not in living}:
+    def repair_queues(self, due_ids: list[str]) -> bool:
+        """Enqueue each due job that no living worker holds. True if this worker could take one."""
+        found = self._queue.client.list_workflows(
+            workflow_ids=due_ids, load_input=False, load_output=False
+        )
+        running = [workflow for workflow in found if workflow.status == "PENDING"]
+        # A worker beats before it takes a job, so in this order a new one is not taken for dead.
+        if dead := {w.executor_id for w in running if w.executor_id} - self._living_workers():
             logger.warning("Taking over the jobs of workers that are gone: %s", sorted(dead))
             DBOS.recover_workflows(sorted(dead))
-        # An attempt that lost its job to a worker which then died has ended the job's workflow.
-        if stranded := set(job_ids) - holders.keys():
-            self._enqueue_again(stranded)
+        statuses = {workflow.workflow_id: workflow.status for workflow in found}
+        off_queue = [job_id for job_id in due_ids if statuses.get(job_id) not in _ON_QUEUE]
+        for job_id in off_queue:
+            self._enqueue(job_id, has_ended_workflow=job_id in statuses)
+        waiting = {w.queue_name for w in found if w.status == "ENQUEUED"}
+        busy = {w.queue_name for w in running if w.executor_id == self._worker_id}
+        return bool(dead or off_queue or waiting - busy)
 
     def clear_out(self) -> None:
         settings, store = self._settings, self._store
@@ -60,18 +66,6 @@ class Upkeep:
             store.jobs.delete(job_ids)
         store.discard_orphans(now() - timedelta(seconds=settings.orphan_retention))
         store.spool.sweep()
-
-    def _holders(self, job_ids: list[str]) -> dict[str, str | None]:
-        """The worker that holds each of these jobs that is on the queue. None if it waits."""
-        if not job_ids:
-            return {}
-        workflows = self._queue.client.list_workflows(
-            workflow_ids=job_ids,
-            status=["ENQUEUED", "PENDING"],
-            load_input=False,
-            load_output=False,
-        )
-        return {w.workflow_id: w.executor_id if w.status == "PENDING" else None for w in workflows}
 
     def _living_workers(self) -> set[str]:
         timeout = self._settings.worker_timeout
@@ -90,9 +84,10 @@ class Upkeep:
                 connection.execute(workers.delete().where(workers.c.id.in_(quiet)))
         return beats.keys() - quiet
 
-    def _enqueue_again(self, job_ids: set[str]) -> None:
-        for job_id in job_ids.intersection(self._store.jobs.live_ids()):
-            logger.warning("Job %s was off the queue, and goes back on it", job_id)
+    def _enqueue(self, job_id: str, has_ended_workflow: bool) -> None:
+        """A workflow ends before its job if the job was not yet due, or was taken over."""
+        if has_ended_workflow:
+            if not self._store.jobs.get(job_id).is_live:
+                return
             self._queue.client.delete_workflow(job_id)
-            with self._store.database.transaction() as connection:
-                self._queue.enqueue(connection, job_id)
+        self._store.jobs.enqueue_if_due(job_id, self._queue.enqueue)

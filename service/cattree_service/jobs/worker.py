@@ -1,16 +1,17 @@
-"""The training worker, which runs one job at a time."""
+"""The training worker, which runs one job of any size and one small job at once."""
 
 import logging
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
-import sqlalchemy as sa
-from dbos import DBOS, DBOSPortableJSONSerializer
+from dbos import DBOS
 
+from cattree_service.jobs import executor
 from cattree_service.jobs.attempt import Attempt
-from cattree_service.jobs.child import Child
-from cattree_service.jobs.queue import APPLICATION, APPLICATION_VERSION, QUEUE, WORKFLOW, JobQueue
+from cattree_service.jobs.pool import ChildPool
+from cattree_service.jobs.queue import WORKFLOW, JobQueue
 from cattree_service.jobs.upkeep import Upkeep
 from cattree_service.problems import Problem
 from cattree_service.settings import Settings
@@ -18,24 +19,35 @@ from cattree_service.store import Store, new_id
 
 logger = logging.getLogger(__name__)
 
-_BEATS_PER_TIMEOUT = 10
+_BEATS_PER_TIMEOUT = 4
+_REPAIRS_PER_TIMEOUT = 10
 _LONGEST_CLEARING_INTERVAL = 3600
 _RETRY_INTERVAL = 1.0
 _HAND_BACK_TIMEOUT = 5.0
+_POLL_INTERVAL = 0.05
+_NOTIFIED_POLL_INTERVAL = 1.0
 
 
 class Worker:
-    """DBOS is global to a process, so a process has one worker and ends with it."""
+    """DBOS is global to a process, so a process has one worker and ends with it.
 
-    def __init__(self, settings: Settings, child: Child) -> None:
+    A worker that is `notified` of new jobs need not look for them as often.
+    """
+
+    def __init__(
+        self, settings: Settings, children: ChildPool, notified: threading.Event | None = None
+    ) -> None:
         self.settings = settings
         self.store = Store(settings)
         self.waiting_for: str | None = "The worker is waiting for the database."
         self._id = new_id()
-        self._child = child
+        self._children = children
+        self._poll_interval = settings.queue_poll_interval or (
+            _NOTIFIED_POLL_INTERVAL if notified else _POLL_INTERVAL
+        )
         self._stopping = threading.Event()
-        self._working = threading.Lock()
-        self._attempt: Attempt | None = None
+        self._notified = notified or threading.Event()
+        self._attempts: list[Attempt] = []
         self._upkeep: Upkeep | None = None
 
     def start(self) -> None:
@@ -47,86 +59,98 @@ class Worker:
                 return
         self._upkeep = upkeep
         settings = self.settings
-        beat_interval = settings.worker_timeout / _BEATS_PER_TIMEOUT
         shortest_retention = min(settings.job_retention, settings.orphan_retention)
-        self._repeat(upkeep.beat, beat_interval)
-        self._repeat(upkeep.take_over, beat_interval)
+        self._repeat(upkeep.beat, settings.worker_timeout / _BEATS_PER_TIMEOUT)
         self._repeat(upkeep.clear_out, min(shortest_retention, _LONGEST_CLEARING_INTERVAL))
+        threading.Thread(target=self._follow_jobs, args=(upkeep,), daemon=True).start()
         self.waiting_for = None
         logger.info("Worker %s is taking jobs", self._id)
 
     def stop(self) -> None:
-        """Kill the fit and hand its job back. The process must then end with `os._exit`."""
+        """Kill the fits and hand their jobs back. The process must then end with `os._exit`."""
         self._stopping.set()
         leaving = threading.Thread(target=self._leave, daemon=True)
         leaving.start()
         leaving.join(_HAND_BACK_TIMEOUT)
-        self._child.kill()
+        self._children.kill()
 
     def _join_queue(self) -> Upkeep | None:
         try:
             self.store.prepare()
-            queue = JobQueue(self.store.database)
+            queue = JobQueue(self.store)
             upkeep = Upkeep(self._id, self.settings, self.store, queue)
             upkeep.beat()
-            queue.client.register_queue(
-                QUEUE,
-                worker_concurrency=1,
-                polling_interval_sec=self.settings.queue_poll_interval,
-                on_conflict="always_update",
-            )
-            self._launch_dbos()
-        except (Problem, sa.exc.OperationalError):
+            with self.store.database.outage_as_problem():
+                executor.launch(self._id, self.store.database, queue)
+        except Problem:
             logger.warning(self.waiting_for)
             DBOS.destroy()
             return None
         return upkeep
 
-    def _launch_dbos(self) -> None:
-        DBOS(
-            config={
-                "name": APPLICATION,
-                "application_version": APPLICATION_VERSION,
-                "executor_id": self._id,
-                "system_database_url": self.store.database.url.render_as_string(),
-                "system_database_engine": self.store.database.create_engine(),
-                "serializer": DBOSPortableJSONSerializer(),
-                "run_migrations": False,
-                "log_level": "ERROR",
-            }
-        )
-        DBOS.launch()
-
     def _workflow(self) -> Callable[[str], None]:
         def train(job_id: str) -> None:
-            with self._working:
-                self._attempt = Attempt(job_id, self.settings, self.store, self._child)
-                if not self._stopping.is_set():
-                    self._attempt.run()
+            attempt = Attempt(job_id, self.settings, self.store, self._children)
+            self._attempts.append(attempt)
+            if self._stopping.is_set():
+                attempt.stop.set()
+            attempt.run()
             if self._stopping.is_set():
                 # Never returning keeps the workflow pending, for another worker to recover.
                 threading.Event().wait()
+            self._attempts.remove(attempt)
+            self._notified.set()
 
         return train
 
+    def _follow_jobs(self, upkeep: Upkeep) -> None:
+        """Wake the queues as soon as they have a job that this worker has room for."""
+        repair_interval = self.settings.worker_timeout / _REPAIRS_PER_TIMEOUT
+        next_repair = 0.0
+        last_due: list[str] = []
+        while not self._stopping.is_set():
+            pause = self._poll_interval
+            self._notified.clear()
+            with self._surviving("follow jobs"):
+                due = self.store.jobs.due_ids()
+                if due and (due != last_due or time.monotonic() >= next_repair):
+                    # A queue may still count a job that has just ended, so look again soon.
+                    has_room = upkeep.repair_queues(due)
+                    next_repair = time.monotonic() + (
+                        _POLL_INTERVAL if has_room else repair_interval
+                    )
+                    if has_room:
+                        executor.wake_queues()
+                if due:
+                    pause = min(pause, next_repair - time.monotonic())
+                last_due = due
+            self._notified.wait(pause)
+
     def _leave(self) -> None:
-        if self._attempt:
-            self._attempt.stop.set()
-        with self._working, suppress(Problem):
-            if self._attempt:
-                self._attempt.hand_back()
+        attempts = self._attempts[:]
+        for attempt in attempts:
+            attempt.stop.set()
+        with suppress(Problem):
+            for attempt in attempts:
+                attempt.hand_back()
             if self._upkeep:
                 self._upkeep.leave()
 
     def _repeat(self, duty: Callable[[], None], interval: float) -> None:
         def loop() -> None:
             while not self._stopping.is_set():
-                try:
+                with self._surviving(duty.__name__):
                     duty()
-                except (Problem, sa.exc.OperationalError, sa.exc.TimeoutError):
-                    pass  # An outage, which the store has logged. The next round tries again.
-                except Exception:
-                    logger.exception("The worker's duty '%s' failed", duty.__name__)
                 self._stopping.wait(interval)
 
         threading.Thread(target=loop, name=duty.__name__, daemon=True).start()
+
+    @contextmanager
+    def _surviving(self, duty: str) -> Iterator[None]:
+        try:
+            with self.store.database.outage_as_problem():
+                yield
+        except Problem:
+            pass  # The store has logged it, and the next round tries again.
+        except Exception:
+            logger.exception("The worker's duty '%s' failed", duty)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from cattree_service.bodies.sizes import TableLimits
 from cattree_service.problems import Problem
 from cattree_service.serving.capacity import Capacity
+from cattree_service.serving.job_watcher import JobWatcher
 from cattree_service.serving.models import WAITING_FOR_KERNELS, Models
 from cattree_service.serving.readers import UploadReaders
 from cattree_service.serving.receiving import Bodies
@@ -28,7 +29,7 @@ class Services:
         self.capacity = Capacity()
         self._access = access = StoreAccess(store, settings.store_timeout)
         self.models = Models(store, access, settings.model_cache_bytes)
-        self.is_stopping = False
+        self.jobs = JobWatcher(store.jobs, access, self.models.refresh)
         # Short names for what most routes call.
         self.query, self.transfer = access.query, access.transfer
         self.scratch, self.queue = access.scratch, access.queue
@@ -44,6 +45,9 @@ class Services:
 
     async def run(self) -> None:
         """Get ready, then follow other processes' changes until cancelled."""
+        await asyncio.gather(self._serve_models(), self.jobs.run())
+
+    async def _serve_models(self) -> None:
         models = self.models
         await asyncio.gather(models.load_kernels(), self._access.open(models.catalog.refresh))
         logger.info("Ready")
@@ -52,7 +56,3 @@ class Services:
         # What exists by now lives for good, and walking it would pause predictions.
         gc.freeze()
         await asyncio.gather(models.follow_catalog(), self._access.keep_sweeping())
-
-    def stop_waiting(self) -> None:
-        """Let requests that wait for a job answer now, since the server is stopping."""
-        self.is_stopping = True

@@ -77,7 +77,7 @@ class StoreAccess:
         from cattree_service.jobs.queue import JobQueue
 
         with self._opening_queue:
-            self._queue = self._queue or JobQueue(self._store.database)
+            self._queue = self._queue or JobQueue(self._store)
             return self._queue
 
     @asynccontextmanager

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 import sqlalchemy as sa
 
+from cattree_service.job_states import JobStage, JobStatus
 from cattree_service.problems import Problem
 from cattree_service.store.database import Database
 from cattree_service.store.datasets import read_dataset
@@ -14,11 +15,19 @@ from cattree_service.store.files import StoredFile
 from cattree_service.store.models import add_version
 from cattree_service.store.tables import LIVE_STATUSES, job_is_live, jobs, now
 
-JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+# Takes a job's id, and whether it is for the side queue.
+Enqueue = Callable[[sa.Connection, str, bool], None]
 
-# Format 1: the body of POST /train, as it was sent.
-REQUEST_FORMAT = 1
 _REPORTED_IN_JOB = ("task", "columns", "metrics", "warnings")
+
+_earlier = jobs.alias("earlier")
+# A model's jobs run one after another, so that its versions keep the order of their requests.
+_IS_DUE = job_is_live & ~sa.exists().where(
+    _earlier.c.status.in_(LIVE_STATUSES),
+    _earlier.c.model == jobs.c.model,
+    _earlier.c.position < jobs.c.position,
+)
+_DUE_JOBS = sa.select(jobs.c.id, jobs.c.on_side_queue).where(_IS_DUE).order_by(jobs.c.position)
 
 
 @dataclass(frozen=True)
@@ -26,16 +35,18 @@ class Submission:
     id: str
     model: str
     request: StoredFile
+    format: int
     dataset: str | None
     validation_dataset: str | None
     idempotency_key: str | None
+    on_side_queue: bool
 
 
 @dataclass(frozen=True)
 class Job(Submission):
     position: int
-    format: int
     status: JobStatus
+    stage: JobStage | None
     progress: float
     attempts: int
     result: dict[str, Any] | None
@@ -50,9 +61,13 @@ class Job(Submission):
 
 
 class JobRegistry:
-    """A write that takes an `owner` holds only while that attempt still owns a running job."""
+    """A write that takes an `owner` holds only while that attempt still owns a running job.
+
+    `on_change` is called after this process has added or cancelled a job.
+    """
 
     def __init__(self, database: Database, max_waiting: int) -> None:
+        self.on_change: Callable[[], None] = lambda: None
         self._database = database
         self._max_waiting = max_waiting
 
@@ -61,8 +76,8 @@ class JobRegistry:
         with self._database.transaction() as connection:
             return self._admit(connection, idempotency_key, request_sha256)
 
-    def add(self, new: Submission, enqueue: Callable[[sa.Connection, str], None]) -> Job:
-        """Record and enqueue a job in one transaction, unless it repeats another."""
+    def add(self, new: Submission, enqueue: Enqueue) -> Job:
+        """Record a job, unless it repeats another. If it is due, enqueue it in that transaction."""
         with self._database.exclusive() as connection:
             if earlier := self._admit(connection, new.idempotency_key, new.request.sha256):
                 return earlier
@@ -74,21 +89,34 @@ class JobRegistry:
                     model=new.model,
                     status="queued",
                     progress=0.0,
-                    format=REQUEST_FORMAT,
+                    format=new.format,
                     dataset=new.dataset,
                     validation_dataset=new.validation_dataset,
                     idempotency_key=new.idempotency_key,
+                    on_side_queue=new.on_side_queue,
                     attempts=0,
                     created_at=now(),
                     **new.request.to_columns(),
                 )
             )
-            enqueue(connection, new.id)
-            return _read(connection, new.id)
+            _enqueue_if_due(connection, new.id, enqueue)
+            job = _read(connection, new.id)
+        self.on_change()
+        return job
+
+    def enqueue_if_due(self, job_id: str, enqueue: Enqueue) -> None:
+        with self._database.exclusive() as connection:
+            _enqueue_if_due(connection, job_id, enqueue)
 
     def get(self, job_id: str) -> Job:
         with self._database.transaction() as connection:
             return _read(connection, job_id)
+
+    def find(self, job_ids: list[str]) -> list[Job]:
+        """Those of the jobs that are on record."""
+        query = jobs.select().where(jobs.c.id.in_(job_ids))
+        with self._database.transaction() as connection:
+            return [_job_of(row) for row in connection.execute(query)]
 
     def page(
         self,
@@ -118,28 +146,37 @@ class JobRegistry:
         with self._database.transaction() as connection:
             return list(connection.scalars(query))
 
+    def due_ids(self) -> list[str]:
+        """The earliest live job of each model."""
+        with self._database.transaction() as connection:
+            return list(connection.scalars(_DUE_JOBS))
+
     def cancel(self, job_id: str) -> Job:
-        self._update(job_id, job_is_live, status="cancelled", finished_at=now())
-        job = self.get(job_id)
+        ending = jobs.update().where(jobs.c.id == job_id, job_is_live)
+        with self._database.exclusive() as connection:
+            connection.execute(ending.values(status="cancelled", finished_at=now()))
+            job = _read(connection, job_id)
+        self.on_change()
         if job.status != "cancelled":
             raise Problem("job_finished", f"Job {job_id} has already {job.status}.")
         return job
 
     def claim(self, job_id: str, owner: str) -> Job | None:
-        """Start an attempt, which disowns any earlier one. None if the job has ended."""
+        """Start an attempt, which disowns any earlier one. None if the job is not due."""
         return self._update(
             job_id,
-            job_is_live,
+            _IS_DUE,
             status="running",
+            stage="waiting",
             owner=owner,
             attempts=jobs.c.attempts + 1,
             progress=0.0,
             started_at=now(),
         )
 
-    def report(self, job_id: str, owner: str, progress: float) -> bool:
+    def report(self, job_id: str, owner: str, stage: JobStage, progress: float) -> bool:
         """Record progress. False if the job was cancelled or taken over."""
-        return self._update(job_id, _owned_by(owner), progress=progress) is not None
+        return self._update(job_id, _owned_by(owner), stage=stage, progress=progress) is not None
 
     def release(self, job_id: str, owner: str) -> None:
         """Hand a job back, without counting the attempt."""
@@ -200,6 +237,17 @@ class JobRegistry:
         return _job_of(rows[0]) if rows else None
 
 
+def _enqueue_if_due(connection: sa.Connection, job_id: str, enqueue: Enqueue) -> None:
+    """A job leaves the side queue free if the main one is empty, as a small job may be slow too."""
+    due = {row.id: bool(row.on_side_queue) for row in connection.execute(_DUE_JOBS)}
+    if job_id not in due:
+        return
+    if all(due.values()):
+        due[job_id] = False
+        connection.execute(jobs.update().where(jobs.c.id == job_id).values(on_side_queue=False))
+    enqueue(connection, job_id, due[job_id])
+
+
 def _owned_by(owner: str) -> sa.ColumnElement[bool]:
     return (jobs.c.status == "running") & (jobs.c.owner == owner)
 
@@ -212,5 +260,8 @@ def _read(connection: sa.Connection, job_id: str) -> Job:
 
 
 def _job_of(row: sa.Row[*tuple[Any, ...]]) -> Job:
-    names = Job.__dataclass_fields__.keys() - {"request"}
-    return Job(request=StoredFile.of(row), **{name: getattr(row, name) for name in names})
+    values = {name: getattr(row, name) for name in Job.__dataclass_fields__.keys() - {"request"}}
+    # Release 0.1.0 writes neither the stage nor the queue.
+    stages = {"queued": "waiting", "running": row.stage or "fitting"}
+    values |= {"stage": stages.get(row.status), "on_side_queue": bool(row.on_side_queue)}
+    return Job(request=StoredFile.of(row), **values)

@@ -98,6 +98,8 @@ jobs = sa.Table(
     sa.Column("created_at", Timestamp, nullable=False),
     sa.Column("started_at", Timestamp),
     sa.Column("finished_at", Timestamp),
+    sa.Column("stage", sa.String),
+    sa.Column("on_side_queue", sa.Boolean),
 )
 
 workers = sa.Table(
