@@ -3,12 +3,17 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.forks import allow_forks
 from tests.support.server import Server
 
 pytest_plugins = ["tests.support.fixtures"]
 
 # Tests start hundreds of processes, and without bytecode each would compile all that it imports.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+
+def pytest_collection_finish():
+    allow_forks()  # Only now, as some libraries set variables when a test file imports them.
 
 
 @pytest.fixture(scope="session")

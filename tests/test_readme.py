@@ -22,7 +22,7 @@ def run(command, folder):
 
 def test_the_curl_example_gives_the_answer_that_is_shown(tmp_path):
     (example,) = (block for block in blocks("sh") if "curl" in block)
-    with Server(tmp_path / "data") as server:
+    with Server(tmp_path / "data", fresh=True) as server:
         output = run(["sh", "-ec", example.replace("http://127.0.0.1:8000", server.url)], tmp_path)
     job, end = json.JSONDecoder().raw_decode(output)
     assert job["status"] == "succeeded"

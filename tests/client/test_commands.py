@@ -135,4 +135,5 @@ def test_a_missing_key_or_a_bad_url_says_what_to_do(guarded):
 
 
 def test_the_release_is_printed():
-    assert output_of(cattree("--version")).split() == ["cattree", metadata.version("cattree")]
+    printed = output_of(cattree("--version", fresh=True))
+    assert printed.split() == ["cattree", metadata.version("cattree")]

@@ -27,6 +27,7 @@ def limited(tmp_path_factory):
     """Limits on prediction keep their defaults, so that they meet bodies of a dangerous size."""
     with Server(
         tmp_path_factory.mktemp("limited"),
+        fresh=True,
         max_train_bytes="3MiB",
         max_dataset_bytes="4MiB",
         max_bytes_in_flight="3MiB",

@@ -57,7 +57,7 @@ def idle(server):
 
 def test_sigterm_answers_waiting_requests_and_hands_the_job_back(tmp_path):
     # Neither a takeover nor a second attempt could finish the job.
-    with Server(tmp_path / "data", job_attempts=1, worker_timeout=3600) as server:
+    with Server(tmp_path / "data", fresh=True, job_attempts=1, worker_timeout=3600) as server:
         fit = fitting_process(server)
         fit.suspend()
         processes = server.descendants()

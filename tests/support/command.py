@@ -5,24 +5,33 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.support import forks
 from tests.support.server import PATIENCE
 
 PROGRAM = Path(sys.executable).with_name("cattree")
 
 
-def cattree(*arguments, env=None):
+def cattree(*arguments, env=None, fresh=False):
     inherited = {
         name: value
         for name, value in os.environ.items()
         if name == "CATTREE_CACHE_DIR" or not name.startswith("CATTREE_")
     }
-    return subprocess.run(
+    with forks.start(
         [PROGRAM, *map(str, arguments)],
         env=inherited | {name: str(value) for name, value in (env or {}).items()},
-        capture_output=True,
+        fresh=fresh,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
         encoding="utf-8",
-        timeout=PATIENCE,
-    )
+        process_group=0,
+    ) as process:
+        try:
+            output, errors = process.communicate(timeout=PATIENCE)
+        finally:
+            process.kill()
+    return subprocess.CompletedProcess(process.args, process.returncode, output, errors)
 
 
 def output_of(result):

@@ -12,6 +12,8 @@ from pathlib import Path
 import httpx
 import psutil
 
+from tests.support import forks
+
 # Long enough to compile every kernel on a busy machine.
 PATIENCE = 300
 
@@ -36,9 +38,15 @@ class Server:
 
     with Server(tmp_path, "serve", "--no-worker", api_keys="secret") as server:
         server.http.get("/models")
+
+    Its processes are forks, unless it has `fresh=True`, a launcher, or an environment that a fork
+    cannot take. Ask for fresh ones to test what they import, their memory, or what they inherit.
     """
 
-    def __init__(self, data_dir, *arguments, port=None, env=None, launcher=(), **settings):
+    def __init__(
+        self, data_dir, *arguments, port=None, env=None, launcher=(), fresh=False, **settings
+    ):
+        self.fresh = fresh or bool(launcher)
         self.data_dir = Path(data_dir)
         self.port = port or free_port()
         self.url = f"http://127.0.0.1:{self.port}"
@@ -68,13 +76,14 @@ class Server:
 
     def start(self, *, wait=True):
         with self.log_path.open("ab") as log:
-            self.process = subprocess.Popen(
+            self.process = forks.start(
                 self.command,
                 env=self.env,
+                fresh=self.fresh,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                start_new_session=True,
+                process_group=0,
             )
         self.http = httpx.Client(base_url=self.url, timeout=PATIENCE + 30, trust_env=False)
         if wait:
@@ -93,7 +102,13 @@ class Server:
             return False
 
     def descendants(self):
-        return psutil.Process(self.process.pid).children(recursive=True)
+        """The group's other processes. A fork is no child of the process that asked for it."""
+        found = []
+        for pid in psutil.pids():
+            with suppress(ProcessLookupError, psutil.NoSuchProcess):
+                if os.getpgid(pid) == self.process.pid != pid:
+                    found.append(psutil.Process(pid))
+        return found
 
     def send_signal(self, number):
         """Signal the whole group, as when a container is frozen or killed."""
