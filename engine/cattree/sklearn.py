@@ -59,7 +59,7 @@ class _Estimator(BaseEstimator):
 
     def _table(self, X: Any, *, reset: bool = False) -> Table:
         if (frame := open_frame(X)) is not None:
-            _, n_rows, fetch = frame
+            n_rows, fetch = frame.n_rows, frame.fetch
         else:
             # numpy would turn a list's numbers and NaNs into text if any value were text.
             dtype = object if isinstance(X, list | tuple) else None

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from cattree.boosting.learner import fit_boosting
+from cattree.data.names import with_names
 from cattree.data.reading import Examples, TrainingSet, read_examples, read_training
 from cattree.errors import InputError
 from cattree.evaluation.diagnostics import diagnose
@@ -74,7 +75,7 @@ def train(
     }
     given = {name: value for name, value in fields.items() if value is not None}
     try:
-        options = TrainOptions.model_validate(_plain({"target": target, **given}))
+        options = TrainOptions.model_validate(_plain(with_names({"target": target, **given})))
     except ValidationError as error:
         faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
         raise InputError("invalid_params", "; ".join(faults)) from None

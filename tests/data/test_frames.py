@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import cattree
 from cattree.limits import Limits
 from cattree_service import tables
 from tests.data.helpers import outcome, read, refusal
@@ -121,6 +122,15 @@ def test_names_that_are_not_text():
     assert training.schema.read([{0: 7}])[0].tolist() == [[7]]
 
 
+def test_options_take_a_frames_own_labels():
+    frame = pd.DataFrame([[1, "a", 5, 0], [2, "b", 6, 0]])
+    model = cattree.train(frame, target=1, ignore=frame.columns[3:], types={0: "categorical"})
+    assert [(c["name"], c["type"]) for c in model.columns] == [
+        ("0", "categorical"),
+        ("2", "numeric"),
+    ]
+
+
 def test_a_repeated_name_is_refused(tmp_path):
     arrow = pa.table([[1], [2], [3]], names=["c", "c", "y"])
     for form in (arrow, pd.DataFrame([[1, 2, 3]], columns=["c", "c", "y"])):
@@ -133,7 +143,6 @@ def test_parquet_keeps_names_and_leaves_out_the_pandas_index(tmp_path):
     arrow = pa.Table.from_pandas(frame)
     for form in (frame, arrow, through_parquet(arrow, tmp_path)):
         assert [column.name for column in read(form, ignore=['A"']).schema.columns] == ['a"']
-        assert "is an object" in refusal(read, form).detail
 
 
 def test_reading_neither_changes_nor_shares_the_callers_memory():

@@ -15,8 +15,8 @@ from cattree.data.inference import Inference
 from cattree.data.names import unknown_column
 from cattree.data.report import notice, refusal
 from cattree.data.schema import Codes, Schema, read_column, refuse_if_strict
-from cattree.data.selection import Selection, check_size, select
-from cattree.data.sources.table import Table, as_table
+from cattree.data.selection import Selection, select
+from cattree.data.sources.table import Table, as_table, check_size
 from cattree.data.target import Target, find_positive, infer_target
 from cattree.data.time_and_group import read_groups, read_times
 from cattree.data.values import quote, quote_all
@@ -92,7 +92,8 @@ def read_training(data: Any, options: TrainOptions, limits: Limits) -> TrainingS
         raise InputError("no_rows", "There are no rows to train on.")
     check_size(table.n_rows, len(table.names), limits)
     notices: list[Notice] = []
-    selection = select(table, options, notices)
+    selection = select(table, options, limits, notices)
+    table = selection.table
     table.expect([*selection.features, selection.target])
 
     def evidence(name: str, raw: RawColumn, keep: Mask) -> Inference:
@@ -135,7 +136,8 @@ def read_training(data: Any, options: TrainOptions, limits: Limits) -> TrainingS
     examples = Examples(codes, np.array(y[kept]), np.array(weights[kept]), times, groups)
     if target.classes is None:
         notices += total_row(target.name, examples.y, len(keep) - 1 - int(keep[::-1].argmax()))
-    return TrainingSet(Schema(columns), target, examples, notices, selection.time, selection.group)
+    schema = Schema(columns, selection.objects)
+    return TrainingSet(schema, target, examples, notices, selection.time, selection.group)
 
 
 def _review(column: Column, values: Floats, selection: Selection, notices: list[Notice]) -> Column:
@@ -207,7 +209,7 @@ def read_examples(
     data: Any, schema: Schema, target: Target, *, strict: bool = False
 ) -> tuple[Examples, list[Notice]]:
     """Read validation or evaluation rows by a model's rules. The weight column is optional."""
-    table = as_table(data)
+    table = schema.open(data)
     if table.n_rows == 0:
         raise InputError("no_rows", "There are no rows to score.")
     notices: list[Notice] = []

@@ -10,6 +10,7 @@ import numpy as np
 from cattree.data.cells import Floats
 from cattree.data.column import Column
 from cattree.data.report import notice
+from cattree.data.sources.nested import flat_rows, open_objects
 from cattree.data.sources.table import Table, as_table
 from cattree.data.values import quote
 from cattree.errors import Fault, InputError, Notice
@@ -26,8 +27,9 @@ _STRICT_CODES = ("absent_column", "matched_loosely", "unseen_category")
 
 
 class Schema:
-    def __init__(self, columns: Iterable[Column]) -> None:
+    def __init__(self, columns: Iterable[Column], objects: Iterable[str] = ()) -> None:
         self.columns = tuple(columns)
+        self.objects = frozenset(objects)  # in which rows may hold the columns with dotted names
         self.names = frozenset(column.name for column in self.columns)
         self._positions: Collection[int] = range(len(self.columns))
         self._used_names = [column.name for column in self.columns if not column.unused]
@@ -36,6 +38,10 @@ class Schema:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Schema) and self.columns == other.columns
 
+    def open(self, data: Any) -> Table:
+        """The data as a table in which the columns can be found."""
+        return open_objects(as_table(data), self.objects)
+
     def read(self, data: Any, *, strict: bool = False) -> tuple[Codes, list[Notice]]:
         """Read rows by the stored rules. Unseen categories get codes past the known ones."""
         few = type(data) is list and 0 < len(data) <= _FEW_ROWS and self._read_few(data)
@@ -43,9 +49,9 @@ class Schema:
             codes, pending = few
             if not pending:
                 return codes, []
-            table = as_table(data)
+            table = self.open(data)
         else:
-            table = as_table(data)
+            table = self.open(data)
             codes, pending = np.empty((len(self.columns), table.n_rows)), self._positions
             table.expect(self._used_names)
         notices: list[Notice] = []
@@ -59,7 +65,7 @@ class Schema:
         """The codes of values that need no interpreting, and the columns that hold any other."""
         cells: list[float] = []
         pending = set()
-        for row in rows:
+        for row in flat_rows(rows, self.objects) if self.objects else rows:
             if type(row) is not dict:
                 return None
             for name, exact, exact_types in self._shortcuts:
@@ -84,11 +90,14 @@ class Schema:
         return codes.reshape(len(rows), -1).T.copy(), pending
 
     def to_plain(self) -> dict[str, Any]:
-        return {"columns": [column.to_plain() for column in self.columns]}
+        return {
+            "columns": [column.to_plain() for column in self.columns],
+            "objects": sorted(self.objects),
+        }
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Self:
-        return cls(map(Column.from_plain, plain["columns"]))
+        return cls(map(Column.from_plain, plain["columns"]), plain.get("objects", ()))
 
 
 def _shortcut(column: Column) -> tuple[str, dict[Any, float] | None, frozenset[type]]:

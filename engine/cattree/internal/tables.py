@@ -3,9 +3,8 @@
 from cattree.data.cells import Cells, Distinct, Numbers, factorize, to_cells
 from cattree.data.inference import Inference
 from cattree.data.names import name_of, refuse_repeats
-from cattree.data.selection import check_size
-from cattree.data.sources.frames import pandas_index_columns
-from cattree.data.sources.table import Table, as_table
+from cattree.data.sources.arrow import pandas_index_columns
+from cattree.data.sources.table import Table, as_table, check_size
 from cattree.data.spellings.numerals import MARKS, read_numeral
 from cattree.data.values import UnusableValueError, plain, quote, quote_all
 

@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import duckdb
@@ -68,4 +69,4 @@ def _pandas_index(connection: duckdb.DuckDBPyConnection, pattern: str) -> set[st
     for (value,) in connection.execute(query, [pattern]).fetchall():
         with suppress(ValueError, RecursionError):
             metadata = json.loads(value)
-    return pandas_index_columns(metadata)
+    return pandas_index_columns(SimpleNamespace(pandas_metadata=metadata))

@@ -1,19 +1,23 @@
 """One view, by column, of every kind of data that users pass."""
 
+import gc
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, reduce
-from operator import countOf, iadd, itemgetter
+from itertools import chain, repeat
+from operator import contains, countOf, iadd, itemgetter
 from typing import Any, NamedTuple
 
-from cattree.data.cells import RawColumn
+from cattree.data.cells import Cells, Distinct, RawColumn, to_cells
 from cattree.data.names import NameIndex, closest, differs_in_case, name_of, refuse_repeats
 from cattree.data.sources import frames
 from cattree.data.values import quote
 from cattree.errors import Fault, InputError
+from cattree.limits import Limits
 
 _SHAPES = "a list of dicts, a dict of columns, or a pandas, Polars or Arrow table"
+_SAMPLE_ROWS = 100
 
 
 class Found(NamedTuple):
@@ -41,6 +45,14 @@ class Table(ABC):
     def expect(self, names: Sequence[str]) -> None:  # noqa: B027
         """A hint that these columns are about to be read."""
 
+    def has(self, name: str) -> bool:
+        """Whether any row has exactly this key."""
+        return name in self.name_index.like(name)
+
+    def names_with_objects(self, skipped: Container[str]) -> Collection[str]:
+        """The columns that hold an object in some row. Those in `skipped` need not be read."""
+        return ()
+
     @cached_property
     def name_index(self) -> NameIndex:
         return NameIndex(self.names)
@@ -65,6 +77,7 @@ class Columns(Table):
         labels: Iterable[Any],
         n_rows: int,
         fetch: Callable[[int], RawColumn],
+        may_nest: Collection[int] = (),
         *,
         is_text: bool = False,
     ) -> None:
@@ -72,6 +85,8 @@ class Columns(Table):
         refuse_repeats(self._names)
         self._positions = {name: position for position, name in enumerate(self._names)}
         self._fetch = fetch
+        self._may_nest = may_nest
+        self._read_ahead: dict[str, Cells] = {}
         self.n_rows = n_rows
         self.is_text = is_text
 
@@ -80,7 +95,26 @@ class Columns(Table):
         return self._names
 
     def column(self, name: str) -> RawColumn:
-        return self._fetch(self._positions[name])
+        return self._read_ahead.pop(name, None) or self._fetch(self._positions[name])
+
+    def names_with_objects(self, skipped: Container[str]) -> Collection[str]:
+        names = (self._names[position] for position in self._may_nest)
+        return {name for name in names if name not in skipped and self._has_objects(name)}
+
+    def _has_objects(self, name: str) -> bool:
+        """Only distinct values are tested, and they are kept, so flat columns are read once."""
+        column = self.column(name)
+        if isinstance(column, list) and _any_object(column[:_SAMPLE_ROWS]):
+            return True
+        cells = to_cells(column)
+        if isinstance(cells, Distinct) and _any_object(cells.values):
+            return True
+        self._read_ahead[name] = cells
+        return False
+
+
+def _any_object(values: Iterable[Any]) -> bool:
+    return any(issubclass(kind, Mapping) for kind in set(map(type, values)))
 
 
 class Records(Table):
@@ -95,11 +129,23 @@ class Records(Table):
         self._offsets: dict[str, int] = {}
 
     def expect(self, names: Sequence[str]) -> None:
-        # Visiting each row once, rather than once for each column, is kinder to the CPU's cache.
+        # Visiting each row once, rather than once for each column, causes fewer cache misses.
         if len(names) > 1:
             with suppress(KeyError):
                 self._cells = reduce(iadd, map(itemgetter(*names), self._rows), [])
                 self._offsets = {name: offset for offset, name in enumerate(names)}
+
+    def has(self, name: str) -> bool:
+        return any(map(contains, self._rows, repeat(name)))
+
+    def names_with_objects(self, skipped: Container[str]) -> Collection[str]:
+        # Before Python 3.14, the garbage collector tracks a dict only once it holds a container.
+        rows = list(filter(gc.is_tracked, self._rows))
+        kinds = set(map(type, chain.from_iterable(map(dict.values, rows))))
+        if not (objects := {kind for kind in kinds if issubclass(kind, Mapping)}):
+            return ()
+        keys = {key for row in rows for key, value in row.items() if type(value) in objects}
+        return {name for name in map(name_of, keys) if name not in skipped}
 
     @cached_property
     def _keys(self) -> dict[str, Any]:
@@ -181,4 +227,19 @@ def _from_mapping(data: Mapping[Any, Any]) -> Table:
                 f"but column {quote(next(iter(data)))} has {len(columns[0]):,}.",
             )
     n_rows = len(columns[0]) if columns else 0
-    return Columns(data, n_rows, lambda position: frames.read_column(columns[position]))
+    may_nest = [position for position, column in enumerate(columns) if frames.may_nest(column)]
+    return Columns(data, n_rows, lambda position: frames.read_column(columns[position]), may_nest)
+
+
+def check_size(n_rows: int, n_columns: int, limits: Limits) -> None:
+    if n_columns > limits.max_columns:
+        raise InputError(
+            "limit_exceeded",
+            f"The data has {n_columns:,} columns, but max_columns is {limits.max_columns:,}.",
+        )
+    if n_rows * n_columns > limits.max_training_cells:
+        raise InputError(
+            "limit_exceeded",
+            f"The data has {n_rows:,} rows and {n_columns:,} columns, which is more cells than "
+            f"max_training_cells, {limits.max_training_cells:,}.",
+        )
