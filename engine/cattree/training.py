@@ -21,6 +21,7 @@ from cattree.learning.row_orders import in_time_order
 from cattree.learning.unused import without_unused_combinations
 from cattree.limits import Limits
 from cattree.model import Model
+from cattree.option_errors import describe_errors
 from cattree.params import (
     BOOSTING_OPTIONS,
     TREE_OPTIONS,
@@ -77,8 +78,7 @@ def train(
     try:
         options = TrainOptions.model_validate(_plain(with_names({"target": target, **given})))
     except ValidationError as error:
-        faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
-        raise InputError("invalid_params", "; ".join(faults)) from None
+        raise InputError("invalid_params", describe_errors(error, TrainOptions)) from None
     return fit(data, options, validation=validation_rows)
 
 

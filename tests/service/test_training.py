@@ -51,7 +51,8 @@ def test_without_waiting_the_answer_is_202_and_the_job_can_be_followed(server):
     ("change", "code", "word"),
     [
         ({"paramz": {}}, "invalid_request", "paramz"),
-        ({"params": {"max_dept": 3}}, "invalid_params", "max_dept"),
+        ({"params": {"max_dept": 3}}, "invalid_params", "the nearest is max_depth"),
+        ({"params": {"n_estimators": 3}}, "invalid_params", "use params.n_trees"),
         ({"params": {"max_depth": "3"}}, "invalid_params", "max_depth"),
         ({"params": {"n_trees": 5}}, "invalid_params", "n_trees"),
         ({"params": {"pruning": "post", "validation_fraction": 0}}, "invalid_params", "validation"),

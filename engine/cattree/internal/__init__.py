@@ -13,5 +13,6 @@ It is not for users, and may change in any release.
 """
 
 from cattree.limits import Limits
+from cattree.option_errors import describe_error, describe_errors
 
-__all__ = ["Limits"]
+__all__ = ["Limits", "describe_error", "describe_errors"]

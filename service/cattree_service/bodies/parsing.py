@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
 from cattree.errors import Fault
-from cattree.params import Params
+from cattree.internal import describe_error
 from cattree_service.problems import Problem
 
 Body = TypeVar("Body", bound=BaseModel)
@@ -16,12 +16,11 @@ Body = TypeVar("Body", bound=BaseModel)
 _MOST_FIELDS = 100
 _FAULTS_LISTED = 20
 _FAULTS_IN_DETAIL = 3
-_LONGEST_PLACE = 200
 
 
 def parse(text: bytes, shape: type[Body]) -> Body:
     try:
-        # Python's json writes a missing value as a bare NaN, and Windows starts files with a mark.
+        # Python's json writes a missing value as a bare NaN, and Windows starts files with a BOM.
         plain = from_json(text.removeprefix(codecs.BOM_UTF8), allow_inf_nan=True)
     except ValueError as error:
         raise Problem("invalid_json", f"The body is not valid UTF-8 JSON: {error}.") from None
@@ -33,33 +32,16 @@ def parse(text: bytes, shape: type[Body]) -> Body:
     try:
         return shape.model_validate(plain)
     except ValidationError as error:
-        raise invalid_request(error.errors(include_url=False, include_input=False)) from None
+        errors = error.errors(include_url=False, include_input=False)
+        raise invalid_request(errors, shape) from None
 
 
-def invalid_request(errors: Sequence[Mapping[str, Any]]) -> Problem:
+def invalid_request(errors: Sequence[Mapping[str, Any]], shape: type[BaseModel] | None) -> Problem:
     """Put pydantic's errors in the API's words."""
-    messages = [_describe(error) for error in errors[:_FAULTS_LISTED]]
+    messages = [describe_error(error, shape) for error in errors[:_FAULTS_LISTED]]
     in_params = all(error["loc"][:1] == ("params",) for error in errors)
     return Problem(
         "invalid_params" if in_params else "invalid_request",
         "; ".join(messages[:_FAULTS_IN_DETAIL]) + ".",
         [Fault(None, None, message) for message in messages],
     )
-
-
-def _describe(error: Mapping[str, Any]) -> str:
-    place = ".".join(str(part) for part in error["loc"] if not _is_union_member(part))
-    message: str = error["msg"].removeprefix("Value error, ")
-    if error["type"] == "extra_forbidden":
-        place = ".".join(map(str, error["loc"]))
-        is_misplaced = place in Params.model_fields
-        advice = "in training it goes inside params" if is_misplaced else "check its spelling"
-        message = f"there is no such field or option; {advice}"
-    elif error["type"] == "model_type":
-        message = "Input should be an object"
-    return f"{place[:_LONGEST_PLACE]}: {message}" if place else message
-
-
-def _is_union_member(part: object) -> bool:
-    """pydantic puts names such as `list[str]` in the path of a field that has several types."""
-    return isinstance(part, str) and ("[" in part or part.startswith("constrained-"))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 from pydantic import ValidationError
 
+from cattree.internal import describe_errors
 from cattree.internal.scores import METRIC_NAMES, held_out_text, interval_text
 from cattree.params import TrainOptions
 from cattree.results import TrainingMetrics
@@ -102,8 +103,7 @@ def _checked(**fields: Any) -> dict[str, Any]:
     try:
         TrainOptions.model_validate(fields)
     except ValidationError as error:
-        faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
-        raise SetupError("; ".join(faults) + ".") from None
+        raise SetupError(describe_errors(error, TrainOptions)) from None
     return fields
 
 

@@ -3,6 +3,7 @@
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import iter_route_contexts
+from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 from starlette.types import Scope
@@ -43,26 +44,36 @@ def handle_errors(app: FastAPI) -> None:
                 "method_not_allowed", f"{path!r} takes {allowed}, not {request.method}."
             )
             return problem_response(problem, path, {"Allow": allowed})
-        return problem_response(_problem_of(error, path), path)
+        return problem_response(_problem_of(error, request), path)
 
     for kind in (Problem, CattreeError, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, handle)
 
 
-def _problem_of(error: Exception, path: str) -> Problem | CattreeError:
+def _problem_of(error: Exception, request: Request) -> Problem | CattreeError:
     match error:
         case Problem() | CattreeError():
             return error
         case RequestValidationError():
-            return invalid_request(error.errors())
+            return invalid_request(error.errors(), _query_shape(request))
         case HTTPException(status_code=404):
+            path = route_path(request.scope)
             return Problem("not_found", f"There is no route {path!r}. GET /docs lists them.")
         case HTTPException() if error.status_code < 500:
             return Problem("invalid_request", error.detail)
     return internal_error()
 
 
+def _query_shape(request: Request) -> type[BaseModel] | None:
+    """The model that declares the parameters of the route's URL."""
+    shapes = (
+        field.field_info.annotation for field in request.scope["route"].dependant.query_params
+    )
+    return next((s for s in shapes if isinstance(s, type) and issubclass(s, BaseModel)), None)
+
+
 def _methods_of(app: FastAPI, path: str) -> list[str]:
     """Starlette names only the methods of the first route that has this path."""
     routes = [route for route in iter_route_contexts(app.routes) if route.path_regex.match(path)]
-    return sorted({method for route in routes for method in route.methods or ()})
+    methods = {method for route in routes for method in route.methods or ()}
+    return sorted(methods | {"HEAD"} if "GET" in methods else methods)
