@@ -105,7 +105,8 @@ def test_text_in_a_numeric_column_names_the_row_the_column_and_the_value(server,
         ({"version": True}, 422, "invalid_request", "version"),
         ({"counter_mode": "Full"}, 422, "invalid_request", "FullTest"),
         ({"threshold": 2}, 422, "invalid_request", "threshold"),
-        ({"treshold": 0.5}, 422, "invalid_request", "treshold"),
+        ({"treshold": 0.5}, 422, "invalid_request", "the nearest is threshold"),
+        ({"max_depth": 3}, 422, "invalid_request", "in training, use params.max_depth"),
         ({"rows": []}, 422, "no_rows", "rows"),
         ({"rows": [None]}, 422, "invalid_data", "Row 0"),
     ],
@@ -124,7 +125,21 @@ def test_an_unknown_route_or_method_is_a_problem_too(server):
     assert_problem(server.http.get("/prediction"), 404, "not_found")
     answer = server.http.patch("/models/any")
     assert_problem(answer, 405, "method_not_allowed")
-    assert answer.headers["allow"] == "DELETE, GET"
+    assert answer.headers["allow"] == "DELETE, GET, HEAD"
+
+
+def test_an_unknown_parameter_of_a_url_gets_a_suggestion(server):
+    assert_problem(server.http.get("/jobs?limt=3"), 422, "invalid_request", "the nearest is limit")
+
+
+@pytest.mark.parametrize(
+    "path", ["/health/live", "/health/ready", "/v2/health/ready", "/docs", "/models/absent"]
+)
+def test_head_answers_as_get_does_without_the_body(server, path):
+    head, get = server.http.head(path), server.http.get(path)
+    assert (head.status_code, head.content) == (get.status_code, b"")
+    for name in ("content-type", "content-length"):
+        assert head.headers[name] == get.headers[name]
 
 
 def test_a_large_batch_answers_as_its_rows_do_alone(server, churn):

@@ -24,7 +24,7 @@ class Forwarding:
         prefix = self._root_path
         if scope["client"] and self._is_proxy(scope["client"][0]):
             if chain := headers.get(b"x-forwarded-for"):
-                scope["client"] = (self._first_stranger(chain) or scope["client"][0], 0)
+                scope["client"] = (self._last_untrusted(chain) or scope["client"][0], 0)
             if headers.get(b"x-forwarded-proto") == b"https":
                 scope["scheme"] = "https"
             forwarded = None if prefix else headers.get(b"x-forwarded-prefix")
@@ -40,7 +40,7 @@ class Forwarding:
             scope["path"] = prefix + path
         return path
 
-    def _first_stranger(self, chain: bytes) -> str:
+    def _last_untrusted(self, chain: bytes) -> str:
         """Each proxy appends its peer, so entries before the last untrusted one may be made up."""
         addresses = [address.strip() for address in chain.decode("latin-1").split(",")]
         return next(

@@ -34,6 +34,8 @@ class Gateway:
         started = perf_counter()
         headers: Headers = dict(scope["headers"])
         method = scope["method"]
+        if method == "HEAD":  # uvicorn keeps the original scope, and so leaves out the body.
+            scope = {**scope, "method": "GET"}
         path = self._forwarding.apply(scope, headers)
         request_id = self._request_id(headers)
         logs.request_id.set(request_id)
