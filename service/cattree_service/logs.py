@@ -1,4 +1,7 @@
-"""Logs as JSON, one object a line, on standard error. They hold no row values and no keys."""
+"""Logs on standard error: lines for people on a terminal, and elsewhere one JSON object a line.
+
+They hold no row values and no keys.
+"""
 
 import asyncio
 import logging
@@ -13,14 +16,43 @@ import orjson
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
+Entry = dict[str, Any]
 
-def _line(entry: dict[str, Any]) -> bytes:
+
+def is_for_people() -> bool:
+    return sys.stderr.isatty()
+
+
+def _json_line(entry: Entry) -> bytes:
     return orjson.dumps(entry, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z)
 
 
-class _JsonFormatter(logging.Formatter):
+def _plain_line(entry: Entry) -> bytes:
+    text = entry["message"]
+    if entry["logger"] == "access":
+        text = "{method} {path} {status} in {duration_ms:,.1f} ms".format_map(entry)
+    if entry["level"] != "info":
+        text = f"{entry['level'].capitalize()}: {text}"
+    if "request_id" in entry and (entry["level"] != "info" or entry.get("status", 0) >= 500):
+        text += f" (request {entry['request_id']})"
+    lines = [f"{entry['time'].astimezone():%H:%M:%S} {text}"]
+    if "exception" in entry:
+        lines += [f"    {line}" for line in (*entry["stack"], entry["exception"])]
+    return "".join(f"{_escaped(line)}\n" for line in lines).encode()
+
+
+def _escaped(text: str) -> str:
+    """A path may hold line breaks or a terminal's control codes."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+class _Formatter(logging.Formatter):
+    def __init__(self) -> None:
+        super().__init__()
+        self._line = _plain_line if is_for_people() else _json_line
+
     def format(self, record: logging.LogRecord) -> str:
-        entry: dict[str, Any] = {
+        entry: Entry = {
             "time": datetime.fromtimestamp(record.created, UTC),
             "level": record.levelname.lower(),
             "logger": record.name,
@@ -35,16 +67,17 @@ class _JsonFormatter(logging.Formatter):
                 f"{frame.filename}:{frame.lineno} in {frame.name}"
                 for frame in traceback.extract_tb(error.__traceback__)
             ]
-        return _line(entry).decode().rstrip()
+        return self._line(entry).decode().rstrip()
 
 
 def configure_logging() -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(_JsonFormatter())
+    handler.setFormatter(_Formatter())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)
-    for name in ("cattree", "cattree_service", "uvicorn"):
+    for name in ("cattree", "cattree_service"):
         logging.getLogger(name).setLevel(logging.INFO)
+    logging.getLogger("uvicorn").setLevel(logging.WARNING if is_for_people() else logging.INFO)
     # DBOS writes plain text through a handler of its own, unless its logger already has one.
     dbos = logging.getLogger("dbos")
     dbos.handlers = [handler]
@@ -55,6 +88,7 @@ class AccessLog:
     """One line a request. It bypasses `logging`, which takes as long as a small prediction."""
 
     def __init__(self) -> None:
+        self._line = _plain_line if is_for_people() else _json_line
         self._lines: list[bytes] = []
 
     def add(
@@ -74,7 +108,7 @@ class AccessLog:
             "status": status,
             "duration_ms": int(seconds * 1e6) / 1e3,
         }
-        self._lines.append(_line(entry))
+        self._lines.append(self._line(entry))
 
     def _flush(self) -> None:
         lines, self._lines = self._lines, []

@@ -1,11 +1,14 @@
 """What `cattree serve` makes of its settings."""
 
+import os
+import re
 import socket
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
 
+import httpx
 import pytest
 
 from cattree_service.settings import likely_mistakes, load_settings
@@ -72,6 +75,21 @@ def test_variables_that_do_nothing_are_pointed_out(tmp_path):
         assert "secret" not in server.log
         for words in ("is open", "CATTREE_MAX_ROWS is not", "CATTREE_PORT is not"):
             assert words in server.log
+
+
+def test_on_a_terminal_the_log_is_lines_for_people(tmp_path):
+    server = Server(tmp_path / "data", "serve", "--no-worker", root_path="/trees")
+    reading, writing = os.openpty()
+    process = subprocess.Popen(server.command, env=server.env, stderr=writing)
+    os.close(writing)
+    with process, os.fdopen(reading, encoding="utf-8") as terminal:
+        try:
+            assert f" Open {server.url}/trees/ " in next(s for s in terminal if "Open" in s)
+            httpx.get(f"{server.url}/a%1B[2J%0Ab", trust_env=False, timeout=PATIENCE)
+            line = next(s for s in terminal if "GET" in s)
+            assert re.fullmatch(r"[0-9:]{8} GET /a\\x1b\[2J\\nb 404 in [0-9.,]+ ms\n", line)
+        finally:
+            process.kill()
 
 
 def test_importing_the_command_line_loads_no_kernels_and_no_server():

@@ -50,7 +50,9 @@ def serve(
 
         services = Services(settings, store)
         app = create_app(services)
-        run_server(app, settings, host, _listen(host, port), services.run, services.jobs.stop)
+        listener = _listen(host, port)
+        _announce(listener, settings.root_path)
+        run_server(app, settings, host, listener, services.run, services.jobs.stop)
 
 
 def worker(host: Host = "127.0.0.1", port: Port = 8001) -> None:
@@ -97,6 +99,16 @@ def _process() -> Iterator[tuple["Settings", ExitStack]]:
     finally:
         sys.stderr.flush()
         os._exit(status)
+
+
+def _announce(listener: socket.socket, root_path: str) -> None:
+    """Tell a person which address to open. One that stands for all interfaces opens nowhere."""
+    from cattree_service.logs import is_for_people
+
+    if is_for_people():
+        host, port = listener.getsockname()[:2]
+        host = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+        logger.info("Open http://%s:%d%s/ in a browser. Ctrl-C stops it.", host, port, root_path)
 
 
 def _listen(host: str, port: int) -> socket.socket:
