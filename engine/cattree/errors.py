@@ -31,6 +31,7 @@ WarningCode = Literal[
     "total_row",
     "unseen_category",
     "unused_column",
+    "version_not_loaded",
 ]
 
 

@@ -3,31 +3,52 @@
 import asyncio
 import gc
 import socket
+import sys
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from types import FrameType
 from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp
 
+from cattree_service.gateway.connections import StalledConnections
 from cattree_service.gateway.middleware import Gateway
 from cattree_service.settings import Settings
 
 # Above the usual gateways', so that they close an idle connection first.
 _KEEP_ALIVE = 75
 _GRACE = 20
+_TICK = 1
 # Parsing a batch makes many containers and no cycles, so Python's default collects far too often.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
+# A prediction takes the GIL back from a busy thread several times, by default after 5 ms each.
+_SWITCH_INTERVAL = 0.0005
 
 
 class _Server(uvicorn.Server):
-    on_signal: Callable[[], None]
+    def __init__(
+        self, config: uvicorn.Config, client_timeout: float, on_signal: Callable[[], None]
+    ) -> None:
+        super().__init__(config)
+        self._stalled = StalledConnections(client_timeout)
+        self._on_signal = on_signal
+        self._signalled = asyncio.Event()
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """Unlike uvicorn's, this does not raise the signal again: a clean stop has status 0."""
         self.force_exit = self.should_exit
         self.should_exit = True
-        self.on_signal()
+        asyncio.get_running_loop().call_soon_threadsafe(self._signalled.set)
+        self._on_signal()
+
+    async def main_loop(self) -> None:
+        """uvicorn's wakes ten times a second to look for a signal, which costs idle CPU time."""
+        while not await self.on_tick(0):  # Tick 0 updates the Date header.
+            self._stalled.close_overdue(self.server_state.connections)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_TICK):
+                    await self._signalled.wait()
 
 
 def run_server(
@@ -50,9 +71,9 @@ def run_server(
         timeout_keep_alive=_KEEP_ALIVE,
         timeout_graceful_shutdown=_GRACE,
     )
-    server = _Server(config)
-    server.on_signal = on_signal
+    server = _Server(config, settings.client_timeout, on_signal)
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    sys.setswitchinterval(_SWITCH_INTERVAL)
 
     async def serve() -> None:
         serving = asyncio.create_task(server.serve([listener]))

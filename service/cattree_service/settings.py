@@ -83,6 +83,8 @@ class Settings(BaseSettings):
     )
     access_log: bool = True
     max_wait: NonNegativeFloat = 600
+    client_timeout: PositiveFloat = 30
+    min_body_rate: Size = ByteSize(16 * 1024)
 
     max_train_bytes: Size = ByteSize(512 * MIB)
     max_dataset_bytes: Size = ByteSize(4096 * MIB)

@@ -61,9 +61,23 @@ def test_text_labels_and_narrow_floats_keep_their_meaning(guarded, client, binar
     rows = [{"dose": 0.1, "y": "城市"}, {"dose": 0.3, "y": "b"}] * 30
     guarded.train("doses", rows, types={"dose": "categorical"})
     columns = {"dose": np.array([0.1, 0.3], np.float32)}
-    options = {"parameters": {"strict": True}, "request_compression_algorithm": "gzip"}
-    labels = infer(client, "doses", columns, binary, **options).as_numpy("predictions")
-    assert [label.decode() if binary else label for label in labels] == ["城市", "b"]
+    for compression in ("gzip", "deflate"):
+        options = {"parameters": {"strict": True}, "request_compression_algorithm": compression}
+        labels = infer(client, "doses", columns, binary, **options).as_numpy("predictions")
+        assert [label.decode() if binary else label for label in labels] == ["城市", "b"]
+
+
+def test_metadata_lists_every_version_and_first_the_one_that_would_answer(guarded, client):
+    for _ in range(3):
+        guarded.train("thrice", churn_rows())
+
+    def versions(version=""):
+        return client.get_model_metadata("thrice", version, headers=KEY)["versions"]
+
+    assert versions() == ["3", "1", "2"]
+    guarded.http.put("/models/thrice/aliases/production", json={"version": 2})
+    assert versions() == ["2", "1", "3"]
+    assert versions("1") == ["1", "2", "3"]
 
 
 @both_modes

@@ -1,17 +1,8 @@
 import numpy as np
 from prometheus_client import REGISTRY
-from prometheus_client.parser import text_string_to_metric_families
 
 from cattree_service.monitoring.predictions import MAX_MODELS, count_prediction
-
-
-def scrape(server):
-    families = text_string_to_metric_families(server.http.get("/metrics").text)
-    return {
-        (sample.name, *(sample.labels[key] for key in sorted(sample.labels))): sample.value
-        for family in families
-        for sample in family.samples
-    }
+from tests.service.helpers import scrape
 
 
 def test_a_prediction_counts_its_request_and_its_missing_and_unseen_values(guarded):

@@ -1,11 +1,13 @@
 """Small tables and checks that the service's tests share."""
 
 import random
+import socket
 from contextlib import contextmanager, suppress
 
 import psutil
+from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support.server import wait_until
+from tests.support.server import PATIENCE, wait_until
 
 # Boosting that would run for minutes.
 ENDLESS = {
@@ -58,6 +60,31 @@ def upload(server, text="plan,y\nfree,true\npro,false\n", content_type="text/csv
     return server.http.post(
         "/datasets", content=text, headers={"Content-Type": content_type, **headers}
     )
+
+
+def connect(server):
+    return socket.create_connection(("127.0.0.1", server.port), timeout=PATIENCE)
+
+
+@contextmanager
+def announced(server, route, length, method="POST"):
+    """A request whose headers have been sent, and none of its body."""
+    with connect(server) as connection:
+        connection.sendall(
+            f"{method} {route} HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Type: text/csv\r\n"
+            f"Content-Length: {length}\r\n\r\n".encode()
+        )
+        yield connection
+
+
+def scrape(server):
+    """Each series of /metrics, by its name and its labels' values."""
+    families = text_string_to_metric_families(server.http.get("/metrics").text)
+    return {
+        (sample.name, *(sample.labels[key] for key in sorted(sample.labels))): sample.value
+        for family in families
+        for sample in family.samples
+    }
 
 
 def assert_problem(answer, status, code, *words):

@@ -3,17 +3,17 @@
 import gzip
 import json
 import resource
-import socket
-from contextlib import contextmanager
+import zlib
 
 import psutil
 import pytest
 
-from tests.service.helpers import assert_problem, churn_rows, submit, upload
-from tests.support.server import PATIENCE, Server, wait_until
+from tests.service.helpers import announced, assert_problem, churn_rows, scrape, submit, upload
+from tests.support.server import Server, wait_until
 
 MIB = 2**20
 GZIP = {"Content-Encoding": "gzip"}
+DEFLATE = {"Content-Encoding": "deflate"}
 ROUTES = {
     "/train": ("MAX_TRAIN_BYTES", 3 * MIB),
     "/datasets": ("MAX_DATASET_BYTES", 4 * MIB),
@@ -58,17 +58,6 @@ def repeated(row, times):
     return ",".join([row] * times)
 
 
-@contextmanager
-def announced(server, route, length):
-    """A request whose headers have been sent, and none of its body."""
-    with socket.create_connection(("127.0.0.1", server.port), timeout=PATIENCE) as connection:
-        connection.sendall(
-            f"POST {route} HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Type: text/csv\r\n"
-            f"Content-Length: {length}\r\n\r\n".encode()
-        )
-        yield connection
-
-
 @pytest.mark.parametrize("route", ROUTES)
 def test_a_body_is_refused_by_its_length_before_it_is_sent(limited, route):
     with announced(limited, route, ROUTES[route][1] + 1) as connection:
@@ -76,11 +65,14 @@ def test_a_body_is_refused_by_its_length_before_it_is_sent(limited, route):
 
 
 @pytest.mark.parametrize("route", ROUTES)
-def test_a_gzip_bomb_and_a_chunked_body_stop_at_the_limit(limited, route):
+def test_a_compressed_and_a_chunked_body_stop_at_the_limit(limited, route):
     setting, limit = ROUTES[route]
     headers = {"Content-Type": "application/json"}
     bomb = gzip.compress(b" " * 16 * MIB) * 256  # 4 GiB
     answer = limited.http.post(route, content=bomb, headers=headers | GZIP)
+    assert_problem(answer, 413, "body_too_large", setting)
+    deflated = zlib.compress(b" " * (limit + 1), 1)
+    answer = limited.http.post(route, content=deflated, headers=headers | DEFLATE)
     assert_problem(answer, 413, "body_too_large", setting)
     chunks = iter([b" " * limit, b" "])
     answer = limited.http.post(route, content=chunks, headers=headers)
@@ -152,17 +144,41 @@ def test_numbers_in_an_answer(limited):
     assert_problem(answer, 422, "limit_exceeded", "MAX_ANSWER_NUMBERS")
 
 
-def test_large_bodies_in_flight_hold_back_other_large_ones_only(limited):
-    def large():
-        return predict_text(limited, "{}".ljust(2 * MIB))
+def predict_large(server):
+    return predict_text(server, "{}".ljust(2 * MIB))
 
-    def is_held_back():
-        with announced(limited, "/train", 2 * MIB):
-            limited.predict("two", [{}])
-            return (answer := large()).status_code != 200 and answer
 
-    assert_problem(wait_until(is_held_back), 429, "server_busy", "MAX_BYTES_IN_FLIGHT")
-    wait_until(lambda: large().status_code == 200)
+def wait_for_bytes_in_flight(server, size):
+    wait_until(lambda: scrape(server)["cattree_bytes_in_flight",] == size)
+
+
+def test_only_bytes_that_have_arrived_hold_back_other_large_bodies(limited):
+    with announced(limited, "/train", 3 * MIB) as connection:
+        connection.sendall(b" ")
+        assert predict_large(limited).status_code == 200
+        connection.sendall(b" " * (2 * MIB - 1))
+        wait_for_bytes_in_flight(limited, 2 * MIB)
+        assert_problem(predict_large(limited), 429, "server_busy", "MAX_BYTES_IN_FLIGHT")
+        limited.predict("two", [{}])
+    wait_for_bytes_in_flight(limited, 0)
+    assert predict_large(limited).status_code == 200
+
+
+def test_of_two_bodies_that_outgrow_the_budget_the_older_gets_through(limited):
+    text = b'{"model": "two", "rows": [{}]}'.ljust(5 * MIB // 2)
+    part = 5 * MIB // 4
+    with announced(limited, "/predict", len(text)) as older:
+        with announced(limited, "/predict", len(text)) as younger:
+            limited.predict("two", [{}])  # By now both have been let in.
+            for count, connection in enumerate((older, younger), start=1):
+                connection.sendall(text[:part])
+                wait_for_bytes_in_flight(limited, count * part)
+            older.sendall(text[part:-1])
+            wait_for_bytes_in_flight(limited, len(text) - 1 + part)
+            younger.sendall(b" ")
+            assert younger.recv(12) == b"HTTP/1.1 429"
+        older.sendall(b" ")
+        assert older.recv(12) == b"HTTP/1.1 200"
 
 
 def test_the_cache_drops_models_to_stay_in_its_bounds_and_loads_them_again(limited):

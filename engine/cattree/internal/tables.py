@@ -6,7 +6,7 @@ from cattree.data.names import name_of, refuse_repeats
 from cattree.data.sources.arrow import pandas_index_columns
 from cattree.data.sources.table import Table, as_table, check_size
 from cattree.data.spellings.numerals import MARKS, read_numeral
-from cattree.data.values import UnusableValueError, plain, quote, quote_all
+from cattree.data.values import UnusableValueError, plain, quote, quote_all, widen
 
 __all__ = [
     "MARKS",
@@ -27,4 +27,5 @@ __all__ = [
     "read_numeral",
     "refuse_repeats",
     "to_cells",
+    "widen",
 ]

@@ -13,7 +13,7 @@ from cattree_service.http.dependencies import ServicesDep
 from cattree_service.http.json import JsonAnswer
 from cattree_service.http.openapi import example, json_body, problems
 from cattree_service.serving.explaining import explain_within_limits
-from cattree_service.serving.models import Loaded
+from cattree_service.serving.loaded import Loaded
 from cattree_service.serving.scoring import (
     Data,
     ModelAnswer,

@@ -32,7 +32,9 @@ disable_created_metrics()  # type: ignore[no-untyped-call]
 async def metrics(services: ServicesDep) -> PlainTextResponse:
     """This process's metrics, in Prometheus's text format."""
     jobs = await _jobs(services)
-    return _exposition([_ready(services.waiting_for), *jobs, *_memory(services)])
+    return _exposition(
+        [_ready(services.waiting_for), *jobs, *_memory(services), _not_loaded(services)]
+    )
 
 
 @worker_router.get("/metrics")
@@ -70,6 +72,17 @@ async def _jobs(services: Services) -> list[Metric]:
         jobs.add_metric([status], count)
     is_up = GaugeMetricFamily("cattree_database_up", "1 if the database answers.", bool(counts))
     return [jobs, is_up]
+
+
+def _not_loaded(services: Services) -> Metric:
+    family = GaugeMetricFamily(
+        "cattree_version_not_loaded",
+        "1 for a default version that failed to load.",
+        labels=["model", "version"],
+    )
+    for name, failed in services.models.failed_defaults.items():
+        family.add_metric([name, str(failed.version)], 1)
+    return family
 
 
 def _memory(services: Services) -> list[Metric]:

@@ -18,13 +18,13 @@ from cattree_service.bodies.fields import (
     VersionText,
 )
 from cattree_service.bodies.parsing import parse
+from cattree_service.bodies.sizes import SMALL_BODY
 from cattree_service.http.dependencies import ServicesDep
 from cattree_service.http.json import JsonAnswer
 from cattree_service.http.openapi import example, json_body, problems
 from cattree_service.http.paging import CURSOR_DESCRIPTION, PageParameters, page_answer
 from cattree_service.http.parameters import Parameters
 from cattree_service.problems import Problem
-from cattree_service.serving.receiving import SMALL_BODY
 from cattree_service.store.catalog import ModelEntry
 
 router = APIRouter(prefix="/models", tags=["Models"], responses=problems(422))

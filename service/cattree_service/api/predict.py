@@ -14,7 +14,7 @@ from cattree_service.http.errors import internal_error, problem_response, route_
 from cattree_service.http.json import JsonAnswer
 from cattree_service.http.openapi import example, json_body, problems
 from cattree_service.problems import Problem
-from cattree_service.serving.models import Loaded
+from cattree_service.serving.loaded import Loaded
 from cattree_service.serving.scoring import (
     Data,
     ModelAnswer,

@@ -7,12 +7,12 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Header, Query, Request, Response
 
 from cattree_service.api.jobs import UNFINISHED, JobAnswer, Wait, job_answer, wait_for
+from cattree_service.bodies.sizes import SMALL_BODY
 from cattree_service.http.dependencies import ServicesDep
 from cattree_service.http.errors import problem_response
 from cattree_service.http.openapi import json_body, problems
 from cattree_service.jobs.request import Envelope, TrainRequest, check_request
 from cattree_service.problems import Problem
-from cattree_service.serving.receiving import SMALL_BODY
 from cattree_service.serving.services import Services
 from cattree_service.store import new_id
 from cattree_service.store.files import sha256_of

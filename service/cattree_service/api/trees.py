@@ -12,7 +12,7 @@ from cattree_service.http.json import JsonAnswer
 from cattree_service.http.openapi import example, problems
 from cattree_service.http.parameters import TreeChoice
 from cattree_service.problems import past_limit
-from cattree_service.serving.models import Loaded
+from cattree_service.serving.loaded import Loaded
 
 router = APIRouter(tags=["Models"], responses=problems(404, 409, 422))
 

@@ -5,7 +5,10 @@ from typing import Any, Self
 
 from cattree.errors import Fault
 from cattree_service.problems import Problem, past_limit
-from cattree_service.settings import Settings
+from cattree_service.settings import MIB, Settings
+
+# A body up to this size is parsed on the event loop, and is not counted as in flight.
+SMALL_BODY = MIB
 
 
 @dataclass(frozen=True, slots=True)

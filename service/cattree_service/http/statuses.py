@@ -35,6 +35,7 @@ _RETRY_AFTER = {"Retry-After": "2"}
 _HEADERS_BY_STATUS = {
     # Basic makes a browser ask for the key.
     401: {"WWW-Authenticate": 'Basic realm="cattree", charset="UTF-8"'},
+    408: {"Connection": "close"},
     429: _RETRY_AFTER,
     503: _RETRY_AFTER,
 }

@@ -1,12 +1,13 @@
 """Translates between the protocol's messages and the handler that also answers /predict."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from cattree.internal.tables import as_table
 from cattree.results import Prediction
 from cattree_service.bodies.outline import CELLS_PER_CONTAINER, outline_of
 from cattree_service.bodies.parsing import parse
-from cattree_service.bodies.sizes import TableLimits
+from cattree_service.bodies.sizes import SMALL_BODY, TableLimits
 from cattree_service.bodies.writing import dumps
 from cattree_service.oip import tensors
 from cattree_service.oip.messages import (
@@ -16,8 +17,7 @@ from cattree_service.oip.messages import (
     TensorMetadata,
 )
 from cattree_service.problems import Problem, past_limit
-from cattree_service.serving.models import Loaded
-from cattree_service.serving.receiving import SMALL_BODY
+from cattree_service.serving.loaded import Loaded
 from cattree_service.serving.scoring import score
 from cattree_service.serving.services import Services
 
@@ -26,11 +26,12 @@ HEADER_LENGTH = "Inference-Header-Content-Length"
 _SLACK = 32
 
 
-def describe(loaded: Loaded) -> ModelMetadata:
+def describe(loaded: Loaded, versions: Iterable[int]) -> ModelMetadata:
     model = loaded.model
+    others = [version for version in versions if version != loaded.version]
     return {
         "name": loaded.name,
-        "versions": [str(loaded.version)],
+        "versions": [str(version) for version in (loaded.version, *others)],
         "platform": "cattree",
         "inputs": [
             {
@@ -76,11 +77,12 @@ def infer(
     )
 
     outputs, binary = _write_outputs(request, _outputs(loaded, rows), prediction)
+    warnings = [*loaded.warnings, *prediction.warnings]
     answer = {
         "model_name": loaded.name,
         "model_version": str(loaded.version),
         "id": request_id if request.id is None else request.id,
-        "parameters": {**_classes(loaded), "warnings": dumps(prediction.warnings).decode()},
+        "parameters": {**_classes(loaded), "warnings": dumps(warnings).decode()},
         "outputs": outputs,
     }
     return dumps(answer), binary

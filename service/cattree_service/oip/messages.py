@@ -125,7 +125,7 @@ class InferenceError(TypedDict):
 
 
 class ModelMetadata(TypedDict):
-    """`versions` holds the one that is described, and `parameters` its counter mode and classes."""
+    """`versions` starts with the one described, whose counter mode and classes are `parameters`."""
 
     name: str
     versions: list[str]

@@ -71,14 +71,14 @@ async def server_ready(request: Request) -> ServerReady:
 @router.get("/models/{name}", responses=_OF_A_MODEL)
 async def model_metadata(name: ModelName, services: ServicesDep) -> ModelMetadata:
     """The default version: the alias `production` if there is one, else the latest."""
-    return adapter.describe(await services.model(name, None))
+    return adapter.describe(await services.model(name, None), services.models.versions(name))
 
 
 @router.get("/models/{name}/versions/{version}", responses=_OF_A_MODEL)
 async def version_metadata(
     name: ModelName, version: VersionText, services: ServicesDep
 ) -> ModelMetadata:
-    return adapter.describe(await services.model(name, version))
+    return adapter.describe(await services.model(name, version), services.models.versions(name))
 
 
 @router.get("/models/{name}/ready", responses=_OF_A_MODEL)

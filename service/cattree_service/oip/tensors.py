@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cattree.errors import Fault
+from cattree.internal.tables import widen
 from cattree.params import Label
 from cattree_service.oip.messages import Datatype, InputTensor
 from cattree_service.problems import Problem
@@ -102,10 +103,7 @@ def _from_bytes(tensor: InputTensor, data: memoryview) -> list[Any]:
 
 
 def _as_written(numbers: NDArray[Any]) -> list[Any]:
-    """A narrow float stands for the shortest decimal that rounds to it, as in a text file."""
-    if numbers.dtype.kind == "f" and numbers.itemsize < 8:
-        numbers = numbers.astype(str).astype(np.float64)
-    values: list[Any] = numbers.tolist()
+    values: list[Any] = (widen(numbers) if numbers.dtype.kind == "f" else numbers).tolist()
     return values
 
 

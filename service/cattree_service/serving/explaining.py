@@ -3,7 +3,7 @@
 from functools import partial
 
 from cattree.results import Explanation
-from cattree_service.serving.models import Loaded
+from cattree_service.serving.loaded import Loaded
 from cattree_service.serving.scoring import Data, ModelRequest, check_answer, count_rows
 from cattree_service.settings import Settings
 

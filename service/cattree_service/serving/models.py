@@ -2,16 +2,21 @@
 
 import asyncio
 import logging
+import time
+from contextlib import suppress
 from typing import NamedTuple
 
 import anyio.to_thread
 
-from cattree.internal.serving import ServedModel, warm_prediction
+from cattree.errors import CattreeError, Notice
+from cattree.internal.serving import warm_prediction
 from cattree_service.problems import Problem
 from cattree_service.serving.cache import ModelCache
+from cattree_service.serving.loaded import Loaded
 from cattree_service.serving.store_access import StoreAccess
 from cattree_service.store import Store
-from cattree_service.store.catalog import Catalog, ModelEntry, VersionRef
+from cattree_service.store.catalog import Catalog, VersionRef
+from cattree_service.store.files import StoredFile
 
 logger = logging.getLogger(__name__)
 
@@ -19,13 +24,16 @@ WAITING_FOR_KERNELS = (
     "The server is loading its prediction kernels. On the very first start it compiles them, "
     "which takes longer."
 )
-_CATALOG_INTERVAL = 0.5
+_CATALOG_INTERVAL = 1
+# Seconds until a load is tried again. A damaged file is seldom mended soon, and may be large.
+_RETRY_AFTER_OUTAGE, _RETRY_AFTER_DAMAGE = 1, 10
 
 
-class Loaded(NamedTuple):
-    name: str
+class FailedLoad(NamedTuple):
     version: int
-    model: ServedModel
+    file: StoredFile
+    code: str
+    retry_at: float
 
 
 class Models:
@@ -33,6 +41,9 @@ class Models:
         self.catalog = Catalog(store.database)
         self.cache = ModelCache(store.files, cache_bytes)
         self.kernels_loaded = asyncio.Event()
+        self.failed_defaults: dict[str, FailedLoad] = {}
+        self._loaded_defaults: dict[str, tuple[int, StoredFile]] = {}  # the last of each model
+        self._preloads: dict[str, asyncio.Task[None]] = {}
         self._access = access
 
     async def get(self, name: str, ref: VersionRef) -> Loaded:
@@ -45,12 +56,17 @@ class Models:
         await self.refresh()
         return await self._get_known(name, ref)
 
+    def versions(self, name: str) -> list[int]:
+        entry = self.catalog.entries.get(name)
+        return list(entry.files) if entry else []
+
     async def refresh(self) -> None:
         """Call before reporting a change, so that this process's next prediction reflects it."""
         before = self.catalog.entries
         await self._access.query(self.catalog.refresh)
-        if self.catalog.entries is not before:
-            self._update_cache(before)
+        if (entries := self.catalog.entries) is not before:
+            self.cache.keep_only({f.key for each in entries.values() for f in each.files.values()})
+            self._preload_defaults()
 
     async def load_kernels(self) -> None:
         logger.info(WAITING_FOR_KERNELS)
@@ -58,7 +74,7 @@ class Models:
         self.kernels_loaded.set()
 
     async def follow_catalog(self) -> None:
-        """Pick up other processes' changes, until cancelled."""
+        """Pick up other processes' changes and retry failed loads, until cancelled."""
         while True:
             await asyncio.sleep(_CATALOG_INTERVAL)
             try:
@@ -67,18 +83,87 @@ class Models:
                 pass  # An outage: keep serving what is known.
             except Exception:
                 logger.exception("The list of models could not be read")
+            if self.failed_defaults:
+                self._preload_defaults()
 
     async def _get_known(self, name: str, ref: VersionRef) -> Loaded:
         if not self.kernels_loaded.is_set():
             await self.kernels_loaded.wait()
         version, file = self.catalog.resolve(name, ref)
-        return Loaded(name, version, await self.cache.get(file))
+        if ref is None and (loaded := await self._stand_in(name, file)):
+            return loaded
+        try:
+            return await self._load(name, version, file)
+        except Exception:
+            if ref is None and not self._is_default(name, version):
+                return await self._get_known(name, ref)  # The default has moved meanwhile.
+            if ref is None and (loaded := await self._stand_in(name, file)):
+                return loaded
+            raise
 
-    def _update_cache(self, before: dict[str, ModelEntry]) -> None:
-        """Load the new default version of each model in use, and drop deleted versions."""
+    async def _load(self, name: str, version: int, file: StoredFile) -> Loaded:
+        """Get a version from the cache, and if it is the default, note how that went."""
+        try:
+            model = await self.cache.get(file)
+        except Exception as error:
+            if self._is_default(name, version):
+                self._note_failure(name, version, file, error)
+            raise
+        if self._is_default(name, version):
+            self._loaded_defaults[name] = version, file
+            self.failed_defaults.pop(name, None)
+        return Loaded(name, version, model)
+
+    def _is_default(self, name: str, version: int) -> bool:
+        entry = self.catalog.entries.get(name)
+        return entry is not None and entry.resolve(None) == version
+
+    def _note_failure(self, name: str, version: int, file: StoredFile, error: Exception) -> None:
+        problem = Problem.of(error) if isinstance(error, Problem | CattreeError) else None
+        code = problem.code if problem else "internal_error"
+        if not self._has_failed(name, file):
+            reason = problem.detail if problem else type(error).__name__
+            logger.warning("Version %d of %s could not be loaded: %s", version, name, reason)
+        pause = _RETRY_AFTER_OUTAGE if problem and problem.is_outage else _RETRY_AFTER_DAMAGE
+        self.failed_defaults[name] = FailedLoad(version, file, code, time.monotonic() + pause)
+
+    def _has_failed(self, name: str, file: StoredFile) -> bool:
+        return name in self.failed_defaults and self.failed_defaults[name].file == file
+
+    async def _stand_in(self, name: str, wanted: StoredFile) -> Loaded | None:
+        """The last default that did load, if the wanted one did not and it is still in memory."""
+        if not self._has_failed(name, wanted) or wanted in self.cache:
+            return None
+        version, file = self._loaded_defaults.get(name, (0, wanted))
+        if file not in self.cache:
+            return None
+        failed = self.failed_defaults[name]
+        message = (
+            f"Version {failed.version} is the default, but it could not be loaded "
+            f"({failed.code}), so version {version} answered."
+        )
+        warning = Notice("version_not_loaded", None, [], 0, message)
+        return Loaded(name, version, await self.cache.get(file), (warning,))
+
+    def _preload_defaults(self) -> None:
+        """Load the new default of each model in use, and forget what is no longer the default."""
         entries = self.catalog.entries
-        for name in before.keys() & entries.keys():
-            old, new = (entry.files[entry.resolve(None)] for entry in (before[name], entries[name]))
-            if old in self.cache and new not in self.cache:
-                self.cache.load(new)
-        self.cache.keep_only({f.key for entry in entries.values() for f in entry.files.values()})
+        for name in self._loaded_defaults.keys() | self.failed_defaults.keys():
+            if name not in entries:
+                self._loaded_defaults.pop(name, None)
+                self.failed_defaults.pop(name, None)
+                continue
+            default = _, file = self.catalog.resolve(name, None)
+            if not self._has_failed(name, file):
+                self.failed_defaults.pop(name, None)
+            elif time.monotonic() < self.failed_defaults[name].retry_at:
+                continue
+            last = self._loaded_defaults.get(name, default)
+            is_wanted = name in self.failed_defaults or (last != default and last[1] in self.cache)
+            if is_wanted and file.key not in self._preloads:
+                self._preloads[file.key] = asyncio.create_task(self._preload(name, *default))
+
+    async def _preload(self, name: str, version: int, file: StoredFile) -> None:
+        with suppress(Exception):  # `_load` has noted it.
+            await self._load(name, version, file)
+        del self._preloads[file.key]

@@ -1,22 +1,18 @@
-"""Receiving request bodies: gunzipped, within their limits, and never too many at once."""
+"""Receiving request bodies: decompressed, fast enough, within their limits and a shared budget."""
 
 import asyncio
-import zlib
-from collections.abc import AsyncGenerator, Iterator
+import time
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from pathlib import Path
 
 import anyio.to_thread
-from starlette.types import Message, Receive, Scope
+from starlette.types import Receive, Scope
 
+from cattree_service.bodies.inflating import inflater_for
+from cattree_service.bodies.sizes import SMALL_BODY
 from cattree_service.problems import Problem
-from cattree_service.settings import MIB, Settings
-
-# A body up to this size is parsed on the event loop, and is not counted as in flight.
-SMALL_BODY = MIB
-_INFLATED_PIECE = MIB // 4
-_LONGEST_SILENCE = 60
-_GZIP = 16 + zlib.MAX_WBITS
+from cattree_service.settings import Settings
 
 
 class Bodies:
@@ -24,23 +20,49 @@ class Bodies:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.bytes_in_flight = 0
+        self._held: dict[Body, int] = {}  # the bytes that have arrived, the oldest body first
+
+    @property
+    def bytes_in_flight(self) -> int:
+        return sum(self._held.values())
 
     def open(self, scope: Scope, receive: Receive, limit: str = "max_request_bytes") -> "Body":
         """A request's body, within the setting named `limit`. Use it in a `with` block."""
         return Body(self, scope, receive, limit)
 
+    def check_room(self, body: "Body", size: int) -> None:
+        """Refuse a body of this size if it does not fit beside the others.
+
+        No body waits for room and the oldest is never refused, so one always gets through.
+        """
+        if next(iter(self._held), body) is body:
+            return
+        budget = self.settings.max_bytes_in_flight
+        if self.bytes_in_flight - self._held.get(body, 0) + size > budget:
+            raise Problem(
+                "server_busy",
+                f"Other large requests are in flight, and the limit is {budget:,} bytes together "
+                "(CATTREE_MAX_BYTES_IN_FLIGHT). Try again shortly.",
+            )
+
+    def hold(self, body: "Body", size: int) -> None:
+        self.check_room(body, size)
+        self._held[body] = size
+
+    def release(self, body: "Body") -> None:
+        self._held.pop(body, None)
+
 
 class Body:
     """It counts as in flight until its block ends, since what is parsed from it lives as long."""
 
-    __slots__ = ("_bodies", "_encoding", "_held", "_length", "_limit", "_receive")
+    __slots__ = ("_bodies", "_encoding", "_length", "_limit", "_receive", "_time_left")
 
     def __init__(self, bodies: Bodies, scope: Scope, receive: Receive, limit: str) -> None:
         self._bodies = bodies
         self._receive = receive
         self._limit = limit
-        self._held = 0
+        self._time_left = bodies.settings.client_timeout
         self._length: int | None = None
         self._encoding = b"identity"
         for name, value in scope["headers"]:
@@ -53,19 +75,22 @@ class Body:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._bodies.bytes_in_flight -= self._held
+        self._bodies.release(self)
 
     async def read(self) -> bytes:
         length = self._length
         if length is not None and length <= SMALL_BODY and self._encoding == b"identity":
-            # Nearly every prediction comes this way, so it does without generators and timers.
-            self._admit(length)
+            # Nearly every prediction comes this way, so it does without a generator.
+            self._check_limit(length)
             text = b""
             while len(text) < length:
-                text += _chunk_of(await self._receive())
+                text += (await self._next_chunk())[0]
             return text
-        async with aclosing(self._pieces()) as pieces:
-            return b"".join([piece async for piece in pieces])
+        async with aclosing(self._pieces()) as arriving:
+            pieces = [piece async for piece in arriving]
+        if sum(map(len, pieces)) <= SMALL_BODY:
+            return b"".join(pieces)
+        return await anyio.to_thread.run_sync(b"".join, pieces)  # A large join releases the GIL.
 
     async def save(self, path: Path) -> int:
         """Stream the body to a file, and return its size."""
@@ -76,87 +101,58 @@ class Body:
             return file.tell()
 
     async def _pieces(self) -> AsyncGenerator[bytes, None]:
-        inflater = _inflater_for(self._encoding)
-        self._admit(self._length or 0)
+        inflater = inflater_for(self._encoding)
+        declared = self._length or 0
+        self._check_limit(declared)
+        if declared > SMALL_BODY:  # Refusing now spares the sender a useless upload.
+            self._bodies.check_room(self, self._counted(declared))
         size, more = 0, True
         while more:
-            try:
-                async with asyncio.timeout(_LONGEST_SILENCE):
-                    message = await self._receive()
-            except TimeoutError:
-                raise _cut_short() from None
-            chunk, more = _chunk_of(message), message.get("more_body", False)
+            chunk, more = await self._next_chunk()
             for piece in inflater.feed(chunk) if inflater else (chunk,):
                 size += len(piece)
-                self._admit(size)
+                self._check_limit(size)
+                if size > SMALL_BODY:
+                    self._bodies.hold(self, self._counted(size))
                 yield piece
                 await asyncio.sleep(0)
         if inflater:
             inflater.finish()
 
-    def _admit(self, size: int) -> None:
-        bodies = self._bodies
-        limit = getattr(bodies.settings, self._limit)
+    async def _next_chunk(self) -> tuple[bytes, bool]:
+        """The next bytes, and whether more follow.
+
+        Waiting uses up the sender's time, and bytes earn it back at the least rate. It cannot be
+        saved up past the timeout, so a fast start does not pay for a slow end.
+        """
+        settings, started = self._bodies.settings, time.monotonic()
+        try:
+            async with asyncio.timeout(self._time_left):
+                message = await self._receive()
+        except TimeoutError:
+            raise Problem(
+                "request_timeout",
+                f"The body fell {settings.client_timeout:g} seconds behind a rate of "
+                f"{settings.min_body_rate:,} bytes a second (CATTREE_CLIENT_TIMEOUT and "
+                "CATTREE_MIN_BODY_RATE).",
+            ) from None
+        if message["type"] != "http.request":
+            raise Problem("request_timeout", "The body stopped arriving before its end.")
+        gain = len(message["body"]) / settings.min_body_rate - (time.monotonic() - started)
+        self._time_left = min(self._time_left + gain, settings.client_timeout)
+        return message["body"], message.get("more_body", False)
+
+    def _check_limit(self, size: int) -> None:
+        limit = getattr(self._bodies.settings, self._limit)
         if size > limit:
             raise Problem(
                 "body_too_large",
                 f"The body is over its limit of {limit:,} bytes after decompression "
                 f"(CATTREE_{self._limit.upper()}). Send less at once.",
             )
-        if size <= SMALL_BODY:
-            return
-        budget = bodies.settings.max_bytes_in_flight
+
+    def _counted(self, size: int) -> int:
+        """A dataset is streamed to disk, and must leave room for the bodies that are not."""
         if self._limit == "max_dataset_bytes":
-            size = min(size, budget // 2)  # It goes to disk, and must not shut out all others.
-        others = bodies.bytes_in_flight - self._held
-        # A body alone is always let in, or trying again could never succeed.
-        if others and others + size > budget:
-            raise Problem(
-                "server_busy",
-                f"Other large requests are in flight, and the limit is {budget:,} bytes together "
-                "(CATTREE_MAX_BYTES_IN_FLIGHT). Try again shortly.",
-            )
-        self._held = max(self._held, size)
-        bodies.bytes_in_flight = others + self._held
-
-
-class _Inflater:
-    """Gunzips in pieces of a bounded size, however well the input was compressed."""
-
-    def __init__(self) -> None:
-        self._member = zlib.decompressobj(_GZIP)
-
-    def feed(self, chunk: bytes) -> Iterator[bytes]:
-        while chunk:
-            if self._member.eof:  # Gzip files may be joined end to end.
-                self._member = zlib.decompressobj(_GZIP)
-            try:
-                yield self._member.decompress(chunk, _INFLATED_PIECE)
-            except zlib.error as error:
-                raise _not_gzip(str(error)) from None
-            chunk = self._member.unused_data if self._member.eof else self._member.unconsumed_tail
-
-    def finish(self) -> None:
-        if not self._member.eof:
-            raise _not_gzip("it ends too early")
-
-
-def _inflater_for(encoding: bytes) -> _Inflater | None:
-    if encoding not in (b"identity", b"gzip", b"x-gzip"):
-        raise Problem("unsupported_media_type", "Content-Encoding must be gzip, or left out.")
-    return None if encoding == b"identity" else _Inflater()
-
-
-def _chunk_of(message: Message) -> bytes:
-    if message["type"] != "http.request":
-        raise _cut_short()
-    chunk: bytes = message["body"]
-    return chunk
-
-
-def _not_gzip(reason: str) -> Problem:
-    return Problem("invalid_encoding", f"Content-Encoding is gzip, but the body is not: {reason}.")
-
-
-def _cut_short() -> Problem:
-    return Problem("request_timeout", "The body stopped arriving before its end.")
+            return min(size, self._bodies.settings.max_bytes_in_flight // 2)
+        return size

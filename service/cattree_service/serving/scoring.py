@@ -17,12 +17,11 @@ from cattree_service import tables
 from cattree_service.bodies.fields import ModelName, Rows, VersionNumber, VersionText
 from cattree_service.bodies.outline import check_outline
 from cattree_service.bodies.parsing import parse
-from cattree_service.bodies.sizes import TableLimits
+from cattree_service.bodies.sizes import SMALL_BODY, TableLimits
 from cattree_service.bodies.writing import dumps
 from cattree_service.monitoring.predictions import count_prediction
 from cattree_service.problems import Problem, past_limit
-from cattree_service.serving.models import Loaded
-from cattree_service.serving.receiving import SMALL_BODY
+from cattree_service.serving.loaded import Loaded
 from cattree_service.serving.services import Services
 from cattree_service.settings import Settings
 
@@ -167,6 +166,8 @@ def _answer(
 ) -> bytes:
     services.prediction_limits.check(count_rows(data), loaded.model.n_columns)
     fields = answerer(services.settings, loaded, data, request)
+    if loaded.warnings:
+        fields["warnings"] = [*loaded.warnings, *fields["warnings"]]
     return dumps({"model": loaded.name, "version": loaded.version, **fields})
 
 

@@ -12,7 +12,7 @@ from cattree.internal.serving import ServedModel
 from cattree.results import Explanation
 from cattree_service.problems import Problem
 from cattree_service.serving.explaining import explain_within_limits
-from cattree_service.serving.models import Loaded
+from cattree_service.serving.loaded import Loaded
 from cattree_service.serving.scoring import ModelRequest
 from cattree_service.settings import Settings
 
