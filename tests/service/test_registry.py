@@ -149,18 +149,18 @@ def test_a_damaged_or_future_model_gets_a_clear_error_and_others_keep_serving(se
 
 
 def test_a_default_that_cannot_be_loaded_fails_no_request_without_a_version(server):
-    server.train("promoted", churn_rows(seed=300))
-    set_alias(server, "promoted", "production", version=1)
-    server.train("promoted", churn_rows(seed=301))
-    path = file_of(server, "promoted")
+    server.train("unsound", churn_rows(seed=300))
+    set_alias(server, "unsound", "production", version=1)
+    server.train("unsound", churn_rows(seed=301))
+    path = file_of(server, "unsound")
     whole = path.read_bytes()
     path.write_bytes(whole[:-1])
-    metric, done = ("cattree_version_not_loaded", "promoted", "2"), threading.Event()
+    metric, done = ("cattree_version_not_loaded", "unsound", "2"), threading.Event()
 
     def keep_predicting():
         seen = set()
         while not done.wait(0.002):
-            answer = server.predict("promoted", ROWS[:1])
+            answer = server.predict("unsound", ROWS[:1])
             seen.add((answer["version"], *(warning["code"] for warning in answer["warnings"])))
         return seen
 
@@ -172,22 +172,22 @@ def test_a_default_that_cannot_be_loaded_fails_no_request_without_a_version(serv
         try:
             # As another replica would, which has the version in memory. This one would refuse.
             with closing(sqlite3.connect(server.data_dir / "cattree.db", timeout=60)) as db, db:
-                db.execute("UPDATE aliases SET version = 2 WHERE model = 'promoted'")
+                db.execute("UPDATE aliases SET version = 2 WHERE model = 'unsound'")
                 db.execute("UPDATE installation SET revision = revision + 1")
             wait_until(lambda: scrape(server).get(metric) == 1)
             for version in (2, "production", "latest"):
-                answer = post("/predict", model="promoted", rows=ROWS, version=version)
+                answer = post("/predict", model="unsound", rows=ROWS, version=version)
                 assert_problem(answer, 409, "damaged_file")
-            explained = post("/explain", model="promoted", rows=ROWS * 100).json()
+            explained = post("/explain", model="unsound", rows=ROWS * 100).json()
             assert explained["warnings"][0]["code"] == "version_not_loaded"
             age = {"name": "age", "shape": [1], "datatype": "FP64", "data": [30]}
-            inferred = post("/v2/models/promoted/infer", inputs=[age]).json()
+            inferred = post("/v2/models/unsound/infer", inputs=[age]).json()
             assert inferred["model_version"] == "1"
             assert "version_not_loaded" in inferred["parameters"]["warnings"]
 
             path.write_bytes(whole)
-            assert served_version(server, "promoted", version=2) == 2
-            assert served_version(server, "promoted") == 2
+            assert served_version(server, "unsound", version=2) == 2
+            assert served_version(server, "unsound") == 2
             assert metric not in scrape(server)
         finally:
             done.set()
