@@ -156,22 +156,32 @@ class Split(TypedDict):
 
 
 class TreeNode(TypedDict):
-    """A boosted tree has no `counts` or `prediction`, and a regression tree no `counts`."""
+    """`weight`, `counts` and `mean` are those of the training rows that reach the node.
+
+    A boosted tree has no `counts` or `prediction`, and a regression tree has `mean` for `counts`.
+    `guarded` marks a `value` that is held back from those figures, against overfitting.
+    """
 
     id: int
     weight: float
     counts: list[float] | None
+    mean: NotRequired[float | None]
     value: list[float]
+    guarded: NotRequired[bool]
     prediction: Label | None
     split: Split | None
 
 
 class Tree(TypedDict):
-    """`offset` plus each tree's leaf `value` is the model's answer on `scale`."""
+    """`offset` plus each tree's leaf `value` is the model's answer on `scale`.
+
+    Without `exact_counts`, the nodes' figures date from the tree's growth, and may be off.
+    """
 
     index: int
     n_trees: int
     classes: list[Label] | None
     scale: Scale
     offset: list[float]
+    exact_counts: bool
     nodes: list[TreeNode]

@@ -17,6 +17,7 @@ from cattree.evaluation.metrics import scores_of
 from cattree.learning.encoding_plan import check_names
 from cattree.learning.folds import Fold, holdout
 from cattree.learning.problem import Fit, Problem
+from cattree.learning.recount import recount
 from cattree.learning.row_orders import in_time_order
 from cattree.learning.unused import without_unused_combinations
 from cattree.limits import Limits
@@ -113,6 +114,7 @@ def fit(
         _refuse(f"{need} needs validation rows, and one row cannot be split.")
 
     final, held_out = _fit_and_measure(problem, examples, validation_rows, progress)
+    final = recount(problem, final, examples)
     predictor = final.predictor
     if options.params.encoding.combinations == "auto":
         predictor = without_unused_combinations(predictor)

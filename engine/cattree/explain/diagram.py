@@ -7,6 +7,7 @@ import numpy as np
 
 from cattree.errors import InputError
 from cattree.explain.conditions import ConditionWriter
+from cattree.explain.node_figures import has_exact_counts, node_figures
 from cattree.explain.outputs import by_output
 from cattree.explain.paths import branches_towards
 from cattree.explain.regions import NodeContext, Regions
@@ -26,6 +27,15 @@ _NARROWEST_STRIPE = 0.01
 _SHARED_NOTE = (
     "A missing or unseen value that no branch names goes down all of them, by their shares."
 )
+_GUARDED_NOTE = (
+    "A guarded answer is held back against overfitting, so it differs from what the node's "
+    "training rows show."
+)
+_WEIGHTED_NOTE = "Rows are counted by their weights."
+_INEXACT_NOTE = (
+    "An earlier release counted these rows while the tree grew, so they may not be the rows that "
+    "a condition describes. Train the model again for exact figures."
+)
 
 Stripe = tuple[float, float, str]  # its start and width, as shares of a bar, and its colour
 
@@ -36,7 +46,7 @@ class Card:
     depth: int
     condition: str
     outcome: str
-    weight: str
+    rows: str  # how many, and what they show if the outcome is guarded
     stripes: list[Stripe]
     is_leaf: bool
     children: list["Card"] = field(default_factory=list)
@@ -72,8 +82,7 @@ def diagram_of(trained: Trained, index: int, top: int, most: int, deepest: int) 
             context.at - start,
             depth,
             _condition(writer, context, is_top=not cards),
-            outcomes.outcome(context.at - start),
-            counted(float(nodes["weight"][context.at]), "row"),
+            *outcomes.texts(context.at - start),
             outcomes.stripes(context.at - start),
             context.split is None,
         )
@@ -87,6 +96,9 @@ def diagram_of(trained: Trained, index: int, top: int, most: int, deepest: int) 
         cards.append(card)
 
     notes = [outcomes.note] if outcomes.note else []
+    notes += [_GUARDED_NOTE] * any(outcomes.is_guarded(card.node) for card in cards)
+    notes += [_WEIGHTED_NOTE] * bool(trained.target.weight or trained.params["class_weight"])
+    notes += [_INEXACT_NOTE] * (not has_exact_counts(trained))
     if len(cards) < sizes[top]:
         notes.append(f"The heaviest {len(cards):,} of {sizes[top]:,} nodes are shown.")
     return Diagram(cards, outcomes.legend(), notes + [_SHARED_NOTE] * is_shared)
@@ -130,6 +142,9 @@ class _Outcomes:
     def __init__(self, trained: Trained, start: int, stop: int) -> None:
         forest, classes = trained.predictor.forest, trained.target.classes
         self._values = by_output(trained, forest.values[start:stop])
+        self._weights = forest.nodes["weight"][start:stop]
+        figures = node_figures(trained)
+        self._means = self._values if figures is None else figures.means
         self._classes = [class_text(label) for label in classes or ()]
         self._is_boosted = trained.predictor.boosted
         self._low, self._high = float(self._values.min()), float(self._values.max())
@@ -142,9 +157,31 @@ class _Outcomes:
             if len(self._classes) > 2:
                 self.note += " The class that gains most is shown."
 
-    def outcome(self, at: int) -> str:
-        output = self._output(at)
-        value = float(self._values[at, output])
+    def texts(self, at: int) -> tuple[str, str]:
+        """The node's outcome, and its training rows."""
+        outcome, rows = self._outcome(self._values[at]), counted(float(self._weights[at]), "row")
+        if not self.is_guarded(at):
+            return outcome, rows
+        if self._weights[at] > 0:
+            means = self._means[at]
+            if self._classes:
+                commonest = self._output(means)
+                rows += f", {means[commonest]:.0%} {self._classes[commonest]}"
+            else:
+                rows += f", mean {number_text(float(means[0]))}"
+        return f"{outcome}, guarded", rows
+
+    def is_guarded(self, at: int) -> bool:
+        """A difference that is too small to show is not mentioned."""
+        if self._means is self._values:
+            return False
+        if not self._weights[at] > 0:
+            return True
+        return self._outcome(self._values[at]) != self._outcome(self._means[at])
+
+    def _outcome(self, values: Array) -> str:
+        output = self._output(values)
+        value = float(values[output])
         if self._is_boosted:
             step = f"{'+' * (value >= 0)}{number_text(value, 3)}"
             return f"{step} for {self._classes[output]}" if self._classes else step
@@ -153,14 +190,15 @@ class _Outcomes:
     def stripes(self, at: int) -> list[Stripe]:
         values = self._values[at]
         if self._is_boosted:
-            half = values[self._output(at)] / (2 * max(self._high, -self._low) or 1.0)
+            half = values[self._output(values)] / (2 * max(self._high, -self._low) or 1.0)
             return [(0.5 + min(half, 0), abs(half), COLOURS[int(half > 0)])]
         if not self._classes:
             low = min(self._low, 0.0)
             return [(0.0, (values[0] - low) / (self._high - low or 1.0), COLOURS[0])]
-        starts = np.cumsum(values) - values
-        wide = np.flatnonzero(values >= _NARROWEST_STRIPE)
-        return [(starts[c], values[c], COLOURS[c % len(COLOURS)]) for c in wide]
+        shares = self._means[at]
+        starts = np.cumsum(shares) - shares
+        wide = np.flatnonzero(shares >= _NARROWEST_STRIPE)
+        return [(starts[c], shares[c], COLOURS[c % len(COLOURS)]) for c in wide]
 
     def legend(self) -> list[tuple[str, str]]:
         """Left out where colours repeat, as it would mislead."""
@@ -168,7 +206,7 @@ class _Outcomes:
             return []
         return list(zip(self._classes, COLOURS, strict=False))
 
-    def _output(self, at: int) -> int:
+    def _output(self, values: Array) -> int:
         if self._is_boosted and len(self._classes) == 2:
             return 1
-        return int(likeliest(self._values[at : at + 1])[0])
+        return int(likeliest(values[None])[0])

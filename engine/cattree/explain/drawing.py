@@ -26,7 +26,7 @@ def as_text(diagram: Diagram) -> str:
         answer = f" -> {card.outcome}" if card.is_leaf else f": {card.outcome}"
         more = f", {card.omitted}" if card.omitted else ""
         lines.append(
-            f"{'|   ' * card.depth}{card.condition}{answer} [#{card.node}, {card.weight}{more}]"
+            f"{'|   ' * card.depth}{card.condition}{answer} [#{card.node}, {card.rows}{more}]"
         )
     return "\n".join([*lines, *([""] if diagram.notes else []), *diagram.notes]) + "\n"
 
@@ -40,7 +40,7 @@ def as_dot(diagram: Diagram) -> str:
     ]
     for card in diagram.cards:
         heading = [] if card.depth else wrap(card.condition, 24, _MOST_LINES)
-        label = _dot_label([*heading, card.outcome, f"#{card.node}, {card.weight}", card.omitted])
+        label = _dot_label([*heading, card.outcome, f"#{card.node}, {card.rows}", card.omitted])
         style = ', style="rounded,filled", fillcolor="#eef2f7"' if card.is_leaf else ""
         lines.append(f"  {card.node} [label={label}{style}];")
         for child in card.children:
@@ -103,7 +103,7 @@ def _card_lines(card: Card) -> list[_Line]:
     return [
         *(_Line(text) for text in wrap(card.condition, _TEXT_EMS, _MOST_LINES)),
         *(_Line(text, ' font-weight="600"') for text in wrap(card.outcome, _TEXT_EMS / _BOLD, 3)),
-        _Line(f"{card.weight} · #{card.node}", faint),
+        *(_Line(text, faint) for text in wrap(f"{card.rows} · #{card.node}", _TEXT_EMS, 4)),
         *([_Line(f"+ {card.omitted}", faint)] if card.omitted else []),
     ]
 

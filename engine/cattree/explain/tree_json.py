@@ -10,6 +10,7 @@ import numpy as np
 from cattree.encoders.stored import Encoders
 from cattree.errors import InputError
 from cattree.explain.conditions import ConditionWriter
+from cattree.explain.node_figures import has_exact_counts, node_figures
 from cattree.explain.outputs import by_output, scale_of
 from cattree.explain.regions import Regions, RegionSplit, Variable
 from cattree.explain.wording import joint_name
@@ -48,7 +49,8 @@ def tree_as_json(
     """`check_size` is told how many numbers and categories there are so far, and may raise."""
     start, stop = bounds_of_tree(trained, index)
     forest, classes = trained.predictor.forest, trained.target.classes
-    size = (stop - start) * (_NUMBERS_PER_NODE + forest.values.shape[1] + forest.counts.shape[1])
+    n_counts = forest.counts.shape[1] if classes else 0
+    size = (stop - start) * (_NUMBERS_PER_NODE + forest.values.shape[1] + n_counts)
     check_size(size)
     nodes = _nodes(trained, start, stop)
     splits = _SplitWriter(trained, start)
@@ -64,6 +66,7 @@ def tree_as_json(
         "classes": classes and list(classes),
         "scale": scale_of(trained),
         "offset": by_output(trained, trained.predictor.base).tolist(),
+        "exact_counts": has_exact_counts(trained),
         "nodes": nodes,
     }
 
@@ -80,15 +83,22 @@ def _nodes(trained: Trained, start: int, stop: int) -> list[TreeNode]:
         predictions = [classes[at] for at in likeliest(values)]
     fields = zip(
         forest.nodes["weight"][start:stop].tolist(),
-        forest.counts[start:stop].tolist() if forest.counts.size else nothing,
+        forest.counts[start:stop].tolist() if classes and forest.counts.size else nothing,
         by_output(trained, values).tolist(),
         predictions,
         strict=True,
     )
-    return [
+    nodes = [
         TreeNode(id=at, weight=weight, counts=counts, value=value, prediction=label, split=None)
         for at, (weight, counts, value, label) in enumerate(fields)
     ]
+    if figures := node_figures(trained):
+        for at in np.flatnonzero(figures.is_guarded).tolist():
+            nodes[at]["guarded"] = True
+        if classes is None:
+            for node, mean in zip(nodes, figures.means[:, 0].tolist(), strict=True):
+                node["mean"] = None if math.isnan(mean) else mean
+    return nodes
 
 
 class _SplitWriter:

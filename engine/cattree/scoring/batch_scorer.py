@@ -46,6 +46,26 @@ def run_program(program: Program, base: Array, features: Array, found: Array) ->
     return scores
 
 
+@allocating_kernel
+def weigh_leaves(program: Program, features: Array, found: Array, weights: Array) -> Array:
+    """The weight of the rows that reach each leaf, in the order of `leaf_values`."""
+    totals = np.zeros(len(program.leaf_values))
+    planes = np.zeros((program.n_planes, VECTOR_ROWS), np.uint8)
+    slots, ranks = np.empty(VECTOR_ROWS, np.uint8), np.empty(VECTOR_ROWS, np.int64)
+    for start in range(0, len(weights), VECTOR_ROWS):
+        stop = min(start + VECTOR_ROWS, len(weights))
+        _fill_number_planes(program, features, found, start, planes, ranks[: stop - start])
+        _fill_category_planes(program, features, start, stop, planes)
+        own = weights[start:stop]
+        for tree in range(len(program.first_leaves)):
+            first, last = program.first_steps[tree], program.first_steps[tree + 1]
+            take_steps(program.steps[first:last], planes, slots)
+            leaves = totals[program.first_leaves[tree] :]
+            for row in range(len(own)):
+                leaves[slots[row]] += own[row]
+    return totals
+
+
 @inlined
 def _fill_number_planes(
     program: Program, features: Array, found: Array, start: int, planes: Array, ranks: Array

@@ -93,6 +93,7 @@ def _to_plain(trained: Trained) -> dict[str, Any]:
         "data_sha256": trained.data_sha256,
         "time": trained.time,
         "group": trained.group,
+        "recounted": trained.recounted,
         "base": predictor.base,
         "link": predictor.link,
         "forest": {
@@ -146,6 +147,7 @@ def _from_plain(plain: dict[str, Any]) -> Trained:
         plain["data_sha256"],
         time=plain.get("time"),
         group=plain.get("group"),
+        recounted=plain.get("recounted", False),
     )
 
 

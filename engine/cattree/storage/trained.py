@@ -25,6 +25,7 @@ class Trained:
     data_sha256: str
     time: str | None = None  # the columns that the training rows were split by
     group: str | None = None
+    recounted: bool = True  # format 1 kept the nodes' figures from the growth of the trees
 
     @property
     def nbytes(self) -> int:

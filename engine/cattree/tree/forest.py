@@ -41,7 +41,9 @@ class Forest(NamedTuple):
     nodes: Array  # NODE [nodes]
     listed: Array  # int32: category codes
     values: Array  # float64 [nodes, outputs]
-    counts: Array  # float64 [nodes, classes]: class weights; no columns unless a single classifier
+    # float64 [nodes, classes]: class weights. No columns in boosting or regression, except that
+    # `recount` gives a single regression tree one, with the weighted sum of the target.
+    counts: Array
 
     @property
     def n_trees(self) -> int:

@@ -35,6 +35,7 @@ _INERT = {
     classes=[False, True],
     scale="probability",
     offset=[0, 0],
+    exact_counts=True,
     nodes=[
         {
             "id": 0,

@@ -1,0 +1,143 @@
+"""Counting the training rows that each node's condition describes.
+
+A tree grows on ordered encodings, in which the rows of one category have different values, and
+perhaps on only some of the rows. Its conditions and predictions use the stored encodings, which
+send the rows elsewhere. So the finished trees are counted again. Leaf values stay as they are.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from cattree.data.column import Column
+from cattree.data.reading import Examples
+from cattree.learning.problem import Fit, Problem
+from cattree.runtime.jit import Array, allocating_kernel
+from cattree.runtime.threads import map_in_threads
+from cattree.scoring.batch_scorer import weigh_leaves
+from cattree.scoring.predictor import Predictor
+from cattree.scoring.program import build_program
+from cattree.scoring.walk import branch_of
+from cattree.tree.forest import LEAF, SHARED, Forest
+
+_CHUNK_ROWS = 16_384
+
+
+def recount(problem: Problem, fit: Fit, examples: Examples) -> Fit:
+    """`examples` are all the training rows, with the codes that prediction would give them."""
+    predictor, weights = fit.predictor, problem.weights(examples)
+    if predictor.boosted:
+        forest = _recount_boosted(predictor, examples.codes, weights, problem.threads)
+        return fit._replace(predictor=replace(predictor, forest=forest))
+    if _is_counted(problem, fit, weights):
+        return fit
+    tree, features = predictor.forest, predictor.encoders.features(examples.codes, "SkipTest")
+    labels = examples.y.astype(np.int64) if problem.n_classes else None
+    nodes, counts = tree.nodes.copy(), np.zeros_like(tree.values)
+    for at, rows, own in _route(nodes, tree.listed, 0, features, weights):
+        if labels is None:
+            counts[at] = (own * examples.y[rows]).sum()
+        else:
+            counts[at] = np.bincount(labels[rows], own, problem.n_classes)
+    tree = tree._replace(nodes=nodes, counts=counts)
+    fit = fit._replace(predictor=replace(predictor, forest=tree))
+    # The new shares change the answers for rows that are shared among branches.
+    return fit.validated_on(fit.validation[0], problem.threads) if fit.validation else fit
+
+
+def _is_counted(problem: Problem, fit: Fit, weights: Array) -> bool:
+    """Whether growth saw all the rows as prediction does, and kept their classes or plain means."""
+    nodes = fit.predictor.forest.nodes
+    as_read = [at for at, column in enumerate(problem.columns) if isinstance(column, Column)]
+    return bool(
+        np.isin(nodes["feature"][nodes["kind"] != LEAF], as_read).all()
+        and np.isclose(nodes["weight"][0], weights.sum(), rtol=1e-9, atol=0)
+        and (problem.n_classes > 0 or not fit.params.smoothing)
+    )
+
+
+def _recount_boosted(predictor: Predictor, codes: Array, weights: Array, threads: int) -> Forest:
+    """A split's value becomes the mean of its leaves, by their new weights."""
+    forest, encoders = predictor.forest, predictor.encoders
+    nodes, values = forest.nodes.copy(), forest.values.copy()
+    # With each node's position as its value, the program's leaves say which nodes they are.
+    positions = np.arange(len(nodes), dtype=float)[:, None]
+    if program := build_program(forest._replace(values=positions), encoders):
+
+        def weigh(start: int) -> Array:
+            rows = slice(start, start + _CHUNK_ROWS)
+            chunk = np.ascontiguousarray(codes[:, rows], np.float64)
+            found = encoders.identify(chunk)[1] if encoders.sources else np.empty((0, 0), np.uint64)
+            return weigh_leaves(program, chunk, found, weights[rows].copy())
+
+        by_chunk = map_in_threads(weigh, range(0, len(weights), _CHUNK_ROWS), threads)
+        nodes["weight"][program.leaf_values[:, 0].astype(np.int64)] = sum(by_chunk)
+    else:
+        features = encoders.features(codes, "SkipTest")
+        for root in forest.roots[:-1].tolist():
+            deque(_route(nodes, forest.listed, root, features, weights), maxlen=0)
+
+    levels, level = [], forest.roots[:-1]
+    while len(splits := level[nodes["kind"][level] != LEAF]):
+        children = nodes["first_child"][splits] + np.arange(2)[:, None]
+        levels.append((splits, children))
+        level = children.ravel()
+    for splits, children in reversed(levels):
+        below = nodes["weight"][children]
+        nodes["weight"][splits] = total = below.sum(axis=0)
+        shares = np.divide(below, total, out=nodes["share"][children], where=total > 0)
+        nodes["share"][children] = shares
+        values[splits] = (shares[..., None] * values[children]).sum(axis=0)
+    return forest._replace(nodes=nodes, values=values)
+
+
+class _NodeRows(NamedTuple):
+    node: int
+    rows: Array  # int64
+    weights: Array  # a shared row has only its share
+
+
+def _route(
+    nodes: Array, listed: Array, root: int, features: Array, weights: Array
+) -> Iterator[_NodeRows]:
+    """Each node's rows, depth first. Sets the nodes' weights and shares on the way."""
+    features = np.ascontiguousarray(features, np.float64)
+    pending = [iter([_NodeRows(root, np.arange(len(weights)), weights)])]
+    while pending:
+        reached = next(pending[-1], None)
+        if reached is None:
+            pending.pop()
+            continue
+        nodes["weight"][reached.node] = reached.weights.sum()
+        yield reached
+        if nodes["kind"][reached.node] != LEAF:
+            branches = _branches(nodes, reached.node, listed, features, reached.rows)
+            pending.append(_partition(nodes, reached, branches))
+
+
+def _partition(nodes: Array, parent: _NodeRows, branches: Array) -> Iterator[_NodeRows]:
+    """Set the children's shares, and give each its rows."""
+    first, n_children = int(nodes["first_child"][parent.node]), nodes["n_children"][parent.node]
+    shares, slots = nodes["share"][first : first + n_children], branches - SHARED
+    with_value = np.bincount(slots, parent.weights, n_children + 1)[1:]
+    # Where no training row has a value, new rows are still shared as they were during growth.
+    if with_value.any():
+        shares[:] = with_value / with_value.sum()
+    ends = np.bincount(slots, minlength=n_children + 1).cumsum()
+    shared, *by_branch = np.split(np.argsort(slots, kind="stable"), ends[:-1])
+    for branch, (whole, share) in enumerate(zip(by_branch, shares, strict=True)):
+        taken = np.concatenate([whole, shared]) if share > 0 else whole
+        weights = parent.weights[taken]
+        weights[len(whole) :] *= share
+        yield _NodeRows(first + branch, parent.rows[taken], weights)
+
+
+@allocating_kernel
+def _branches(nodes: Array, at: int, listed: Array, features: Array, rows: Array) -> Array:
+    node, branches = nodes[at], np.empty(len(rows), np.int64)
+    for position in range(len(rows)):
+        branches[position] = branch_of(node, listed, features[node.feature, rows[position]])
+    return branches
