@@ -116,10 +116,11 @@ class Model:
         strict: bool = False,
         threads: int | None = None,
     ) -> Explanation:
-        """`predict`, with each column's Shapley value, and for a single tree the paths taken."""
-        codes, warnings = self._schema.read(rows, strict=strict)
+        """`predict`, with the main reasons, every Shapley value, and a single tree's paths."""
+        table = self._schema.open(rows)
+        codes, warnings = self._schema.read(table, strict=strict)
         prediction = self._score(codes, warnings, counter_mode, threshold, threads)
-        return self._explainer.explain(codes, prediction, counter_mode, threads)
+        return self._explainer.explain(table, codes, prediction, counter_mode, threads)
 
     def evaluate(
         self,

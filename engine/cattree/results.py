@@ -102,11 +102,20 @@ class Path(TypedDict):
     conditions: list[str]
 
 
+class Reason(TypedDict):
+    """A column, the row's value as it was sent, and how far that moved the answer."""
+
+    column: str
+    value: Label | list[Label | None] | None
+    contribution: float
+
+
 @dataclass(slots=True)
 class Explanation(Prediction):
     """`base_value` plus `contributions` (rows by outputs by `columns`) is the answer on `scale`.
 
     `columns` ends with the names of the `combinations`. `paths` is None for boosted trees.
+    Each row's `reasons` speak of the positive class, or else of the predicted one.
     """
 
     scale: Scale
@@ -115,6 +124,7 @@ class Explanation(Prediction):
     base_value: NDArray[np.float64]
     contributions: NDArray[np.float64]
     paths: list[list[Path]] | None
+    reasons: list[list[Reason]]
 
 
 @dataclass(slots=True)

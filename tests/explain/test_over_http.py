@@ -33,6 +33,7 @@ class TestSameAsInPython:
         assert plain.items() <= answer.items()
         expected = model_of(kind, target).explain(ROWS)
         assert (answer["columns"], answer.get("paths")) == (expected.columns, expected.paths)
+        assert answer["reasons"] == expected.reasons
         total = np.array(answer["base_value"]) + np.sum(answer["contributions"], axis=2)
         wanted = answer.get("probabilities") or np.reshape(answer["predictions"], (-1, 1))
         np.testing.assert_allclose(answers_of(total, answer["scale"]), wanted, atol=1e-9)

@@ -84,6 +84,7 @@ def test_from_the_index_to_a_report_a_fold_and_a_tried_row(page, site):
     page.get_by_role("button", name="Explain").click()
     assert site.predict("awkward", [row])["predictions"] == ["<u>12q</u>"]
     expect(page.locator(".outcome")).to_have_text("<i>y</i>: <u>12q</u>")
+    expect(page.get_by_role("rowheader", name=f"城市 {AWKWARD_CATEGORIES[1]}")).to_be_visible()
     expect(page.locator(".conditions")).to_contain_text("城市 is <script>alert(1)</script>")
     expect(page.locator(".card.leaf.passed")).to_contain_text("<u>12q</u>")
     expect(page.get_by_label("weight, kg")).to_have_value("2")

@@ -1,10 +1,12 @@
-"""A request's explanation: contributions, and for a single tree the paths."""
+"""A request's explanation: contributions, reasons, and for a single tree the paths."""
 
 from collections.abc import Callable
 
+from cattree.data.sources.table import Table
 from cattree.explain.contributions import Contributions
-from cattree.explain.outputs import scale_of
+from cattree.explain.outputs import scale_of, subject_outputs, towards
 from cattree.explain.paths import leaves_reached, paths_of
+from cattree.explain.reasons import reasons_of
 from cattree.explain.wording import joint_name
 from cattree.params import CounterMode
 from cattree.results import Explanation, Prediction
@@ -22,11 +24,12 @@ class Explainer:
         self._names = [[columns[column].name for column in player] for player in players]
 
     def numbers_for(self, n_rows: int) -> int:
-        """The size of an answer, before its paths."""
+        """The size of an answer, before its paths. Reasons only repeat a few contributions."""
         return n_rows * len(self._contributions.base_value) * (len(self._names) + 1)
 
     def explain(
         self,
+        table: Table,
         codes: Array,
         prediction: Prediction,
         mode: CounterMode | None,
@@ -44,6 +47,15 @@ class Explainer:
                 lambda size: check_size(self.numbers_for(codes.shape[1]) + size),
             )
             paths = paths_of(trained, codes, reached, mode)
+        amounts = contributions.of_rows(features, threads or available_threads())
+        outputs = subject_outputs(trained, prediction)
+        reasons = reasons_of(
+            trained.schema,
+            table,
+            contributions.players,
+            towards(trained, amounts, outputs),
+            contributions.base_value[outputs],
+        )
         return Explanation(
             prediction.predictions,
             prediction.classes,
@@ -53,6 +65,7 @@ class Explainer:
             [joint_name(names) for names in self._names],
             [list(names) for names in self._names if len(names) > 1],
             contributions.base_value.copy(),
-            contributions.of_rows(features, threads or available_threads()),
+            amounts,
             paths,
+            reasons,
         )

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from cattree.results import Scale
+from cattree.results import Prediction, Scale
 from cattree.runtime.jit import Array
+from cattree.scoring.classes import likeliest
 from cattree.scoring.links import SIGMOID
 from cattree.storage.trained import Trained
 
@@ -19,3 +20,19 @@ def by_output(trained: Trained, values: Array) -> Array:
     if trained.predictor.link != SIGMOID:
         return values
     return np.concatenate([np.zeros_like(values), values], axis=-1)
+
+
+def subject_outputs(trained: Trained, prediction: Prediction) -> Array:
+    """The output that each row's reasons speak of: the positive class, else the predicted one."""
+    positive = trained.target.positive
+    if positive is None and prediction.probabilities is not None:
+        return likeliest(prediction.probabilities)
+    return np.full(len(prediction.predictions), positive or 0)
+
+
+def towards(trained: Trained, values: Array, outputs: Array) -> Array:
+    """From `values` [rows, outputs, ...], each row's for its own output."""
+    rows = np.arange(len(outputs))
+    own = values[rows, outputs]
+    # What raises one of two classes' logits lowers the other's odds as much.
+    return np.asarray(own - values[rows, 1 - outputs] if trained.predictor.link == SIGMOID else own)

@@ -48,13 +48,15 @@ class ServedModel(Model):
 
     def explain_scored(
         self,
+        rows: Any,
         codes: Codes,
         prediction: Prediction,
         counter_mode: CounterMode | None,
         check_size: SizeCheck,
     ) -> Explanation:
         """`explain`, on one thread, for rows that `score` has predicted."""
-        return self._explainer.explain(codes, prediction, counter_mode, 1, check_size)
+        table = self._schema.open(rows)
+        return self._explainer.explain(table, codes, prediction, counter_mode, 1, check_size)
 
     def view_tree(
         self,

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request
 from pydantic import ConfigDict, Field
 
 from cattree.params import Label
-from cattree.results import EvaluationScores, Path, Scale
+from cattree.results import EvaluationScores, Path, Reason, Scale
 from cattree_service.api.predict import PredictAnswer, prediction_fields
 from cattree_service.bodies.fields import Id, Rows
 from cattree_service.http.dependencies import ServicesDep
@@ -34,6 +34,12 @@ router = APIRouter(tags=["Predict"], responses=problems(400, 404, 409, 413, 415,
     predictions=[False],
     classes=[False, True],
     probabilities=[[0.83, 0.17]],
+    reasons=[
+        [
+            {"column": "plan", "value": "team", "contribution": -0.15},
+            {"column": "age", "value": 29, "contribution": 0.02},
+        ]
+    ],
     scale="probability",
     columns=["age", "plan"],
     combinations=[],
@@ -45,9 +51,11 @@ router = APIRouter(tags=["Predict"], responses=problems(400, 404, 409, 413, 415,
 class ExplainAnswer(PredictAnswer):
     """`base_value[output]` plus `contributions[row][output]` is the answer on its `scale`.
 
-    `columns` ends with the names of the `combinations`. Only a single tree has `paths`.
+    `columns` ends with the names of the `combinations`. Only a single tree has `paths`. Each
+    row's `reasons` speak of the positive class, or else of the predicted one.
     """
 
+    reasons: list[list[Reason]]
     scale: Scale
     columns: list[str]
     combinations: list[list[str]]
@@ -82,7 +90,7 @@ class EvaluateAnswer(ModelAnswer):
 
 @router.post("/explain", response_model=ExplainAnswer, openapi_extra=json_body(PredictRequest))
 async def explain(request: Request, services: ServicesDep) -> JsonAnswer:
-    """Predict rows, with each column's exact Shapley value, and a single tree's paths."""
+    """Predict rows, with their main reasons, exact Shapley values, and a single tree's paths."""
     return JsonAnswer(
         await answer_rows(services, request.scope, request.receive, PredictRequest, _explanations)
     )
@@ -101,6 +109,7 @@ def _explanations(
 ) -> dict[str, Any]:
     explanation = explain_within_limits(settings, loaded, data, request)
     fields = prediction_fields(explanation) | {
+        "reasons": explanation.reasons,
         "scale": explanation.scale,
         "columns": explanation.columns,
         "combinations": explanation.combinations,

@@ -3,7 +3,7 @@
 from typing import Any, NotRequired, TypedDict
 
 from cattree.params import Label, Task
-from cattree.results import ColumnInfo, EvaluationScores, Path, Scale, TrainingMetrics
+from cattree.results import ColumnInfo, EvaluationScores, Path, Reason, Scale, TrainingMetrics
 from cattree_service.job_states import JobStage, JobStatus
 
 
@@ -98,6 +98,7 @@ class Prediction(_Answer):
 
 
 class Explanation(Prediction):
+    reasons: list[list[Reason]]
     scale: Scale
     columns: list[str]
     combinations: list[list[str]]

@@ -15,4 +15,4 @@ def explain_within_limits(
     check_size(model.explanation_size(count_rows(data)))
     codes, warnings = model.read(data, strict=request.strict)
     prediction = model.score(codes, warnings, mode, request.threshold)
-    return model.explain_scored(codes, prediction, mode, check_size)
+    return model.explain_scored(data, codes, prediction, mode, check_size)

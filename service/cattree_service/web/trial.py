@@ -9,6 +9,7 @@ import numpy as np
 from cattree.errors import CattreeError
 from cattree.internal.pages import Column, class_text, label_text, number_text
 from cattree.internal.serving import ServedModel
+from cattree.params import Label
 from cattree.results import Explanation
 from cattree_service.problems import Problem
 from cattree_service.serving.explaining import explain_within_limits
@@ -18,8 +19,8 @@ from cattree_service.settings import Settings
 
 _MOST_FIELDS = 300
 _MOST_CHOICES = 60  # a column with more categories is typed in, with this many suggestions
-_MOST_REASONS = 10
 _MOST_CLASSES = 5
+_ROUNDING = 1e-9
 
 
 class Field(NamedTuple):
@@ -108,21 +109,28 @@ def _answer(model: ServedModel, found: Explanation) -> dict[str, Any]:
         likeliest = np.argsort(-found.probabilities[0], kind="stable")[:_MOST_CLASSES]
         chances = [(label_text(found.classes[at]), found.probabilities[0, at]) for at in likeliest]
 
-    amounts = contributions[output]
-    ranked = np.argsort(-np.abs(amounts), kind="stable")
-    # What is left of a contribution that cancels out is rounding.
-    ranked = ranked[np.abs(amounts[ranked]) > 1e-12 * (abs(base[output]) + np.abs(amounts).max())]
-    reasons = [(found.columns[at], amounts[at]) for at in ranked[:_MOST_REASONS]]
-    if len(rest := ranked[_MOST_REASONS:]):
-        reasons.append((f"{len(rest):,} more", amounts[rest].sum()))
+    moved = contributions[output].sum()
+    reasons = [
+        (reason["column"], _value_text(reason["value"]), reason["contribution"])
+        for reason in found.reasons[0]
+    ]
+    listed = [amount for *_, amount in reasons]
+    if abs(rest := moved - sum(listed)) > _ROUNDING * sum(map(abs, [base[output], *listed])):
+        reasons.append(("Other columns", "", rest))
     return {
         "outcome": outcome,
         "chances": chances,
         "subject": subject,
         "base": base[output],
         "reasons": reasons,
-        "largest": max((abs(amount) for _, amount in reasons), default=1.0),
-        "total": base[output] + amounts.sum(),
+        "largest": max((abs(amount) for *_, amount in reasons), default=1.0),
+        "total": base[output] + moved,
         "paths": found.paths[0] if found.paths else [],
         "warnings": found.warnings,
     }
+
+
+def _value_text(value: Label | list[Label | None] | None) -> str:
+    if isinstance(value, list):
+        return label_text(", ".join(map(_value_text, value))) or "none"
+    return "missing" if value is None else label_text(value)

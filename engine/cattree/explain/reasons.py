@@ -1,0 +1,65 @@
+"""For each row, the few columns that moved its answer most."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from cattree.data.schema import Schema
+from cattree.data.sources.columns import by_row
+from cattree.data.sources.table import Table
+from cattree.data.values import UnusableValueError, key_of, plain, typed
+from cattree.params import Label
+from cattree.results import Reason
+from cattree.runtime.jit import Array
+
+_MOST_REASONS = 5
+_ROUNDING = 1e-12  # of the largest number in a row's sum: what is left when amounts cancel out
+
+
+def reasons_of(
+    schema: Schema, table: Table, players: Sequence[tuple[int, ...]], amounts: Array, base: Array
+) -> list[list[Reason]]:
+    """`amounts` [rows, players] are the contributions to one output, and `base` [rows] its base."""
+    by_column = amounts[:, : len(schema.columns)].copy()
+    for player in range(len(schema.columns), len(players)):
+        by_column[:, players[player]] += amounts[:, [player]] / len(players[player])
+    sizes = np.abs(by_column)
+    ranked = np.argsort(-sizes, axis=1, kind="stable")[:, :_MOST_REASONS]
+    floors = _ROUNDING * (np.abs(base) + sizes.max(axis=1))
+    largest = np.take_along_axis(by_column, ranked, axis=1)
+
+    @cache
+    def values_of(column: int) -> list[Any]:
+        return by_row(table.find(schema.columns[column].name, schema.names).column)
+
+    return [
+        [
+            Reason(
+                column=schema.columns[column].name,
+                value=_as_json(values_of(column)[row]),
+                contribution=amount,
+            )
+            for column, amount in zip(columns, own, strict=True)
+            if abs(amount) > floor
+        ]
+        for row, (columns, own, floor) in enumerate(
+            zip(ranked.tolist(), largest.tolist(), floors.tolist(), strict=True)
+        )
+    ]
+
+
+def _as_json(value: Any) -> Label | list[Label | None] | None:
+    if isinstance(value, list | tuple | set | frozenset | np.ndarray):
+        return [_as_label(item) for item in value]
+    return _as_label(value)
+
+
+def _as_label(value: Any) -> Label | None:
+    """Null for what JSON or a cell cannot hold, such as an infinity or an object in a list."""
+    try:
+        key, label = key_of(value), plain(value)
+    except UnusableValueError:
+        return None
+    return typed(key) if type(label) is int else label  # Past 64 bits, an integer is its digits.
