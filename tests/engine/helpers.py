@@ -6,6 +6,7 @@ import numpy as np
 
 import cattree
 from cattree.data.reading import read_training
+from cattree.learning.row_orders import in_time_order
 from cattree.learning.training_table import OrderedEncoders
 from cattree.limits import Limits
 from cattree.params import TrainOptions
@@ -123,7 +124,8 @@ def training_values(table, encoding):
     params = {"encoding": encoding}
     options = TrainOptions.model_validate({"target": "y", "task": task, "params": params})
     read = read_training(table, options, Limits())
-    ordered = OrderedEncoders(make_problem(read, options.params), options.params, read.examples)
+    examples = in_time_order(read.examples, options.params)
+    ordered = OrderedEncoders(make_problem(read, options.params), options.params, examples)
     sources = range(len(ordered.encoders.sources))
     return [
         (order.rows, np.vstack([ordered.values(source, at) for source in sources]).T)
