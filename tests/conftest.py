@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -6,13 +7,20 @@ import pytest
 from tests.support.forks import allow_forks
 from tests.support.server import Server
 
-pytest_plugins = ["tests.support.fixtures"]
+pytest_plugins = ["tests.support.fixtures", "tests.support.schedule"]
 
 # Tests start hundreds of processes, and without bytecode each would compile all that it imports.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
+def pytest_collection():
+    gc.disable()
+
+
 def pytest_collection_finish():
+    # The libraries' objects live for good, and the collector would walk them again and again.
+    gc.freeze()
+    gc.enable()
     allow_forks()  # Only now, as some libraries set variables when a test file imports them.
 
 

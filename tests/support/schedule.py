@@ -1,0 +1,48 @@
+"""The order in which the test files start, and the sample of tests that `--fast` runs."""
+
+import pytest
+
+# Longest first, so that no process is left with a long file at the end. `--fast` leaves them out.
+SLOW_FILES = [
+    "tests/deployment/test_replicas.py",
+    "tests/service/test_schema.py",
+    "tests/service/test_recovery.py",
+    "tests/service/test_outages.py",
+    "tests/deployment/test_install.py",
+    "tests/service/test_job_limits.py",
+    "tests/service/test_limits.py",
+    "tests/data/test_sklearn.py",
+    "tests/deployment/test_backup.py",
+    "tests/service/test_starting.py",
+]
+SLOW_FIXTURES = {"browser", "postgres", "s3", "test_data"}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--fast", action="store_true", help="run a quick sample of the tests")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("fast"):
+        sample = _sample(items)
+        config.hook.pytest_deselected(items=list(set(items) - set(sample)))
+        items[:] = sample
+    ranks = {file: rank for rank, file in enumerate(SLOW_FILES)}
+    items.sort(key=lambda item: ranks.get(_file_of(item), len(ranks)))
+
+
+def _sample(items):
+    """The first and the last case of each test that is not slow."""
+    first, last = {}, {}
+    for item in items:
+        if _file_of(item) not in SLOW_FILES and SLOW_FIXTURES.isdisjoint(item.fixturenames):
+            test = item.nodeid.partition("[")[0]
+            first.setdefault(test, item)
+            last[test] = item
+    chosen = {*first.values(), *last.values()}
+    return [item for item in items if item in chosen]
+
+
+def _file_of(item):
+    return item.nodeid.partition("::")[0]
