@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -75,26 +76,70 @@ def on_a_small_disk(folder):
     return launcher
 
 
-def test_a_full_disk_fails_writes_with_a_reason_and_harms_nothing(tmp_path):
+def fill_up(ballast):
+    with ballast.open("ab", buffering=0) as file, pytest.raises(OSError, match="No space"):
+        while True:
+            file.write(bytes(4096))
+
+
+def test_a_full_disk_fails_new_writes_with_a_reason_but_no_deletion_or_alias(tmp_path):
     disk = tmp_path / "disk"
     disk.mkdir()
     with Server(disk, launcher=on_a_small_disk(disk)) as server:
-        server.train("kept", ROWS)
+        for _ in range(3):
+            server.train("kept", ROWS)
+        dataset = upload(server).json()["id"]
         ballast = Path(f"/proc/{server.process.pid}/root{disk}/ballast")
         with suspended(fitting_process(server)):
             job_id = start_job(server, "squeezed")
             wait_for_status(server, job_id, "running")
-            with ballast.open("wb", buffering=0) as file, pytest.raises(OSError, match="No space"):
-                while True:
-                    file.write(bytes(4096))
+            fill_up(ballast)
             assert_problem(submit(server, "squeezed"), 507, "storage_full", "disk")
             assert_problem(upload(server), 507, "storage_full", "disk")
             assert server.predict("kept", [{"plan": "free"}])["predictions"] == [True]
         wait_until(lambda: "failed: storage_full" in server.log)
+
+        for method, path, body in [
+            *[
+                ("PUT", "/models/kept/aliases/production", {"version": n % 3 + 1})
+                for n in range(30)
+            ],
+            ("DELETE", "/models/kept/aliases/production", None),
+            ("DELETE", "/models/kept/versions/1", None),
+            ("DELETE", f"/datasets/{dataset}", None),
+            ("DELETE", "/models/kept", None),
+        ]:
+            fill_up(ballast)
+            answer = server.http.request(method, path, json=body)
+            assert answer.is_success, answer.text
         ballast.unlink()
 
         assert_failed(server.finished(job_id), "storage_full", "disk")
         assert server.train("squeezed", ROWS)["version"] == 1
+
+
+OPEN_ON_A_FULL_DISK = """
+import contextlib, pathlib, sys
+from cattree_service.settings import Settings
+from cattree_service.store import Store
+
+disk = pathlib.Path(sys.argv[1])
+store = Store(Settings(data_dir=disk, database_url=None, storage_url=None))
+store.prepare()
+(disk / "model").touch()
+store.import_version("old", disk / "model", {})
+store.database.engine.dispose()
+with contextlib.suppress(OSError):
+    (disk / "ballast").write_bytes(bytes(2**24))
+store.prepare()
+store.models.delete("old")
+"""
+
+
+def test_a_database_opens_on_a_disk_that_filled_while_it_was_closed(tmp_path):
+    command = [*on_a_small_disk(tmp_path), sys.executable, "-c", OPEN_ON_A_FULL_DISK, tmp_path]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
 
 
 def test_old_jobs_and_orphaned_files_are_cleared_away_and_nothing_else(tmp_path):

@@ -3,6 +3,7 @@
 import signal
 
 import psutil
+import psycopg
 import pytest
 
 from tests.service.helpers import (
@@ -75,6 +76,33 @@ def test_a_job_outlasts_a_stopped_database_and_so_does_a_starting_server(
         assert latecomer.predict("patient", [{}])["version"] == 1
     finally:
         latecomer.stop()
+
+
+def test_a_job_outlasts_a_read_only_database_and_the_pools_reconnect(remote):
+    """A session that began read-only stays so, as one to the old primary does after a failover."""
+    url = remote.env["CATTREE_DATABASE_URL"]
+    end_other_sessions = (
+        "SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity "
+        "WHERE datname = current_database() AND pid <> pg_backend_pid()"
+    )
+    with psycopg.connect(url, autocommit=True) as admin:
+        setting = f"ALTER DATABASE {admin.info.dbname} SET default_transaction_read_only = "
+        with suspended(fitting_process(remote)):
+            job_id = start_job(remote, "failed-over")
+            wait_for_status(remote, job_id, "running")
+            admin.execute(f"{setting} on")
+            admin.execute(end_other_sessions)
+        try:
+            moved = remote.http.put("/models/loaded/aliases/moved", json={"version": 1})
+            assert_problem(moved, 503, "database_unavailable", "read-only")
+            assert_problem(submit(remote, "refused"), 503, "database_unavailable", "read-only")
+            assert_still_serving(remote)
+            assert remote.http.get(f"/jobs/{job_id}?wait=2").json()["status"] == "running"
+        finally:
+            admin.execute(f"{setting} off")
+    assert remote.finished(job_id)["version"] == 1
+    wait_until(lambda: submit(remote, "failed-over").status_code == 202)
+    wait_until(lambda: remote.http.get("/models/failed-over").json()["latest"] == 2)
 
 
 def test_frozen_storage_fails_writes_and_only_the_models_that_are_not_loaded(remote, s3):

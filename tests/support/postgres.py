@@ -16,7 +16,7 @@ DEBIAN_FOLDERS = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
 
 
 class Postgres:
-    def __init__(self, folder):
+    def __init__(self, folder, primary=None):
         self.programs = Path(find_program("pg_ctl", *DEBIAN_FOLDERS)).parent
         self.folder = folder
         (self.port,) = free_ports(1)
@@ -24,7 +24,13 @@ class Postgres:
         self.user = "nobody" if os.geteuid() == 0 else None
         if self.user:
             shutil.chown(folder, self.user)
-        self._run("initdb", "--username=cattree", "--auth=trust", "--encoding=UTF8", "--no-sync")
+        if primary:
+            source = f"--dbname={primary._url('postgres')}"
+            self._run("pg_basebackup", source, "--write-recovery-conf", "-c", "fast", "--no-sync")
+        else:
+            self._run(
+                "initdb", "--username=cattree", "--auth=trust", "--encoding=UTF8", "--no-sync"
+            )
 
     def start(self):
         options = f"-p {self.port} -h 127.0.0.1 -k '' -F -N 300"
@@ -32,6 +38,9 @@ class Postgres:
 
     def stop(self):
         self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
+
+    def promote(self):
+        self._run("pg_ctl", "promote", "--wait")
 
     def create_database(self):
         name = f"test_{uuid.uuid4().hex}"
@@ -54,10 +63,11 @@ class Postgres:
 
 
 @contextmanager
-def running_postgres():
+def running_postgres(primary=None):
+    """With `primary`, a standby of that server."""
     # Not under pytest's folder, which only its owner may enter.
     with tempfile.TemporaryDirectory(prefix="cattree-postgres-") as folder:
-        postgres = Postgres(Path(folder))
+        postgres = Postgres(Path(folder), primary)
         postgres.start()
         try:
             yield postgres

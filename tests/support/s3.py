@@ -1,6 +1,6 @@
 """S3-compatible storage on loopback, served by SeaweedFS."""
 
-import os
+import json
 import signal
 import tempfile
 import uuid
@@ -16,6 +16,13 @@ from tests.support.server import wait_until
 
 BUCKET = "s3://cattree"
 KEYS = {"AWS_ACCESS_KEY_ID": "test-key", "AWS_SECRET_ACCESS_KEY": "test-secret"}
+# Access keys, all with the secret above, and what SeaweedFS lets each of them do.
+RIGHTS = {
+    KEYS["AWS_ACCESS_KEY_ID"]: ["Admin"],
+    "user": ["Read", "Write", "List"],
+    "reader": ["Read", "List"],
+    "no-listing": ["Read", "Write"],
+}
 PORT_OPTIONS = [
     f"{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")
 ]
@@ -67,16 +74,22 @@ class S3:
         return False
 
 
+def _identity(key):
+    credentials = [{"accessKey": key, "secretKey": KEYS["AWS_SECRET_ACCESS_KEY"]}]
+    return {"name": key, "credentials": credentials, "actions": RIGHTS[key]}
+
+
 @contextmanager
 def running_s3():
     weed = find_program("weed")
     ports = dict(zip(PORT_OPTIONS, free_ports(len(PORT_OPTIONS)), strict=True))
     with tempfile.TemporaryDirectory(prefix="cattree-s3-") as folder:
+        Path(folder, "s3.json").write_text(json.dumps({"identities": list(map(_identity, RIGHTS))}))
         command = [
             *(weed, "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3"),
-            *("-master.telemetry=false", "-s3.port.iceberg=0"),
+            *("-master.telemetry=false", "-s3.port.iceberg=0", "-s3.config=s3.json"),
             *("-master.volumeSizeLimitMB=16", "-volume.max=1000", "-volume.minFreeSpace=0"),
             *(f"-{option}={port}" for option, port in ports.items()),
         ]
-        with running(command, Path(folder, "log"), env=os.environ | KEYS, cwd=folder) as process:
+        with running(command, Path(folder, "log"), cwd=folder) as process:
             yield S3(process, ports)

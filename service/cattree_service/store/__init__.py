@@ -43,10 +43,10 @@ class Store:
 
     def prepare(self) -> None:
         """Create or upgrade the database. Call this before anything else."""
-        migrate(self.database)
-        with self.database.transaction() as connection:
-            self._installation = connection.scalars(sa.select(tables.installation.c.id)).one()
-        self.database.keep_reserve()
+        with self.database.using_reserve():  # Even to read, SQLite must first create its log.
+            migrate(self.database)
+            with self.database.transaction() as connection:
+                self._installation = connection.scalars(sa.select(tables.installation.c.id)).one()
 
     def put(self, kind: FileKind, owner_id: str, source: Path) -> StoredFile:
         """Store a file under a key that is never used again."""

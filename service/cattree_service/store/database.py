@@ -5,7 +5,7 @@ import math
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
@@ -91,8 +91,7 @@ class Database:
         Such writes are few and brief, and one lock leaves no race or deadlock to reason about.
         They include every deletion that a user asks for, so they may use the disk's reserve.
         """
-        room = self._reserve.lent(self._checkpoint) if self._reserve else nullcontext()
-        with room, self.transaction() as connection:
+        with self.using_reserve(), self.transaction() as connection:
             connection.execute(installation.update().values(revision=installation.c.revision))
             yield connection
 
@@ -109,9 +108,9 @@ class Database:
             logger.warning("The database failed: %s", error.orig)
             raise problem from error
 
-    def keep_reserve(self) -> None:
-        if self._reserve:
-            self._reserve.fill()
+    def using_reserve(self) -> AbstractContextManager[None]:
+        """Within the block, SQLite has room to write even if its disk is full."""
+        return self._reserve.lent(self._checkpoint) if self._reserve else nullcontext()
 
     def _checkpoint(self) -> None:
         """Let SQLite write its log from the start again, over space that the log already has."""

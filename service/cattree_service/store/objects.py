@@ -87,7 +87,7 @@ def _list_bucket(objects: ObjectStore, prefix: str) -> Iterator["ObjectMeta"]:
     """obstore drops a whole page for one key that it cannot parse, such as `a//b`.
 
     So this asks for as few foreign keys as it can: none in deeper folders, or else none that sort
-    before the prefix.
+    before the prefix. obstore cannot ask for a part of a folder.
     """
     folder = prefix.rpartition("/")[0]
     with _passing_over_unparsed_keys():
@@ -132,8 +132,9 @@ def _problem_of(text: str, code: str | None, action: Action) -> Problem:
         detail = "The bucket that CATTREE_STORAGE_URL names does not exist. Create it."
     elif _REFUSAL.search(text) and code != "RequestTimeout":
         detail = (
-            f"The file storage refused to {action} ({code or 'no reason given'}). Check the "
-            f"server's AWS keys and region, and that they have the right {_RIGHTS[action]}."
+            f"The file storage refused to {action} ({code or 'no reason given'}). Check that "
+            "the bucket exists in the server's AWS region, and that its AWS keys are correct and "
+            f"have the right {_RIGHTS[action]}."
         )
     else:
         return Problem(
