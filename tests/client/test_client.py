@@ -58,7 +58,9 @@ def faulty_gateway(server, faults):
 def test_importing_the_client_or_the_command_loads_no_kernels_and_no_server():
     program = "import sys, cattree_service.client, cattree_service.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert not {"numba", "fastapi", "uvicorn", "sqlalchemy", "duckdb", "pandas"} & set(loaded)
+    assert not {"numba", "fastapi", "uvicorn", "sqlalchemy", "pyarrow", "openpyxl", "pandas"} & set(
+        loaded
+    )
 
 
 def test_the_types_of_answers_have_the_fields_that_the_service_documents(server):

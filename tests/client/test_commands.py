@@ -3,6 +3,7 @@ import io
 import json
 from importlib import metadata
 
+import pandas as pd
 import pytest
 
 from tests.support.churn import churn_rows
@@ -62,6 +63,24 @@ def test_train_prints_metrics_types_and_warnings_and_the_lists_show_it(guarded, 
     assert ["typed", "1", "1"] in [line.split() for line in output_of(run("models")).splitlines()]
     assert version["job"] in output_of(run("jobs", "--status", "succeeded"))
     assert json.loads(output_of(run("jobs", "--model", "typed", "--json")))["id"] == version["job"]
+
+
+def test_a_workbook_is_read_by_sheet(guarded, run, table, tmp_path):
+    with pd.ExcelWriter(book := tmp_path / "churn.xlsx") as writer:
+        for name, rows in {"Notes": [{"by": "sales"}], "All": ROWS, "Some": ROWS[:60]}.items():
+            pd.DataFrame(rows).to_excel(writer, sheet_name=name, startrow=2)
+    flags = ["--target", "y", "--model", "sheets", "--ignore", "id", "--json"]
+    trained = run("train", book, *flags, "--sheet", "All", "--validation-sheet", "Some")
+    assert json.loads(output_of(trained))["metrics"]["validation"]["rows"] == 60
+    expected = output_of(run("predict", table, "--model", "sheets"))
+    assert output_of(run("predict", book, "--model", "sheets", "--sheet", "All")) == expected
+    assert '"Notes", "All", "Some"' in error_of(run("train", book, *flags, "--sheet", "Al"))
+
+
+def test_keep_takes_a_dotted_name(run, tmp_path):
+    (file := tmp_path / "rows.json").write_text(json.dumps([ROWS[0] | {"user": {"id": "007"}}]))
+    [written] = read_csv(output_of(run("predict", file, "--model", "churn", "--keep", "user.id")))
+    assert written["user.id"] == "007"
 
 
 def test_predict_batches_and_keeps_order_ids_and_numbers(guarded, run, table):

@@ -2,8 +2,6 @@ import csv
 import gzip
 import io
 import json
-import zipfile
-from pathlib import Path
 
 import pytest
 
@@ -57,6 +55,13 @@ def load(tmp_path):
     return load
 
 
+R_TABLE = written(
+    [HEADER, *([n, *row] for n, row in enumerate(ROWS, 1))],
+    delimiter=" ",
+    doublequote=False,
+    escapechar="\\",
+    quoting=csv.QUOTE_ALL,
+)
 SAVED_AGAIN = {
     "clean": written(),
     "semicolons": written(delimiter=";"),
@@ -79,6 +84,14 @@ SAVED_AGAIN = {
     "empty columns": written([["", *row[:2], "", *row[2:], "", ""] for row in (HEADER, *ROWS)]),
     "separator ends rows": written([HEADER, *([*row, ""] for row in ROWS)]),
     "separator ends header": written([[*HEADER, ""], *ROWS]),
+    "R's write.table": R_TABLE,
+    "R's write.table with tabs": R_TABLE.replace('" "', '"\t"'),
+    "R's write.table with commas": R_TABLE.replace('" "', '","'),
+    "row names, unquoted": written(
+        [HEADER, *([f"car {n}", *row] for n, row in enumerate(ROWS))], delimiter="\t"
+    ),
+    "carets": written(delimiter="^"),
+    "Hive's separator": written(delimiter="\x01"),
     "pandas index": written([["", *HEADER], *([n, *row] for n, row in enumerate(ROWS))]),
 }
 
@@ -100,6 +113,11 @@ def test_a_file_saved_another_way_gives_the_clean_result(load, content):
         ('a\tb\n"Hi" there\t5" nail\nx\t4\n', ["a", "b"], 2),
         ("a\nx\nz\n", ["a"], 2),
         ("a\nx;1\nz;2\n", ["a"], 2),
+        ("full name\nAnn Lee\nBo Chan\n", ["full name"], 2),
+        ("size  kind\n  1.5 x\n 12   z\n", ["size", "kind"], 2),
+        ('a,b\n1,"12 Main St\nLeeds, UK"\n2,"3 High St\nYork, UK"\n', ["a", "b"], 2),
+        ('a,b\n"Dear Ann, hi\nall well, I hope\nBye",x\n', ["a", "b"], 1),
+        ('a\tb\n"one\ntwo\nthree"\tx\n', ["a", "b"], 1),
         ("0,1\n5,6\n", ["0", "1"], 1),
         ("a,b\na,b\nb,a\n", ["a", "b"], 2),
         ("Sales\nshop,2023,2024\nx,1,2\nz,3,4\n", ["shop", "2023", "2024"], 2),
@@ -113,6 +131,43 @@ def test_a_file_saved_another_way_gives_the_clean_result(load, content):
 def test_small_and_odd_layouts(load, content, names, rows):
     table = load(content)
     assert (list(table.names), table.n_rows) == (names, rows)
+
+
+@pytest.mark.parametrize("rows_before", [1, 700])
+@pytest.mark.parametrize(
+    ("delimiter", "odd"),
+    [
+        ("\t", ['"Big pipe', *["bolt"] * 40, 'screen 15"']),
+        (",", ['"Big pipe', *["bolt"] * 40, 'screen 15"']),
+        ("\t", ['"Big pipe', 'screen 15"']),
+        ("\t", ['"Big pipe', "bolt"]),
+        ("\t", ['"Hi" there']),
+    ],
+)
+def test_a_stray_quote_is_text_wherever_it_comes(tmp_path, delimiter, odd, rows_before):
+    rows = [{"x": x, "y": "u"} for x in ["nut"] * rows_before + odd + ["nut"]]
+    lines = [delimiter.join(cells) for cells in ["xy", *(row.values() for row in rows)]]
+    (path := tmp_path / "parts.csv").write_text("\n".join(lines))
+    assert list(tables.read_rows(path)) == rows
+
+
+def test_a_late_backslash_escapes_its_quote(tmp_path):
+    (path := tmp_path / "parts.csv").write_text("x,y\n" + "nut,u\n" * 700 + '"a \\"b\\" c",v\n')
+    assert list(tables.read_rows(path))[-1] == {"x": 'a "b" c', "y": "v"}
+
+
+def test_another_separator_is_named(load):
+    assert 'If "¦" separates' in refusal(read, load("x¦y\na¦1\nb¦2\n")).detail
+
+
+@pytest.mark.parametrize("content_type", ["text/csv", JSON_LINES])
+def test_a_bad_byte_is_located(load, content_type):
+    line = b"x,y\r\n" if content_type == "text/csv" else b'{"x": 1}\n'
+    content = line * 30_000 + b"caf\xe9 \x81,1\n"
+    detail = refusal(load, content, f"{content_type}; charset=windows-1252").detail
+    assert 'line 30001 has the byte 0x81 after "café "' in detail
+    assert detail.count("windows-1252") == 1
+    assert 'line 30001 has the byte 0xE9 after "caf"' in refusal(load, content, content_type).detail
 
 
 @pytest.mark.parametrize("charset", ["cp1252", "UTF-16", "utf-16le", "gb18030"])
@@ -204,23 +259,4 @@ def test_rows_come_in_order_with_their_text(tmp_path):
     assert list(tables.read_rows(path)) == RECORDS
     (path := tmp_path / "rows.ndjson").write_text('{"id": "007", "n": NaN}\n{"id": [1]}\n')
     assert list(tables.read_rows(path)) == [{"id": "007", "n": None}, {"id": [1]}]
-    assert ".csv" in refusal(tables.media_type_of, "book.xlsx").detail
-
-
-def test_a_dataset_of_format_1_opens():
-    table = tables.load(Path(__file__).with_name("fixtures") / "dataset-format-1.zip", Limits())
-    rows = [{"c": ("007", None, True)[n % 3], "n": n / 2, "y": n % 2} for n in range(501)]
-    rows[-1]["late"] = "x"
-    assert outcome(read(table)) == outcome(read(rows))
-
-
-def test_a_damaged_or_later_dataset_is_refused(load, tmp_path):
-    load(written())
-    stored = tmp_path / "stored"
-    stored.write_bytes(stored.read_bytes().replace(b"00731", b"00732"))
-    assert "damaged" in refusal(read, tables.load(stored, Limits())).detail
-    stored.write_bytes(stored.read_bytes()[:-30])
-    assert "damaged" in refusal(tables.load, stored, Limits()).detail
-    with zipfile.ZipFile(stored, "w") as archive:
-        archive.writestr("manifest.json", '{"format": 999}')
-    assert "format 999" in refusal(tables.load, stored, Limits()).detail
+    assert ".csv" in refusal(tables.media_type_of, "book.xls").detail

@@ -66,7 +66,7 @@ import sys, cattree
 from tests.engine.helpers import ALGORITHMS, fit, make_table
 for name, params in ALGORITHMS.items():
     fit(make_table(0, 500, 2, (3, 8, 70)), params).save(f"{sys.argv[1]}/{name}")
-assert not {"cattree_service", "fastapi", "sqlalchemy", "dbos", "duckdb"} & sys.modules.keys()
+assert not {"cattree_service", "fastapi", "sqlalchemy", "dbos", "pyarrow"} & sys.modules.keys()
 """
     root = __file__.removesuffix("tests/engine/test_model_files.py")
     subprocess.run([sys.executable, "-c", script, tmp_path], check=True, cwd=root)

@@ -1,26 +1,33 @@
 """Tables and their values, for reading and writing files. Nothing here imports numba."""
 
-from cattree.data.cells import Cells, Distinct, Numbers, factorize, to_cells
+from cattree.data.cells import Distinct, Durations, Moments, Numbers, RawColumn, factorize, to_cells
 from cattree.data.inference import Inference
 from cattree.data.names import name_of, refuse_repeats
-from cattree.data.sources.arrow import pandas_index_columns
+from cattree.data.sources.arrow import interval_seconds
+from cattree.data.sources.columns import by_row
+from cattree.data.sources.nested import MAX_DEPTH, Flattened
 from cattree.data.sources.table import Table, as_table, check_size
 from cattree.data.spellings.numerals import MARKS, read_numeral
 from cattree.data.values import UnusableValueError, plain, quote, quote_all, widen
 
 __all__ = [
     "MARKS",
-    "Cells",
+    "MAX_DEPTH",
     "Distinct",
+    "Durations",
+    "Flattened",
     "Inference",
+    "Moments",
     "Numbers",
+    "RawColumn",
     "Table",
     "UnusableValueError",
     "as_table",
+    "by_row",
     "check_size",
     "factorize",
+    "interval_seconds",
     "name_of",
-    "pandas_index_columns",
     "plain",
     "quote",
     "quote_all",

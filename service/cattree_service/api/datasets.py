@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request
+from pydantic import Field
 from typing_extensions import TypedDict
 
 from cattree_service.bodies.fields import Id
@@ -24,6 +25,12 @@ _FILE: dict[str, dict[str, Any]] = {
 }
 _FILE["text/csv"]["example"] = "plan,age,left\nfree,23,true\npro,41,false\n"
 _FILE["application/json"] = {"schema": {"type": "array", "items": {"type": "object"}}}
+
+
+class UploadOptions(Parameters):
+    sheet: str | None = Field(
+        None, description="A workbook's sheet, by name. By default the first that shows any cell."
+    )
 
 
 class DatasetColumn(TypedDict):
@@ -59,7 +66,7 @@ class DatasetPage(TypedDict):
     openapi_extra={"requestBody": {"required": True, "content": _FILE}},
 )
 async def upload_dataset(
-    _: Annotated[Parameters, Query()], request: Request, services: ServicesDep
+    options: Annotated[UploadOptions, Query()], request: Request, services: ServicesDep
 ) -> JsonAnswer:
     """The body is the file. `Content-Type` gives its format and `charset`; it may be gzipped."""
     content_type = request.headers.get("content-type", "")
@@ -75,7 +82,11 @@ async def upload_dataset(
         with services.bodies.open(request.scope, request.receive, "max_dataset_bytes") as body:
             await body.save(source)
             summary = await services.readers.run(
-                "convert", source=source, destination=table, content_type=content_type
+                "convert",
+                source=source,
+                destination=table,
+                content_type=content_type,
+                sheet=options.sheet,
             )
         file = await services.transfer(store.put, "datasets", dataset_id, table)
     dataset = await services.query(

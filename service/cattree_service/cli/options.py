@@ -24,9 +24,15 @@ Version = Annotated[
     typer.Option(help="A number, an alias or latest. By default production, or else latest."),
 ]
 TableFile = Annotated[
-    Path, typer.Argument(metavar="FILE", help="CSV, TSV, JSON Lines, JSON or Parquet; may be .gz.")
+    Path,
+    typer.Argument(
+        metavar="FILE", help="CSV, TSV, JSON Lines, JSON, Parquet or .xlsx; may be .gz."
+    ),
 ]
 Charset = Annotated[str | None, typer.Option(help="The file's encoding, if it is not UTF-8.")]
+Sheet = Annotated[
+    str | None, typer.Option(metavar="NAME", help="A workbook's sheet, if not the first.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
 
 _Client = TypeVar("_Client", bound="Client")

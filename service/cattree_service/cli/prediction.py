@@ -33,6 +33,7 @@ def predict(
         bool, typer.Option("--strict", help="Fail on an unseen category or an absent column.")
     ] = False,
     charset: options.Charset = None,
+    sheet: options.Sheet = None,
     url: options.Url = options.DEFAULT_URL,
     api_key: options.ApiKey = None,
 ) -> None:
@@ -48,7 +49,7 @@ def predict(
         raise SetupError("--output names the input file, which would be lost.")
     is_jsonl = output is not None and output.suffix.lower() in (".jsonl", ".ndjson")
     output_format = output_format or ("jsonl" if is_jsonl else "csv")
-    rows = read_rows(file, content_type=content_type_of(file, charset))
+    rows = read_rows(file, content_type=content_type_of(file, charset), sheet=sheet)
 
     with options.connect(BatchClient, url, api_key) as client, writing.opened(output) as stream:
         run = BatchRun(client, model, version, counter_mode, threshold=threshold, strict=strict)

@@ -54,6 +54,11 @@ def train(
         Path | None, typer.Option(metavar="FILE", help="Rows for pruning and early stopping.")
     ] = None,
     charset: options.Charset = None,
+    sheet: options.Sheet = None,
+    validation_sheet: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The sheet of validation rows, in --validation or FILE."),
+    ] = None,
     as_json: options.AsJson = False,
     url: options.Url = options.DEFAULT_URL,
     api_key: options.ApiKey = None,
@@ -75,7 +80,9 @@ def train(
         decimal=decimal,
         params=_parse_params(params),
     )
-    files = {"dataset": file} | ({"validation_dataset": validation} if validation else {})
+    files = {"dataset": (file, sheet)}
+    if validation or validation_sheet:
+        files["validation_dataset"] = (validation or file, validation_sheet)
     with options.connect(Client, url, api_key) as client:
         job = _run_job(client, model, files, charset, fields)
     if as_json:
@@ -108,7 +115,11 @@ def _checked(**fields: Any) -> dict[str, Any]:
 
 
 def _run_job(
-    client: "Client", model: str, files: dict[str, Path], charset: str | None, fields: Any
+    client: "Client",
+    model: str,
+    files: dict[str, tuple[Path, str | None]],
+    charset: str | None,
+    fields: Any,
 ) -> "Job":
     from cattree_service.cli.display import print_note, progress_bar
     from cattree_service.client import ServiceError
@@ -119,8 +130,8 @@ def _run_job(
 
     with ExitStack() as uploads, progress_bar() as bar:
         step = bar.add_task("Uploading", total=None)
-        for field, path in files.items():
-            fields[field] = client.upload(path, charset=charset)["id"]
+        for field, (path, sheet) in files.items():
+            fields[field] = client.upload(path, charset=charset, sheet=sheet)["id"]
             uploads.callback(discard, fields[field])
 
         def show(job: "Job") -> None:

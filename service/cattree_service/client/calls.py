@@ -57,8 +57,13 @@ class Client:
     def close(self) -> None:
         self._transport.close()
 
-    def upload(self, path: str | PathLike[str], *, charset: str | None = None) -> Dataset:
-        """Stream a file to the service as a dataset. Its name tells its format."""
+    def upload(
+        self, path: str | PathLike[str], *, charset: str | None = None, sheet: str | None = None
+    ) -> Dataset:
+        """Stream a file to the service as a dataset. Its name tells its format.
+
+        `sheet` names a workbook's sheet.
+        """
         path = Path(path)
         with path.open("rb") as file:
             headers = {"Content-Type": content_type_of(path, charset)}
@@ -67,7 +72,13 @@ class Client:
             # The answer comes only once the server has read the whole file.
             timeout = max(self._timeout, _CONVERSION_SECONDS)
             answer = self._transport.send(
-                "POST", "/datasets", file, repeatable=False, headers=headers, timeout=timeout
+                "POST",
+                "/datasets",
+                file,
+                repeatable=False,
+                headers=headers,
+                params=_given(sheet=sheet),
+                timeout=timeout,
             )
         return cast(Dataset, answer)
 

@@ -4,24 +4,18 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from cattree.internal.tables import Table, as_table, to_cells
-from cattree_service.tables.sources import json_value
+from cattree.internal.tables import as_table, by_row
+from cattree_service.tables.json_values import json_value
 
 
 def to_rows(data: Any) -> Sequence[Any]:
     if isinstance(data, list | tuple):
         return data
     table = as_table(data)
-    columns = [_values(table, name) for name in table.names]
+    columns = [by_row(table.column(name)) for name in table.names]
     return [dict(zip(table.names, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
 def to_json(body: dict[str, Any]) -> bytes:
     # Not orjson, which writes an infinity as null and so would turn an error into a missing value.
     return json.dumps(body, default=json_value, separators=(",", ":")).encode()
-
-
-def _values(table: Table, name: str) -> list[Any]:
-    column = to_cells(table.column(name)).distinct()
-    values = [*map(json_value, column.values), None]  # A missing value's index is -1.
-    return [values[position] for position in column.index.tolist()]

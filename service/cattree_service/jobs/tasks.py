@@ -45,7 +45,9 @@ class Tasks:
     def check(self, request: str) -> dict[str, Any]:
         return asdict(check_request(Path(request), self._settings))
 
-    def convert(self, source: str, destination: str, content_type: str) -> dict[str, Any]:
+    def convert(
+        self, source: str, destination: str, content_type: str, sheet: str | None
+    ) -> dict[str, Any]:
         from cattree_service import tables
 
         summary = tables.convert(
@@ -54,6 +56,8 @@ class Tasks:
             content_type=content_type,
             max_columns=self._settings.max_columns,
             max_cells=self._settings.max_training_cells,
+            max_bytes=self._settings.max_dataset_bytes,
+            sheet=sheet,
         )
         return {"rows": summary.rows, "columns": summary.columns}
 

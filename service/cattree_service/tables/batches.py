@@ -1,16 +1,23 @@
 """What every file reader yields: a run of rows, by column, small enough to hold in memory."""
 
-from typing import Any
+from typing import NamedTuple
 
 from cattree.errors import Fault, InputError
-
-Batch = dict[str, list[Any]]
+from cattree.internal.tables import RawColumn
 
 LONGEST_ROW = 16 * 2**20
 """In characters. Without a bound, a file with no line break would be held whole."""
 
+BATCH_BYTES = 16 * 2**20
+"""Of the file, where a cell may hold a list or an object and so a count of cells says little."""
+
 _BATCH_CELLS = 500_000
 _LEAST_BATCH_ROWS = 500
+
+
+class Batch(NamedTuple):
+    columns: dict[str, RawColumn]
+    n_rows: int
 
 
 def batch_rows(n_columns: int) -> int:

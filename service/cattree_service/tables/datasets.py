@@ -1,12 +1,13 @@
 """An uploaded file -> a stored dataset -> a table."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from cattree.errors import InputError
 from cattree.internal import Limits
-from cattree.internal.tables import Inference, Table, check_size, to_cells
+from cattree.internal.tables import Flattened, Inference, Table, check_size, to_cells
 from cattree_service.tables.batches import Batch
 from cattree_service.tables.sources import Source
 from cattree_service.tables.stored import StoredTable, write_dataset
@@ -26,27 +27,33 @@ def convert(
     content_type: str,
     max_columns: int,
     max_cells: int = Limits.max_training_cells,
+    max_bytes: int | None = None,
+    sheet: str | None = None,
 ) -> TableSummary:
     """Store a file as a dataset, in bounded memory. A fault leaves nothing at `destination`."""
-    file = Source.of(source, content_type)
+    file = Source.of(source, content_type, sheet)
     limits = Limits(max_columns=max_columns, max_training_cells=max_cells)
     try:
-        write_dataset(destination, _within(limits, file.batches(max_columns)), is_text=file.is_text)
+        batches = _within(limits, file.batches(limits, max_bytes))
+        write_dataset(destination, batches, is_text=file.is_text)
     except BaseException:
         destination.unlink(missing_ok=True)
         raise
-    table = StoredTable(destination)
+    table: Table = StoredTable(destination)
+    with suppress(InputError):  # Training may yet ignore an object that cannot be flattened.
+        table = Flattened(table, lambda *_: True, limits)
     columns = [{"name": name, "type": _inferred_type(table, name)} for name in table.names]
     return TableSummary(table.n_rows, columns)
 
 
 def _within(limits: Limits, batches: Iterator[Batch]) -> Iterator[Batch]:
-    rows = 0
+    rows = columns = 0
     for batch in batches:
-        rows += max(map(len, batch.values()), default=0)
-        check_size(rows, len(batch), limits)
+        rows += batch.n_rows
+        columns = len(batch.columns)
+        check_size(rows, columns, limits)
         yield batch
-    if rows == 0:
+    if rows == 0 or columns == 0:
         raise InputError("no_rows", "The file has no rows of data.")
 
 

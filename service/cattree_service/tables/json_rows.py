@@ -7,33 +7,42 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from cattree.internal.tables import name_of
-from cattree_service.tables.batches import LONGEST_ROW, Batch, batch_rows, check_columns, unreadable
-from cattree_service.tables.text import lines_of, open_text
+from cattree_service.tables.batches import (
+    BATCH_BYTES,
+    LONGEST_ROW,
+    Batch,
+    batch_rows,
+    check_columns,
+    unreadable,
+)
+from cattree_service.tables.text import open_text, read_lines
 
 Record = dict[str, Any]
+SizedRecord = tuple[Record, int]
+"""With the number of characters that it took in the file."""
 
+_DECODER = json.JSONDecoder(parse_constant=lambda name: None if name == "NaN" else float(name))
 _READ_AHEAD = 2**20
 _SPACE = re.compile(r"\s*")
 _LINES_HINT = "For one object a line, use the type application/x-ndjson."
 _ARRAY_HINT = "For an array of rows, use the type application/json."
 
 
-def json_lines(path: Path, charset: str) -> Iterator[Record]:
-    with open_text(path, charset) as file:
-        for number, line in enumerate(lines_of(file), start=1):
-            if line.isspace():
-                continue
-            try:
-                record = json.loads(line)
-            except (ValueError, RecursionError) as error:
-                hint = _ARRAY_HINT if line.lstrip().startswith("[") else ""
-                raise unreadable(f"Line {number} {_fault(error)}. {hint}".rstrip()) from None
-            if not isinstance(record, dict):
-                raise unreadable(f"Line {number} is not a JSON object. {_ARRAY_HINT}")
-            yield record
+def json_lines(path: Path, charset: str) -> Iterator[SizedRecord]:
+    for number, line in enumerate(read_lines(path, charset), start=1):
+        if line.isspace():
+            continue
+        try:
+            record = _DECODER.decode(line)
+        except (ValueError, RecursionError) as error:
+            hint = _ARRAY_HINT if line.lstrip().startswith("[") else ""
+            raise unreadable(f"Line {number} {_fault(error)}. {hint}".rstrip()) from None
+        if not isinstance(record, dict):
+            raise unreadable(f"Line {number} is not a JSON object. {_ARRAY_HINT}")
+        yield record, len(line)
 
 
-def json_array(path: Path, charset: str) -> Iterator[Record]:
+def json_array(path: Path, charset: str) -> Iterator[SizedRecord]:
     with open_text(path, charset) as file:
         stream = _Stream(file)
         if not stream.skip("["):
@@ -43,12 +52,12 @@ def json_array(path: Path, charset: str) -> Iterator[Record]:
             if row and not stream.skip(","):
                 raise unreadable(f"The JSON array breaks off after row {row - 1}.")
             try:
-                record = stream.value()
+                record, size = stream.value()
             except (ValueError, RecursionError) as error:
                 raise unreadable(f"Row {row} {_fault(error)}.") from None
             if not isinstance(record, dict):
                 raise unreadable(f"Row {row} is not a JSON object of column names and values.")
-            yield record
+            yield record, size
             row += 1
         if stream.peek():
             raise unreadable("The file goes on after the end of its JSON array.")
@@ -69,7 +78,6 @@ class _Stream:
         self._file = file
         self._text = ""
         self._at = 0
-        self._decode = json.JSONDecoder().raw_decode
 
     def _read_more(self) -> bool:
         more = self._file.read(_READ_AHEAD)
@@ -89,34 +97,40 @@ class _Stream:
         self._at += found
         return found
 
-    def value(self) -> Any:
+    def value(self) -> tuple[Any, int]:
+        """The next value, and its length in characters."""
         self.peek()
         while True:
             try:
-                value, self._at = self._decode(self._text, self._at)
+                value, end = _DECODER.raw_decode(self._text, self._at)
             except json.JSONDecodeError:
                 if len(self._text) - self._at > LONGEST_ROW or not self._read_more():
                     raise
             else:
-                return value
+                size, self._at = end - self._at, end
+                return value, size
 
 
-def in_batches(records: Iterator[Record], max_columns: int) -> Iterator[Batch]:
+def in_batches(records: Iterator[SizedRecord], max_columns: int) -> Iterator[Batch]:
     """Each batch has every column that has been seen so far."""
     keys: dict[str, None] = {}
     pending: list[Record] = []
-    full = batch_rows(0)
+    full, pending_size = batch_rows(0), 0
 
     def batch() -> Batch:
-        return {name_of(key): [record.get(key) for record in pending] for key in keys}
+        return Batch(
+            {name_of(k): [record.get(k) for record in pending] for k in keys}, len(pending)
+        )
 
-    for record in records:
+    for record, size in records:
         pending.append(record)
+        pending_size += size
         if not record.keys() <= keys.keys():
             keys.update(dict.fromkeys(record))
             check_columns(len(keys), max_columns)
             full = batch_rows(len(keys))
-        if len(pending) >= full and keys:
+        if len(pending) >= full or pending_size > BATCH_BYTES:
             yield batch()
             pending.clear()
+            pending_size = 0
     yield batch()

@@ -1,72 +1,87 @@
 """Parquet files."""
 
-import glob
-import json
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
-import duckdb
+import numpy as np
+import pyarrow
+import pyarrow.parquet
 
-from cattree.internal.tables import pandas_index_columns, refuse_repeats
-from cattree_service.tables import duck
-from cattree_service.tables.batches import Batch, batch_rows, check_columns, unreadable
+from cattree.errors import InputError
+from cattree.internal import Limits
+from cattree.internal.tables import RawColumn, as_table, check_size, interval_seconds
+from cattree_service.tables.batches import BATCH_BYTES, LONGEST_ROW, Batch, batch_rows, unreadable
 
-# How a value is selected, where DuckDB's own conversion to Python would change it or fail.
-_SELECTIONS = {
-    "FLOAT": "{}::VARCHAR::DOUBLE",  # A float32 that prints as 0.1 means 0.1.
-    "TIMESTAMP WITH TIME ZONE": "{}::TIMESTAMP",
-    "TIMESTAMPTZ_NS": "{}::TIMESTAMP_NS",
-    "TIME WITH TIME ZONE": "{}::TIME",
-}
+_READ_BYTES = 2**20
+_BYTES_A_VALUE = 8
 
 
-def read_parquet(path: Path, max_columns: int) -> Iterator[Batch]:
-    pattern = glob.escape(str(path.resolve()))
-    with duck.connect() as (connection, _):
+def read_parquet(path: Path, limits: Limits) -> Iterator[Batch]:
+    with path.open("rb") as source:
         try:
-            names = _column_names(connection, pattern)
-            check_columns(len(names), max_columns)
-            refuse_repeats(names)
-            index = _pandas_index(connection, pattern)
-            file = "FROM read_parquet(?, hive_partitioning = false)"
-            kinds = [row[1] for row in connection.execute(f"DESCRIBE {file}", [pattern]).fetchall()]
-            selected = {
-                name: _SELECTIONS.get(kind, "{}").format(f"#{position}")
-                for position, (name, kind) in enumerate(zip(names, kinds, strict=True), 1)
-                if name not in index
-            }
-            result = connection.execute(f"SELECT {', '.join(selected.values())} {file}", [pattern])
-            while rows := result.fetchmany(batch_rows(len(names))):
-                yield dict(zip(selected, map(list, zip(*rows, strict=True)), strict=True))
-        except duckdb.OutOfMemoryException:
-            raise unreadable(
-                "A row group of the Parquet file is too large to read. Write smaller row groups."
-            ) from None
-        except (duckdb.Error, UnicodeError) as error:
-            reason = str(error).splitlines()[0].replace(str(path.resolve()), "the file")
+            file = _open(source)
+            _check_size(file, limits)
+            intervals = {leaf.path for leaf in file.schema if leaf.converted_type == "INTERVAL"}
+            for records in file.iter_batches(_rows_a_batch(file.metadata), use_threads=False):
+                table = as_table(records)
+                columns = {
+                    name: _durations(records[name]) if name in intervals else table.column(name)
+                    for name in table.names
+                }
+                yield Batch(columns, table.n_rows)
+        except MemoryError:
+            raise
+        except (pyarrow.ArrowException, OSError, UnicodeError) as error:
+            reason = str(error).strip().partition("\n")[0]
             raise unreadable(f"The file cannot be read as Parquet: {reason}") from None
 
 
-def _column_names(connection: duckdb.DuckDBPyConnection, pattern: str) -> list[str]:
-    """The names as written. DuckDB would rename those that differ only in letter case."""
-    query = "SELECT name, coalesce(num_children, 0) FROM parquet_schema(?)"
-    names, nested = [], 0
-    for name, children in connection.execute(query, [pattern]).fetchall()[1:]:
-        if nested:
-            nested -= 1
-        else:
-            names.append(name)
-        nested += children
-    return names
+def _open(source: Any) -> Any:
+    schema = pyarrow.parquet.read_schema(source)
+    return pyarrow.parquet.ParquetFile(
+        source,
+        # A text that many rows share is then held once.
+        read_dictionary=[field.name for field in schema if field.type in ("utf8", "large_utf8")],
+        buffer_size=_READ_BYTES,
+        pre_buffer=False,
+        coerce_int96_timestamp_unit="us",  # Nanoseconds end in the year 2262.
+    )
 
 
-def _pandas_index(connection: duckdb.DuckDBPyConnection, pattern: str) -> set[str]:
-    query = "SELECT value FROM parquet_kv_metadata(?) WHERE key = 'pandas'::BLOB"
-    metadata: Any = None
-    for (value,) in connection.execute(query, [pattern]).fetchall():
-        with suppress(ValueError, RecursionError):
-            metadata = json.loads(value)
-    return pandas_index_columns(SimpleNamespace(pandas_metadata=metadata))
+def _row_groups(metadata: Any) -> Iterator[tuple[int, int, int]]:
+    """Each one's rows, its values with those in lists, and its bytes when decompressed."""
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        values = sum(group.column(leaf).num_values for leaf in range(group.num_columns))
+        yield group.num_rows, values, group.total_byte_size
+
+
+def _check_size(file: Any, limits: Limits) -> None:
+    """From the footer alone, since a few bytes can stand for billions of values."""
+    n_columns = len(as_table(file.schema_arrow.empty_table()).names)
+    check_size(file.metadata.num_rows, n_columns, limits)
+    groups = list(_row_groups(file.metadata))
+    index_values = file.metadata.num_rows * (len(file.schema_arrow) - n_columns)
+    if (n_values := sum(group[1] for group in groups) - index_values) > limits.max_training_cells:
+        raise InputError(
+            "limit_exceeded",
+            f"With those in its lists and objects, the file has {n_values:,} values, which is "
+            f"more than max_training_cells, {limits.max_training_cells:,}.",
+        )
+    if any(values > rows * LONGEST_ROW for rows, values, _ in groups):
+        raise InputError("limit_exceeded", f"A row of the file has over {LONGEST_ROW:,} values.")
+
+
+def _rows_a_batch(metadata: Any) -> int:
+    fitting = (
+        rows * BATCH_BYTES // max(size, values * _BYTES_A_VALUE, 1) + 1
+        for rows, values, size in _row_groups(metadata)
+        if rows
+    )
+    return min([batch_rows(metadata.num_columns), *fitting])
+
+
+def _durations(intervals: Any) -> RawColumn:
+    """pyarrow leaves Parquet's INTERVAL as bytes: months, days and milliseconds."""
+    parts = [np.frombuffer(each, "<u4") if each else [np.nan] * 3 for each in intervals.to_pylist()]
+    return interval_seconds(parts, 1e3)

@@ -2,18 +2,21 @@
 
 import gzip
 import shutil
+import sys
 import tempfile
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from email.message import Message
 from pathlib import Path
-from typing import Any
 
+from cattree.errors import InputError
 from cattree.internal import Limits
-from cattree.internal.tables import UnusableValueError, plain, quote
+from cattree.internal.tables import by_row, quote
 from cattree_service.tables.batches import Batch, unreadable
-from cattree_service.tables.json_rows import Record, in_batches, json_array, json_lines
+from cattree_service.tables.delimited import read_delimited
+from cattree_service.tables.json_rows import Record, SizedRecord, in_batches, json_array, json_lines
+from cattree_service.tables.json_values import json_value
 
 MEDIA_TYPES = {
     "text/csv": "csv",
@@ -21,6 +24,7 @@ MEDIA_TYPES = {
     "application/x-ndjson": "jsonl",
     "application/json": "json",
     "application/vnd.apache.parquet": "parquet",
+    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": "xlsx",
     "application/csv": "csv",
     "text/tsv": "tsv",
     "application/jsonl": "jsonl",
@@ -29,6 +33,7 @@ MEDIA_TYPES = {
     "application/ndjson": "jsonl",
     "application/parquet": "parquet",
     "application/x-parquet": "parquet",
+    "application/vnd.ms-excel.sheet.macroenabled.12": "xlsx",
 }
 """Each media type's format. The usual name of a format comes before its other names."""
 
@@ -39,6 +44,7 @@ _OTHER_SUFFIXES = {
     "tab": "tsv",
     "ndjson": "jsonl",
     "pq": "parquet",
+    "xlsm": "xlsx",
 }
 
 
@@ -50,7 +56,7 @@ def media_type_of(file_name: str) -> str:
             return media_type
     raise unreadable(
         f"The name {quote(file_name)} does not tell the file's format. It should end in .csv, "
-        ".tsv, .jsonl, .json or .parquet, with or without .gz."
+        ".tsv, .jsonl, .json, .parquet or .xlsx, with or without .gz."
     )
 
 
@@ -59,9 +65,10 @@ class Source:
     path: Path
     kind: str
     charset: str
+    sheet: str | None
 
     @classmethod
-    def of(cls, path: Path, content_type: str) -> "Source":
+    def of(cls, path: Path, content_type: str, sheet: str | None) -> "Source":
         header = Message()
         header["Content-Type"] = content_type
         if (kind := MEDIA_TYPES.get(header.get_content_type())) is None:
@@ -69,55 +76,51 @@ class Source:
                 f"Files of the type {quote(content_type)} cannot be read. "
                 f"Use one of {', '.join(MEDIA_TYPES)}."
             )
-        return cls(path, kind, header.get_content_charset() or "utf-8")
+        if sheet is not None and kind != "xlsx":
+            raise InputError("invalid_params", "sheet is given, but the file is not a workbook.")
+        return cls(path, kind, header.get_content_charset() or "utf-8", sheet)
 
     @property
     def is_text(self) -> bool:
         return self.kind in ("csv", "tsv")
 
-    def batches(self, max_columns: int) -> Iterator[Batch]:
-        # Imported here so that the API process, which only names media types, never loads DuckDB.
-        from cattree_service.tables.delimited import read_delimited
-        from cattree_service.tables.parquet import read_parquet
+    def batches(self, limits: Limits, max_bytes: int | None = None) -> Iterator[Batch]:
+        """`max_bytes` bounds a workbook's size after decompression."""
+        # pyarrow and openpyxl are slow to import, so only a process that needs one does.
+        if self.kind == "parquet":
+            from cattree_service.tables.parquet import read_parquet
 
+            return read_parquet(self.path, limits)
+        if self.kind == "xlsx":
+            from cattree_service.tables.workbook import read_workbook
+
+            return read_workbook(self.path, self.sheet, limits, max_bytes)
         if self.is_text:
             delimiter = "\t" if self.kind == "tsv" else ","
-            return read_delimited(self.path, self.charset, max_columns, delimiter)
-        if self.kind == "parquet":
-            return read_parquet(self.path, max_columns)
-        return in_batches(self._json_records(), max_columns)
+            return read_delimited(self.path, self.charset, limits.max_columns, delimiter)
+        return in_batches(self._json_records(), limits.max_columns)
 
-    def _json_records(self) -> Iterator[Record]:
+    def _json_records(self) -> Iterator[SizedRecord]:
         return (json_array if self.kind == "json" else json_lines)(self.path, self.charset)
 
     def rows(self) -> Iterator[Record]:
         if self.kind in ("json", "jsonl"):
-            for record in self._json_records():
-                yield {name: json_value(value) for name, value in record.items()}
+            yield from (record for record, _ in self._json_records())
             return
-        for batch in self.batches(Limits.max_columns):
-            columns = [c if self.is_text else map(json_value, c) for c in batch.values()]
-            for values in zip(*columns, strict=True):
-                yield dict(zip(batch, values, strict=True))
+        for batch in self.batches(Limits(max_training_cells=sys.maxsize)):
+            columns = map(by_row, batch.columns.values())
+            spelt = columns if self.is_text else (map(json_value, each) for each in columns)
+            for values in zip(*spelt, strict=True):
+                yield dict(zip(batch.columns, values, strict=True))
 
 
-def json_value(value: Any) -> Any:
-    """A cell as JSON can carry it. What no column can hold is kept, for the engine to refuse."""
-    if isinstance(value, list | tuple):
-        return [json_value(item) for item in value]
-    if isinstance(value, dict):
-        return {str(key): json_value(item) for key, item in value.items()}
-    try:
-        return plain(value)
-    except UnusableValueError:
-        return value if isinstance(value, float) else {"unreadable": quote(value)}
-
-
-def read_rows(path: Path, *, content_type: str | None = None) -> Iterator[Record]:
+def read_rows(
+    path: Path, *, content_type: str | None = None, sheet: str | None = None
+) -> Iterator[Record]:
     """A local file's rows in order, one at a time. A delimited file's cells keep their text."""
     content_type = content_type or media_type_of(path.name)
     if path.suffix.lower() != ".gz":
-        yield from Source.of(path, content_type).rows()
+        yield from Source.of(path, content_type, sheet).rows()
         return
     with tempfile.TemporaryDirectory(prefix="cattree-") as folder:
         unpacked = Path(folder, "rows")
@@ -126,4 +129,4 @@ def read_rows(path: Path, *, content_type: str | None = None) -> Iterator[Record
                 shutil.copyfileobj(packed, file)
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise unreadable(f"The file is not valid gzip: {error}.") from None
-        yield from Source.of(unpacked, content_type).rows()
+        yield from Source.of(unpacked, content_type, sheet).rows()

@@ -3,10 +3,8 @@
 Values are stored as they came, because the options that settle their types arrive with each
 training request. Rows are cut into parts, so that a file can be written in bounded memory.
 
-    manifest.json          {"format": 1, "is_text": ..., "names": [...], "parts": [rows, ...]}
-    <column>/<part>.f8     little-endian float64, NaN for missing; or else both of:
-    <column>/<part>.json   the part's distinct values
-    <column>/<part>.index  each row's position among them, as unsigned integers of equal width
+    manifest.json          the fields of `Manifest`
+    <column>/<part>.*      one of the forms in `parts.py`
 
 A column has no entries for the parts that came before its first appearance.
 """
@@ -14,49 +12,60 @@ A column has no entries for the parts that came before its first appearance.
 import json
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
-import numpy as np
-
-from cattree.internal.tables import Cells, Distinct, Numbers, Table, factorize, to_cells
+from cattree.internal.tables import Distinct, RawColumn, Table, quote
+from cattree_service.formats import Format
+from cattree_service.tables import parts
 from cattree_service.tables.batches import Batch, unreadable
-from cattree_service.tables.sources import json_value
 
-FORMAT = 1
-_UNIQUE_SHARE = 0.98
-_JSON_SCALARS = {str, int, float, bool, type(None)}
+
+class Manifest(TypedDict):
+    format: int
+    is_text: bool
+    names: list[str]
+    parts: list[int]
+    """The number of rows in each."""
+    with_objects: list[str]
+    """The columns that hold an object in some row."""
+    keeps_nested: bool
+
+
+def _from_format_1(manifest: Any) -> Any:
+    """Its parts are valid as they are, but it stored every list and object as an empty one."""
+    return manifest | {"with_objects": [], "keeps_nested": False}
+
+
+FORMAT = Format("The dataset", [_from_format_1])
 
 
 def write_dataset(path: Path, batches: Iterable[Batch], *, is_text: bool) -> None:
     positions: dict[str, int] = {}
-    parts: list[int] = []
+    sizes: list[int] = []
+    with_objects: set[str] = set()
     with zipfile.ZipFile(path, "w") as archive:
         for batch in batches:
-            for name, values in batch.items():
-                stem = f"{positions.setdefault(name, len(positions))}/{len(parts)}"
-                for suffix, content in _encode(to_cells(values)).items():
+            for name, column in batch.columns.items():
+                stem = f"{positions.setdefault(name, len(positions))}/{len(sizes)}"
+                containers = set() if is_text else parts.containers_in(column)
+                if dict in containers:
+                    with_objects.add(name)
+                for suffix, content in parts.encode(column, is_nested=bool(containers)).items():
                     archive.writestr(f"{stem}.{suffix}", content)
-            parts.append(max(map(len, batch.values()), default=0))
-        manifest = {"format": FORMAT, "is_text": is_text, "names": list(positions), "parts": parts}
+            sizes.append(batch.n_rows)
+        manifest = Manifest(
+            format=FORMAT.current,
+            is_text=is_text,
+            names=list(positions),
+            parts=sizes,
+            with_objects=sorted(with_objects),
+            keeps_nested=True,
+        )
         archive.writestr("manifest.json", json.dumps(manifest))
-
-
-def _encode(cells: Cells) -> dict[str, bytes]:
-    if isinstance(cells, Numbers):
-        return {"f8": cells.array.astype("<f8").tobytes()}
-    cells = cells.distinct()
-    values = cells.values
-    if not set(map(type, values)) <= _JSON_SCALARS:
-        # Lists and objects are refused if their column is used, so their contents are not needed.
-        values = [
-            type(v)() if isinstance(v, list | tuple | dict) else json_value(v) for v in values
-        ]
-    index = cells.index.astype(np.min_scalar_type(len(values)).newbyteorder("<"))
-    return {"json": json.dumps(values, separators=(",", ":")).encode(), "index": index.tobytes()}
 
 
 class StoredTable(Table):
@@ -66,60 +75,46 @@ class StoredTable(Table):
         with _reading():
             # The file stays open, so the table outlives its path. It closes with the table.
             self._archive = zipfile.ZipFile(path)
-            manifest = json.loads(self._archive.read("manifest.json"))
-            if manifest["format"] != FORMAT:
-                raise unreadable(
-                    f"The dataset has format {manifest['format']}, but this release reads "
-                    f"format {FORMAT}. Upgrade cattree, or upload the file again."
-                )
+            stored = json.loads(self._archive.read("manifest.json"))
+            manifest: Manifest = FORMAT.upgrade(stored, stored["format"])
+            self._manifest = manifest
             self._positions = {name: position for position, name in enumerate(manifest["names"])}
-            self._parts: list[int] = manifest["parts"]
             self.is_text = manifest["is_text"]
-            self.n_rows = sum(self._parts)
+            self.n_rows = sum(manifest["parts"])
 
     @property
     def names(self) -> list[str]:
         return list(self._positions)
 
+    def names_with_objects(self, skipped: Container[str]) -> Collection[str]:
+        return {name for name in self._manifest["with_objects"] if name not in skipped}
+
     @cached_property
-    def _entries(self) -> set[str]:
-        return set(self._archive.namelist())
+    def _suffixes(self) -> dict[str, list[str]]:
+        suffixes: dict[str, list[str]] = {}
+        for entry in self._archive.namelist():
+            stem, _, suffix = entry.partition(".")
+            suffixes.setdefault(stem, []).append(suffix)
+        return suffixes
 
-    def column(self, name: str) -> Cells:
+    def column(self, name: str) -> RawColumn:
         with _reading():
-            parts = [
-                self._read_part(f"{self._positions[name]}/{number}", rows)
-                for number, rows in enumerate(self._parts)
-                if rows
+            found = [
+                parts.decode(self._entries(f"{self._positions[name]}/{number}"), n_rows)
+                for number, n_rows in enumerate(self._manifest["parts"])
+                if n_rows
             ]
-        arrays = [part.array for part in parts if isinstance(part, Numbers)]
-        if arrays and len(arrays) == len(parts):
-            return Numbers(np.concatenate(arrays))
-        return _join([part.distinct() for part in parts], self.n_rows)
+        listed = (part.values for part in found if isinstance(part, Distinct))
+        if not self._manifest["keeps_nested"] and any(map(parts.containers_in, listed)):
+            raise unreadable(
+                f"Column {quote(name)} holds lists or objects, and the release that stored this "
+                "dataset did not keep their contents. Upload the file again, or ignore the column."
+            )
+        return parts.join(found)
 
-    def _read_part(self, stem: str, rows: int) -> Cells:
-        read = self._archive.read
-        if f"{stem}.f8" in self._entries:
-            return Numbers(np.frombuffer(read(f"{stem}.f8"), "<f8"))
-        if f"{stem}.json" not in self._entries:
-            return Numbers(np.full(rows, np.nan))
-        index = read(f"{stem}.index")
-        positions = np.frombuffer(index, f"<u{len(index) // rows}").astype(np.intp)
-        return Distinct(json.loads(read(f"{stem}.json")), positions)
-
-
-def _join(parts: list[Distinct], n_rows: int) -> Distinct:
-    values: list[Any] = [value for part in parts for value in part.values]
-    # Values need not be distinct, and where they hardly repeat, merging them would gain nothing.
-    is_unique = len(values) > _UNIQUE_SHARE * n_rows and len(parts) > 1
-    merged = Distinct(values, np.arange(len(values))) if is_unique else factorize(values)
-    index = np.empty(n_rows, dtype=np.intp)
-    row = first = 0
-    for part in parts:
-        moved = np.append(merged.index[first : first + len(part.values)], -1)
-        index[row : row + len(part.index)] = moved[part.index]
-        row, first = row + len(part.index), first + len(part.values)
-    return Distinct(merged.values, index)
+    def _entries(self, stem: str) -> dict[str, bytes]:
+        suffixes = self._suffixes.get(stem, [])
+        return {suffix: self._archive.read(f"{stem}.{suffix}") for suffix in suffixes}
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 """A file's bytes as lines of text."""
 
+import codecs
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
@@ -10,6 +11,9 @@ from cattree.internal.tables import quote
 from cattree_service.tables.batches import LONGEST_ROW, unreadable
 
 _BYTE_ORDER_MARK = "\ufeff"
+_BAD_BYTE = "\udcff"  # Half of a surrogate pair, which no valid text holds.
+_SHOWN_CHARACTERS = 30
+codecs.register_error("mark_bad_byte", lambda error: (_BAD_BYTE, error.end))  # type: ignore[attr-defined]
 
 
 @contextmanager
@@ -24,26 +28,44 @@ def open_text(path: Path, charset: str) -> Iterator[TextIO]:
             if file.read(1) != _BYTE_ORDER_MARK:
                 file.seek(0)
             yield file
-    except UnicodeError:
-        raise wrong_encoding(charset) from None
+    except UnicodeError as error:
+        raise wrong_encoding(charset, _locate(error, path, charset)) from None
 
 
-def wrong_encoding(charset: str) -> InputError:
+def read_lines(path: Path, charset: str) -> Iterator[str]:
+    with open_text(path, charset) as file:
+        while line := file.readline(LONGEST_ROW + 1):
+            if len(line) > LONGEST_ROW:
+                message = (
+                    f"A row of the file is longer than the limit of {LONGEST_ROW:,} characters."
+                )
+                raise InputError("limit_exceeded", message)
+            yield line
+
+
+def _locate(error: UnicodeError, path: Path, charset: str) -> str:
+    """Where the first bad byte is. The error knows only its place in a buffer."""
+    if not isinstance(error, UnicodeDecodeError):
+        return ""
+    line, before = 1, ""
+    with suppress(UnicodeError), path.open(encoding=charset, errors="mark_bad_byte") as file:
+        while text := file.read(2**16):
+            good, found, _ = text.partition(_BAD_BYTE)
+            line += good.count("\n")
+            before = (before + good).rpartition("\n")[2][-_SHOWN_CHARACTERS:]
+            if found:
+                place = f"after {quote(before)}" if before else "at its start"
+                return f": line {line} has the byte 0x{error.object[error.start]:02X} {place}"
+    return ""
+
+
+def wrong_encoding(charset: str, place: str = "") -> InputError:
+    given = codecs.lookup(charset).name
+    usual = ("utf-8", "windows-1252", "gbk", "utf-16")
+    first, *others = (name for name in usual if codecs.lookup(name).name != given)
     return unreadable(
-        f"The file is not text in the encoding {quote(charset)}. Save it as UTF-8, or name its "
-        'encoding as the charset, as in "Content-Type: text/csv; charset=gbk" (or windows-1252, '
-        "or utf-16), or with --charset on the command line. A gzipped file needs "
-        "Content-Encoding: gzip, and a workbook must be saved as CSV."
+        f"The file is not text in the encoding {quote(charset)}{place}. Mend it, or name the "
+        f'right encoding as the charset, as in "Content-Type: text/csv; charset={first}" '
+        f"(or {', or '.join(others)}), or with --charset on the command line. A gzipped file needs "
+        "Content-Encoding: gzip, and a workbook or a Parquet file needs its own Content-Type."
     )
-
-
-def lines_of(file: TextIO) -> Iterator[str]:
-    while line := file.readline(LONGEST_ROW + 1):
-        if len(line) > LONGEST_ROW:
-            raise row_too_long()
-        yield line
-
-
-def row_too_long() -> InputError:
-    message = f"A row of the file is longer than the limit of {LONGEST_ROW:,} characters."
-    return InputError("limit_exceeded", message)

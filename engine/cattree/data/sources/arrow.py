@@ -25,13 +25,13 @@ _BRACKETS = {"right": "(]", "left": "[)", "both": "[]", "neither": "()"}
 
 def open_arrow(table: Any) -> Frame:
     """A Table or a RecordBatch."""
-    index = pandas_index_columns(table.schema)
+    index = _pandas_index_columns(table.schema)
     kept = [position for position, name in enumerate(table.column_names) if name not in index]
     table = table.select(kept)
     return _frame(list(table.schema), table.columns, table.num_rows)
 
 
-def pandas_index_columns(schema: Any) -> set[str]:
+def _pandas_index_columns(schema: Any) -> set[str]:
     """The columns in which pandas stored an unnamed index. They are not part of the table."""
     try:
         names = list(schema.pandas_metadata["index_columns"])
