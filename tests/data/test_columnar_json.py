@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 from pydantic_core import from_json
 
-from cattree.data.cells import to_cells
+from cattree.data.sources import columns
 from cattree.data.sources.columnar_json import read_like_rows
 
 pytestmark = pytest.mark.kernel
 
 TEXTS = ["", "a", "eight ch", "nine char", 'a "b"', "\\", 'x\\"', "}, {", "[1]", "é", "東京", "😀"]
 VALUES = [*TEXTS, "long " * 9, 0, 1, 1.0, -2.5e-30, 10**30, True, False, None, float("nan")]
+VALUES += [[], ["a", "]"], [1, [2.5]], {}, {"a": "}", "b": {"c": [None]}}]
 STYLES = [{}, {"separators": (",", ":")}, {"indent": 2}, {"ensure_ascii": False, "indent": "\t"}]
 
 
@@ -34,9 +35,7 @@ def read(body, most_columns=100, most_cells=10**6, most_rows=1000):
 
 def by_row(column):
     """As JSON carries them, where 1 and 1.0 are one value, and so are null and NaN."""
-    cells = to_cells(column).distinct()
-    values = [cells.values[at] if at >= 0 else None for at in cells.index]
-    return [(isinstance(v, bool), v if v == v else None) for v in values]
+    return [(isinstance(v, bool), v if v == v else None) for v in columns.by_row(column)]
 
 
 def assert_same(found, body):
@@ -83,7 +82,7 @@ def test_a_damaged_body_is_read_as_the_library_reads_it_or_left_to_it():
     [
         b'{"rows": [{"a": 1}, {"a": 2}, {"a": 3, "b": 4}]}',
         b'{"rows": [{"a": 1, "b": 2}, {"a": 1, "b": 2}, {"b": 2, "a": 1}]}',
-        b'{"rows": [{"a": 1}, {"a": 2}, {"a": [3]}]}',
+        b'{"rows": [{"a": 1}, {"a": 2}, {"a": [3}}]}',
         b'{"rows": [{"a": 1}, {"a": 2}, 3]}',
         b'{"rows": [{"a": 1, "a": 2}, {"a": 3, "a": 4}]}',
         b'{"rows": [{"a": 1}, {"a": 2}], "rows": [{"a": 3}]}',

@@ -2,7 +2,8 @@
 
 A program writes every row with the same keys, order and spacing. So the text between values is
 learnt from the first row and only compared in the others, and the JSON library parses each
-column's distinct values once. Nothing is refused here: what does not fit is left to the library.
+column's distinct values once. A list or an object within a row is one such value. Nothing is
+refused here: what does not fit is left to the library.
 """
 
 import re
@@ -13,28 +14,23 @@ import numpy as np
 from pydantic_core import from_json
 
 from cattree.data.cells import Distinct, Numbers, RawColumn, to_cells
+from cattree.data.sources.json_scan import end_of_value, find_end, padded
 from cattree.data.sources.table import Columns
 from cattree.errors import InputError
-from cattree.runtime.intrinsics import lowest_bit, scramble, word_at
+from cattree.runtime.intrinsics import scramble, word_at
 from cattree.runtime.jit import Array, allocating_kernel, as_int, inlined, kernel
 
 _SPACE = rb"[ \t\n\r]*+"
-_TEXT = rb'"(?:[^"\\]++|\\.)*+"'
-_BARE = rb"[0-9A-Za-z.+-]"
-_VALUE = rb"(?:%b|%b++)" % (_TEXT, _BARE)
-_KEY = rb"%b(%b)%b:%b" % (_SPACE, _TEXT, _SPACE, _SPACE)
-_OPENING = re.compile(
-    rb'%b\{(?:%b%b%b,){0,16}+%b"rows"%b:%b\[%b\{'
-    % (_SPACE, _KEY, _VALUE, _SPACE, _SPACE, _SPACE, _SPACE, _SPACE)
-)
-_CELL = re.compile(rb"%b(%b)%b([,}])" % (_KEY, _VALUE, _SPACE))
-_NEXT_ROW = re.compile(rb"%b,%b\{%b" % (_SPACE, _SPACE, _KEY))
-_CLOSING = re.compile(rb"%b\}%b\]" % (_SPACE, _SPACE))
 
-_IS_BARE = np.array([bool(re.match(_BARE, bytes([byte]))) for byte in range(256)])
-_QUOTE, _BACKSLASH, _COMMA, _OPEN, _CLOSE = b'"\\,[]'
-_EACH_BYTE = np.uint64(0x0101010101010101)
-_PADDING = bytes(16)  # words are read past the end of a value
+
+def _marks(*marks: bytes) -> re.Pattern[bytes]:
+    return re.compile(_SPACE + _SPACE.join(marks) + _SPACE)
+
+
+_BODY_START, _AFTER_KEY, _AFTER_VALUE = _marks(rb"\{"), _marks(b":"), _marks(b"([,}])")
+_ROWS_START, _NEXT_ROW, _ROWS_END = _marks(rb"\[", rb"\{"), _marks(b",", rb"\{"), _marks(b"}", b"]")
+_MOST_FIELDS_BEFORE_ROWS = 16
+_COMMA, _OPEN, _CLOSE = b",[]"
 _SEED = secrets.randbits(63)  # so that no sender can choose values that collide
 
 
@@ -43,45 +39,77 @@ class LikeRows(NamedTuple):
     rest: bytes  # the same body with only its first row, which is valid if the whole was
 
 
+class _Cell(NamedTuple):
+    key: bytes  # as it is written
+    start: int  # of the value
+    stop: int
+
+
 def read_like_rows(
     body: bytes, most_rows: int, most_columns: int, most_cells: int
 ) -> LikeRows | None:
-    """The `rows` of a JSON object, if they are flat, written alike and within the limits."""
-    cells = _first_row(body, most_columns)
-    second = cells and _NEXT_ROW.match(body, cells[-1].end())
-    if not second or second[1] != cells[0][1]:
+    """The `rows` of a JSON object, if they are written alike and within the limits."""
+    text = padded(body)
+    cells, first_row_end = _first_row(body, text, most_columns)
+    between = cells and _NEXT_ROW.match(body, first_row_end)
+    second = between and _key_at(body, text, between.end())
+    if not second or second[0] != cells[0].key:
         return None
-    starts = [cell.start(2) for cell in cells]
-    gaps = np.array([[cell.end(2) for cell in cells], [*starts[1:], second.end()]], np.int64)
+    starts = [cell.start for cell in cells]
+    gaps = np.array([[cell.stop for cell in cells], [*starts[1:], second[1]]], np.int64)
     shortest_row = int((gaps[1] - gaps[0]).sum()) + len(cells)
     most_rows = min(most_rows, len(body) // shortest_row + 1, most_cells // len(cells))
-    text = np.frombuffer(body + _PADDING, np.uint8)
     spans = np.empty((len(cells), most_rows, 2), np.int64)
     n_rows = _find_values(text, starts[0], gaps, spans)
     ending = body[spans[-1, n_rows - 1, 1] :] if n_rows else b""
-    if not _CLOSING.match(ending) or b"[" in ending:  # a second "rows" would replace the first
+    if not _ROWS_END.match(ending) or b"[" in ending:  # a second "rows" would replace the first
         return None
     index, distinct = _list_distinct(text, spans, n_rows, _SEED)
     try:
-        names = from_json(b"[%b]" % b",".join(cell[1] for cell in cells))
+        names = from_json(b"[%b]" % b",".join(cell.key for cell in cells))
         values = from_json(distinct.tobytes(), allow_inf_nan=True, cache_strings=False)
-        table = Columns(names, n_rows, lambda at: _column(values[at], index[at]))
+        table = Columns(names, n_rows, lambda at: _column(values[at], index[at]), range(len(names)))
     except (ValueError, InputError):
         return None
-    return LikeRows(table, body[: cells[-1].end(2)] + ending)
+    return LikeRows(table, body[: cells[-1].stop] + ending)
 
 
-def _first_row(body: bytes, most_columns: int) -> list[re.Match[bytes]]:
-    cells: list[re.Match[bytes]] = []
-    found = _OPENING.match(body)
-    while found and len(cells) < most_columns and (found := _CELL.match(body, found.end())):
-        cells.append(found)
-        if found[3] == b"}":
-            return cells
-    return []
+def _first_row(body: bytes, text: Array, most_columns: int) -> tuple[list[_Cell], int]:
+    """Its cells and where it ends, or no cells."""
+    cells: list[_Cell] = []
+    marks = _find_rows(body, text)
+    while marks and len(cells) < most_columns and (found := _key_at(body, text, marks.end())):
+        key, start = found
+        cells.append(_Cell(key, start, find_end(text, start)))
+        marks = _AFTER_VALUE.match(body, cells[-1].stop)
+        if marks and marks[1] == b"}":
+            return cells, marks.end()
+    return [], 0
+
+
+def _find_rows(body: bytes, text: Array) -> re.Match[bytes] | None:
+    """The brackets that open the list of rows and the first row."""
+    marks = _BODY_START.match(body)
+    for _ in range(_MOST_FIELDS_BEFORE_ROWS + 1):
+        if not marks or not (found := _key_at(body, text, marks.end())):
+            break
+        key, start = found
+        if key == b'"rows"':
+            return _ROWS_START.match(body, start)
+        marks = _AFTER_VALUE.match(body, find_end(text, start))
+    return None
+
+
+def _key_at(body: bytes, text: Array, at: int) -> tuple[bytes, int] | None:
+    """A key as it is written, and where its value starts."""
+    stop = find_end(text, at)
+    colon = body.startswith(b'"', at) and _AFTER_KEY.match(body, stop)
+    return (body[at:stop], colon.end()) if colon else None
 
 
 def _column(values: list[Any], index: Array) -> RawColumn:
+    if not {list, dict}.isdisjoint(map(type, values)):
+        return Distinct(values, index)
     if type(values[0]) is str and len(set(values)) == len(values):
         return Distinct(values, index)
     cells = to_cells(values)  # 1 and 1.0 are written differently, but are one value
@@ -110,35 +138,6 @@ def _repeats(text: Array, at: int, start: int, stop: int) -> bool:
     return bool(differences == 0)
 
 
-@inlined
-def _marks_of(word: Any, byte: int) -> Any:
-    """A word whose lowest set bit is in the first byte of `word` that equals `byte`."""
-    differences = word ^ (_EACH_BYTE * np.uint64(byte))
-    return (differences - _EACH_BYTE) & ~differences & (_EACH_BYTE << np.uint64(7))
-
-
-@inlined
-def _end_of_value(text: Array, start: int) -> int:
-    """`start` if neither a text nor a bare word begins there."""
-    at = start
-    if text[np.uint64(at)] != _QUOTE:
-        while _IS_BARE[text[np.uint64(at)]]:
-            at += 1
-        return at
-    at += 1
-    while at < len(text) - 8:
-        word = word_at(text, at)
-        marks = _marks_of(word, _QUOTE) | _marks_of(word, _BACKSLASH)
-        if marks == 0:
-            at += 8
-            continue
-        at += as_int(lowest_bit(marks) >> 3)
-        if text[np.uint64(at)] == _QUOTE:
-            return at + 1
-        at += 2
-    return start
-
-
 @kernel
 def _find_values(text: Array, at: int, gaps: Array, spans: Array) -> int:
     """Fill `spans` [columns, rows, 2] and count the rows, or give 0 if one breaks the pattern.
@@ -147,7 +146,7 @@ def _find_values(text: Array, at: int, gaps: Array, spans: Array) -> int:
     """
     for row in range(spans.shape[1]):
         for column in range(len(spans)):
-            stop = _end_of_value(text, at)
+            stop = end_of_value(text, at)
             if stop == at:
                 return 0
             spans[column, row, 0], spans[column, row, 1] = at, stop
