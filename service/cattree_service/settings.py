@@ -98,6 +98,8 @@ class Settings(BaseSettings):
     max_prediction_cells: PositiveInt = 20_000_000
     max_answer_numbers: PositiveInt = 10_000_000
     max_waiting_jobs: PositiveInt = 100
+    heavy_processes: PositiveInt = 2
+    max_waiting_heavy: PositiveInt = 4
 
     job_timeout: PositiveFloat = 3600
     job_memory: Size = _share_of_memory(0.8)

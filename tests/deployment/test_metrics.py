@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 from prometheus_client import REGISTRY
 
@@ -25,6 +27,16 @@ def test_a_prediction_counts_its_request_and_its_missing_and_unseen_values(guard
     assert after["cattree_jobs", "succeeded"] >= 1
     assert after["cattree_cache_bytes",] > 0
     assert after["cattree_database_up",] == after["cattree_ready",] == 1
+
+
+def test_a_prediction_in_a_child_process_is_counted_too(guarded):
+    body = json.dumps({"model": "churn", "rows": [{"plan": "gold"}] * 3}).ljust(2**20 + 1)
+    guarded.predict("churn", [{}])
+    before = scrape(guarded)
+    assert guarded.http.post("/predict", content=body).status_code == 200
+    after = scrape(guarded)
+    for name in ("cattree_predicted_rows_total", "cattree_unseen_values_total"):
+        assert after[name, "churn"] - before[name, "churn"] == 3
 
 
 def test_nothing_that_a_caller_makes_up_becomes_a_label(guarded):

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from cattree.data.schema import Codes
 from cattree.errors import Notice
 from cattree.explain.views import view_tree
@@ -22,7 +24,15 @@ class ServedModel(Model):
         self.trained = self._trained  # for the functions of `internal.pages`
         self.n_columns = len(self._schema.columns)
         self.n_outputs = len(self._classes) or 1
-        self.n_tree_values: int = self._trained.predictor.forest.values.size
+        self.n_features = self.n_columns
+        self.reads_words = False
+        forest, encoders = self._trained.predictor.forest, self._trained.predictor.encoders
+        self.n_encodings = encoders.n_features - encoders.n_columns
+        self.n_tree_values: int = forest.values.size
+        self.largest_tree = int(np.diff(forest.roots).max(initial=0))  # in nodes
+        self.n_categories = sum(len(column.categories) for column in self._schema.columns) + sum(
+            len(source.tallies) for source in encoders.sources if len(source.columns) > 1
+        )
         self.data_sha256 = self._trained.data_sha256
 
     @property

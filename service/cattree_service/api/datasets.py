@@ -1,6 +1,7 @@
 """Tables that are uploaded as files, to train on or to evaluate with."""
 
 from datetime import datetime
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request
@@ -16,7 +17,7 @@ from cattree_service.http.parameters import Parameters
 from cattree_service.problems import Problem
 from cattree_service.store import new_id
 from cattree_service.store.datasets import Dataset
-from cattree_service.tables import MEDIA_TYPES
+from cattree_service.tables import MEDIA_TYPES, convert
 
 router = APIRouter(tags=["Datasets"], responses=problems(422))
 
@@ -77,20 +78,24 @@ async def upload_dataset(
         )
     await services.refresh()  # An outage shows now, rather than after the upload.
     store, dataset_id = services.store, new_id()
+    converting = partial(
+        convert,
+        content_type=content_type,
+        max_columns=services.settings.max_columns,
+        max_cells=services.settings.max_training_cells,
+        max_bytes=services.settings.max_dataset_bytes,
+        sheet=options.sheet,
+    )
     async with services.scratch() as folder:
         source, table = folder / "upload", folder / "dataset"
         with services.bodies.open(request.scope, request.receive, "max_dataset_bytes") as body:
             await body.save(source)
-            summary = await services.readers.run(
-                "convert",
-                source=source,
-                destination=table,
-                content_type=content_type,
-                sheet=options.sheet,
+            summary = await services.capacity.uploads.run(
+                request.receive, converting, source, table, is_light=False
             )
         file = await services.transfer(store.put, "datasets", dataset_id, table)
     dataset = await services.query(
-        store.datasets.add, dataset_id, file, summary["rows"], summary["columns"]
+        store.datasets.add, dataset_id, file, summary.rows, summary.columns
     )
     location = f"{request.scope['root_path']}/datasets/{dataset.id}"
     return JsonAnswer(_describe(dataset), 201, {"Location": location})

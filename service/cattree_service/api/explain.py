@@ -7,11 +7,13 @@ from pydantic import ConfigDict, Field
 
 from cattree.params import Label
 from cattree.results import EvaluationScores, Path, Reason, Scale
-from cattree_service.api.predict import PredictAnswer, prediction_fields
+from cattree_service.api.predict import PredictAnswer
 from cattree_service.bodies.fields import Id, Rows
 from cattree_service.http.dependencies import ServicesDep
 from cattree_service.http.json import JsonAnswer
 from cattree_service.http.openapi import example, json_body, problems
+from cattree_service.serving import costs
+from cattree_service.serving.answering import RowsRoute, answer_rows
 from cattree_service.serving.explaining import explain_within_limits
 from cattree_service.serving.loaded import Loaded
 from cattree_service.serving.scoring import (
@@ -19,9 +21,9 @@ from cattree_service.serving.scoring import (
     ModelAnswer,
     ModelRequest,
     PredictRequest,
-    answer_rows,
     check_answer,
     count_rows,
+    prediction_fields,
 )
 from cattree_service.settings import Settings
 
@@ -91,17 +93,15 @@ class EvaluateAnswer(ModelAnswer):
 @router.post("/explain", response_model=ExplainAnswer, openapi_extra=json_body(PredictRequest))
 async def explain(request: Request, services: ServicesDep) -> JsonAnswer:
     """Predict rows, with their main reasons, exact Shapley values, and a single tree's paths."""
-    return JsonAnswer(
-        await answer_rows(services, request.scope, request.receive, PredictRequest, _explanations)
-    )
+    route = RowsRoute(PredictRequest, _explanations, costs.is_light_explanation)
+    return JsonAnswer(await answer_rows(services, request.scope, request.receive, route))
 
 
 @router.post("/evaluate", response_model=EvaluateAnswer, openapi_extra=json_body(EvaluateRequest))
 async def evaluate(request: Request, services: ServicesDep) -> JsonAnswer:
     """Score the model on rows whose target is known."""
-    return JsonAnswer(
-        await answer_rows(services, request.scope, request.receive, EvaluateRequest, _evaluation)
-    )
+    route = RowsRoute(EvaluateRequest, _evaluation)
+    return JsonAnswer(await answer_rows(services, request.scope, request.receive, route))
 
 
 def _explanations(

@@ -20,6 +20,7 @@ from cattree_service.http.parameters import Parameters
 from cattree_service.http.statuses import document_of
 from cattree_service.job_states import JobStage, JobStatus
 from cattree_service.problems import Problem
+from cattree_service.serving.receiving import disconnection
 from cattree_service.serving.services import Services
 from cattree_service.store.jobs import Job
 
@@ -152,15 +153,12 @@ async def wait_for(services: Services, job: Job, seconds: float, request: Reques
     if not job.is_live or not seconds:
         return job
     async with services.jobs.watch(job) as watch:
-        endings = [asyncio.ensure_future(e) for e in (watch.over.wait(), _disconnection(request))]
+        endings = [
+            asyncio.ensure_future(e) for e in (watch.over.wait(), disconnection(request.receive))
+        ]
         try:
             await asyncio.wait(endings, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
         finally:
             for ending in endings:
                 ending.cancel()
         return watch.job
-
-
-async def _disconnection(request: Request) -> None:
-    while (await request.receive())["type"] != "http.disconnect":
-        pass

@@ -15,6 +15,7 @@ from starlette.responses import PlainTextResponse
 from cattree_service.http.dependencies import ServicesDep
 from cattree_service.http.openapi import problems
 from cattree_service.problems import Problem
+from cattree_service.serving.capacity import Capacity
 from cattree_service.serving.services import Services
 
 if TYPE_CHECKING:
@@ -33,7 +34,13 @@ async def metrics(services: ServicesDep) -> PlainTextResponse:
     """This process's metrics, in Prometheus's text format."""
     jobs = await _jobs(services)
     return _exposition(
-        [_ready(services.waiting_for), *jobs, *_memory(services), _not_loaded(services)]
+        [
+            _ready(services.waiting_for),
+            *jobs,
+            *_memory(services),
+            _not_loaded(services),
+            _heavy_requests(services.capacity),
+        ]
     )
 
 
@@ -82,6 +89,15 @@ def _not_loaded(services: Services) -> Metric:
     )
     for name, failed in services.models.failed_defaults.items():
         family.add_metric([name, str(failed.version)], 1)
+    return family
+
+
+def _heavy_requests(capacity: Capacity) -> Metric:
+    family = GaugeMetricFamily(
+        "cattree_heavy_requests", "Heavy requests that are running or waiting.", labels=["lane"]
+    )
+    for name, lane in vars(capacity).items():
+        family.add_metric([name], lane.heavy_requests)
     return family
 
 

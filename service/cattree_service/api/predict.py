@@ -8,27 +8,30 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from cattree.errors import CattreeError
 from cattree.params import Label
-from cattree.results import EncodedFeature, Prediction
+from cattree.results import EncodedFeature
 from cattree_service.http.dependencies import ServicesDep
 from cattree_service.http.errors import internal_error, problem_response, route_path
 from cattree_service.http.json import JsonAnswer
 from cattree_service.http.openapi import example, json_body, problems
 from cattree_service.problems import Problem
+from cattree_service.serving import costs
+from cattree_service.serving.answering import RowsRoute, answer_rows
 from cattree_service.serving.loaded import Loaded
 from cattree_service.serving.scoring import (
     Data,
     ModelAnswer,
     PredictRequest,
-    answer_rows,
     check_answer,
     count_rows,
-    score,
+    predict_rows,
 )
 from cattree_service.serving.services import Services
 from cattree_service.settings import Settings
 
 logger = logging.getLogger(__name__)
 router = APIRouter(tags=["Predict"], responses=problems(400, 404, 409, 413, 415, 422, 429))
+
+_PREDICT = RowsRoute(PredictRequest, predict_rows, is_prediction=True)
 
 
 @example(
@@ -66,15 +69,14 @@ class EncodeAnswer(ModelAnswer):
 @router.post("/predict", response_model=PredictAnswer, openapi_extra=json_body(PredictRequest))
 async def predict(request: Request, services: ServicesDep) -> JsonAnswer:
     """Predict rows, in their order. Columns that the model does not use are ignored."""
-    return JsonAnswer(await _predict(services, request.scope, request.receive))
+    return JsonAnswer(await answer_rows(services, request.scope, request.receive, _PREDICT))
 
 
 @router.post("/encode", response_model=EncodeAnswer, openapi_extra=json_body(PredictRequest))
 async def encode(request: Request, services: ServicesDep) -> JsonAnswer:
     """Show the numbers that the model's encoders make of these rows."""
-    return JsonAnswer(
-        await answer_rows(services, request.scope, request.receive, PredictRequest, _encodings)
-    )
+    route = RowsRoute(PredictRequest, _encodings, costs.is_light_encoding)
+    return JsonAnswer(await answer_rows(services, request.scope, request.receive, route))
 
 
 class PredictShortcut:
@@ -89,7 +91,7 @@ class PredictShortcut:
             await self._app(scope, receive, send)
             return
         try:
-            body = await _predict(self._services, scope, receive)
+            body = await answer_rows(self._services, scope, receive, _PREDICT)
         except (Problem, CattreeError) as error:
             await problem_response(error, "/predict")(scope, receive, send)
         except Exception:
@@ -100,35 +102,6 @@ class PredictShortcut:
             headers = [(b"content-type", b"application/json"), (b"content-length", length)]
             await send({"type": "http.response.start", "status": 200, "headers": headers})
             await send({"type": "http.response.body", "body": body})
-
-
-def prediction_fields(prediction: Prediction) -> dict[str, Any]:
-    if prediction.classes is None:
-        return {"predictions": prediction.predictions, "warnings": prediction.warnings}
-    return {
-        "predictions": prediction.predictions,
-        "classes": prediction.classes,
-        "probabilities": prediction.probabilities,
-        "warnings": prediction.warnings,
-    }
-
-
-async def _predict(services: Services, scope: Scope, receive: Receive) -> bytes:
-    return await answer_rows(services, scope, receive, PredictRequest, _predictions, is_quick=True)
-
-
-def _predictions(
-    settings: Settings, loaded: Loaded, data: Data, request: PredictRequest
-) -> dict[str, Any]:
-    prediction = score(
-        settings,
-        loaded,
-        data,
-        strict=request.strict,
-        counter_mode=request.counter_mode,
-        threshold=request.threshold,
-    )
-    return prediction_fields(prediction)
 
 
 def _encodings(

@@ -82,6 +82,7 @@ async def _accept(services: Services, path: Path, envelope: Envelope, key: str |
 
 
 async def _check(services: Services, path: Path, size: int) -> Envelope:
-    if size <= SMALL_BODY:
-        return await services.compute(check_request, path, services.settings)
-    return Envelope(**await services.readers.run("check", request=path))
+    """A job is accepted even if its caller has left, who may ask again with the same key."""
+    return await services.capacity.uploads.run(
+        None, check_request, path, services.settings, is_light=size <= SMALL_BODY
+    )

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
 from cattree.results import Tree, TreeFormat
@@ -12,9 +12,10 @@ from cattree_service.http.json import JsonAnswer
 from cattree_service.http.openapi import example, problems
 from cattree_service.http.parameters import TreeChoice
 from cattree_service.problems import past_limit
+from cattree_service.serving.costs import is_light_view
 from cattree_service.serving.loaded import Loaded
 
-router = APIRouter(tags=["Models"], responses=problems(404, 409, 422))
+router = APIRouter(tags=["Models"], responses=problems(404, 409, 422, 429))
 
 _MEDIA_TYPES = {"text": "text/plain", "dot": "text/vnd.graphviz", "svg": "image/svg+xml"}
 _DRAWINGS: dict[int | str, dict[str, Any]] = {
@@ -71,11 +72,15 @@ async def get_tree(
     name: ModelName,
     version: VersionText,
     wanted: Annotated[TreeParameters, Query()],
+    request: Request,
     services: ServicesDep,
 ) -> Response:
     """JSON holds every node and category. The other formats shorten both to stay readable."""
     loaded = await services.model(name, version)
-    return await services.compute(_answer, loaded, wanted, services.settings.max_answer_numbers)
+    limit, is_light = services.settings.max_answer_numbers, is_light_view(loaded.model)
+    return await services.capacity.analyses.run(
+        request.receive, _answer, loaded, wanted, limit, is_light=is_light
+    )
 
 
 def _answer(loaded: Loaded, wanted: TreeParameters, limit: int) -> Response:

@@ -108,7 +108,7 @@ class Child:
             state |= message
             if state["stage"] != "waiting":
                 self._first_size = self._first_size or self.size
-                self._enforce_limits(elapsed)
+                enforce_limits(self._settings, elapsed, self.size)
             if "result" in message or "problem" in message:
                 return message
             on_progress("compiling" if state["compiling"] else state["stage"], state["share"])
@@ -131,17 +131,17 @@ class Child:
             else:
                 raise ChildDied(f"exit status {self._process.wait()}")
 
-    def _enforce_limits(self, elapsed: float) -> None:
-        settings = self._settings
-        if elapsed > settings.job_timeout:
-            raise Problem(
-                "time_limit_exceeded",
-                f"The work ran past its time limit of {settings.job_timeout:g} seconds "
-                "(CATTREE_JOB_TIMEOUT). Use less data or a smaller model, or raise the limit.",
-            )
-        if self.size > settings.job_memory:
-            raise Problem(
-                "memory_limit_exceeded",
-                f"The work needed more than its memory limit of {settings.job_memory // MIB:,} MiB "
-                "(CATTREE_JOB_MEMORY). Use less data or a smaller model, or raise the limit.",
-            )
+
+def enforce_limits(settings: Settings, elapsed: float, size: int) -> None:
+    if elapsed > settings.job_timeout:
+        raise Problem(
+            "time_limit_exceeded",
+            f"The work ran past its time limit of {settings.job_timeout:g} seconds "
+            "(CATTREE_JOB_TIMEOUT). Use less data or a smaller model, or raise the limit.",
+        )
+    if size > settings.job_memory:
+        raise Problem(
+            "memory_limit_exceeded",
+            f"The work needed more than its memory limit of {settings.job_memory // MIB:,} MiB "
+            "(CATTREE_JOB_MEMORY). Use less data or a smaller model, or raise the limit.",
+        )

@@ -1,7 +1,8 @@
 """How much of each model's input is missing or unseen: the first sign that its data has drifted."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,9 @@ from cattree.errors import Notice
 
 MAX_MODELS = 100
 OTHER_MODELS = "_other"  # No model can have this name.
+
+# A model's name, and then what one prediction adds to each of its counters.
+Tally = tuple[str, int, int, int, int]
 
 
 class _Counters(NamedTuple):
@@ -29,18 +33,40 @@ _FAMILIES = _Counters(
 )
 _by_model: dict[str, _Counters] = {}
 _adding = threading.Lock()
+_collected: list[Tally] | None = None
 
 
 def count_prediction(model: str, codes: NDArray[np.float64], warnings: Sequence[Notice]) -> None:
     """`codes` is columns by rows, with NaN for a missing value."""
+    missing = int(np.count_nonzero(np.isnan(codes)))
+    unseen = sum([each.count for each in warnings if each.code == "unseen_category"])
+    tally = (model, codes.shape[1], codes.size, missing, unseen)
+    if _collected is None:
+        add_tally(tally)
+    else:
+        _collected.append(tally)
+
+
+def add_tally(tally: Tally) -> None:
+    model, rows, values, missing, unseen = tally
     counters = _by_model.get(model) or _counters_of_new(model)
-    counters.rows.inc(codes.shape[1])
-    counters.values.inc(codes.size)
-    if missing := np.count_nonzero(np.isnan(codes)):
-        counters.missing.inc(int(missing))
-    for warning in warnings:
-        if warning.code == "unseen_category":
-            counters.unseen.inc(warning.count)
+    counters.rows.inc(rows)
+    counters.values.inc(values)
+    if missing:
+        counters.missing.inc(missing)
+    if unseen:
+        counters.unseen.inc(unseen)
+
+
+@contextmanager
+def collecting_tallies() -> Iterator[list[Tally]]:
+    """For a child process, which nobody scrapes. Its parent adds the tallies."""
+    global _collected
+    _collected = []
+    try:
+        yield _collected
+    finally:
+        _collected = None
 
 
 def _counters_of_new(model: str) -> _Counters:

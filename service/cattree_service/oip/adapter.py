@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 from typing import Any
 
+from cattree.internal.serving import outline_of
 from cattree.internal.tables import as_table
 from cattree.results import Prediction
-from cattree_service.bodies.outline import CELLS_PER_CONTAINER, outline_of
+from cattree_service.bodies.outline import CELLS_PER_CONTAINER
 from cattree_service.bodies.parsing import parse
 from cattree_service.bodies.sizes import SMALL_BODY, TableLimits
 from cattree_service.bodies.writing import dumps
+from cattree_service.logs import request_id
 from cattree_service.oip import tensors
 from cattree_service.oip.messages import (
     InferRequest,
@@ -19,7 +21,7 @@ from cattree_service.oip.messages import (
 from cattree_service.problems import Problem, past_limit
 from cattree_service.serving.loaded import Loaded
 from cattree_service.serving.scoring import score
-from cattree_service.serving.services import Services
+from cattree_service.settings import Settings
 
 HEADER_LENGTH = "Inference-Header-Content-Length"
 # More than an input's own fields, or the request's parameters, add to the counts of an outline.
@@ -49,26 +51,38 @@ def describe(loaded: Loaded, versions: Iterable[int]) -> ModelMetadata:
     }
 
 
-def infer(
-    services: Services, loaded: Loaded, body: bytes, header_length: int | None, request_id: str
-) -> tuple[bytes, list[bytes]]:
-    """The answer's JSON, and the binary tensors that follow it."""
+def read_request(settings: Settings, body: bytes, header_length: int | None) -> InferRequest:
     header = body[:header_length]
-    limits = services.prediction_limits
     if len(header) > SMALL_BODY:
-        _check_outline(header, limits)
-    request = parse(header, InferRequest)
+        _check_outline(header, TableLimits.for_prediction(settings))
+    return parse(header, InferRequest)
+
+
+def infer(
+    settings: Settings,
+    loaded: Loaded,
+    body: bytes,
+    header_length: int | None,
+    request: InferRequest | None = None,
+) -> tuple[bytes, int | None]:
+    """The answer, and the length of its JSON if binary tensors follow.
+
+    `request` spares parsing the body, if that has been done.
+    """
+    request = request or read_request(settings, body, header_length)
     rows = request.inputs[0].rows
     if rows == 0:
         raise Problem("no_rows", "The inputs are empty. Send at least one row.")
-    limits.check(rows, max(len(request.inputs), loaded.model.n_columns))
+    n_columns = max(len(request.inputs), loaded.model.n_columns)
+    TableLimits.for_prediction(settings).check(rows, n_columns)
 
     options = request.parameters
-    columns = tensors.read_columns(request.inputs, memoryview(body)[len(header) :])
+    after_header = memoryview(body)[len(body) if header_length is None else header_length :]
+    columns = tensors.read_columns(request.inputs, after_header)
     if (missing := options.missing_value) is not None:
         columns = {name: _without(missing, values) for name, values in columns.items()}
     prediction = score(
-        services.settings,
+        settings,
         loaded,
         as_table(columns),
         strict=options.strict,
@@ -81,11 +95,12 @@ def infer(
     answer = {
         "model_name": loaded.name,
         "model_version": str(loaded.version),
-        "id": request_id if request.id is None else request.id,
+        "id": (request_id.get() or "") if request.id is None else request.id,
         "parameters": {**_classes(loaded), "warnings": dumps(warnings).decode()},
         "outputs": outputs,
     }
-    return dumps(answer), binary
+    header = dumps(answer)
+    return (b"".join([header, *binary]), len(header)) if binary else (header, None)
 
 
 def _check_outline(text: bytes, limits: TableLimits) -> None:

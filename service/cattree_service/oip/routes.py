@@ -7,10 +7,10 @@ from fastapi import APIRouter, Header, Request
 from starlette.responses import Response
 
 from cattree_service.bodies.fields import ModelName, VersionText
+from cattree_service.bodies.sizes import SMALL_BODY
 from cattree_service.http.dependencies import ServicesDep, require_ready
 from cattree_service.http.json import JsonAnswer
 from cattree_service.http.openapi import json_body, problems
-from cattree_service.logs import request_id
 from cattree_service.oip import adapter
 from cattree_service.oip.messages import (
     InferAnswer,
@@ -23,6 +23,7 @@ from cattree_service.oip.messages import (
     ServerReady,
 )
 from cattree_service.problems import Problem
+from cattree_service.serving.costs import is_light_prediction
 from cattree_service.serving.services import Services
 
 _BINARY = "application/octet-stream"
@@ -121,10 +122,15 @@ async def _infer(
         if (header_length or 0) > len(content):
             raise Problem("invalid_request", f"{adapter.HEADER_LENGTH} is past the body's end.")
         loaded = await services.model(name, version)
-        header, binary = await services.compute(
-            adapter.infer, services, loaded, content, header_length, request_id.get() or ""
+        settings, light = services.settings, None
+        if len(content) <= SMALL_BODY:
+            light = adapter.read_request(settings, content, header_length)
+            if not is_light_prediction(loaded.model, light.inputs[0].rows, len(content)):
+                light = None  # The process parses the body again.
+        arguments = (settings, loaded, content, header_length, light)
+        answer, json_length = await services.capacity.predictions.run(
+            request.receive, adapter.infer, *arguments, is_light=light is not None
         )
-    if not binary:
-        return JsonAnswer(header)
-    lengths = {adapter.HEADER_LENGTH: str(len(header))}
-    return Response(b"".join([header, *binary]), headers=lengths, media_type=_BINARY)
+    if json_length is None:
+        return JsonAnswer(answer)
+    return Response(answer, headers={adapter.HEADER_LENGTH: str(json_length)}, media_type=_BINARY)

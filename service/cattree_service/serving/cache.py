@@ -1,14 +1,13 @@
 """Loaded models, the least recently used dropped first. For use on one event loop."""
 
 import asyncio
-import io
 from collections import OrderedDict
 from collections.abc import Container
 
 import anyio.to_thread
 
-from cattree import load
 from cattree.internal.serving import ServedModel
+from cattree_service.serving.loaded import PortableModel
 from cattree_service.store.files import FileStore, StoredFile
 
 _LOADS_AT_ONCE = 4
@@ -68,6 +67,6 @@ class ModelCache:
         return model
 
     def _read(self, file: StoredFile) -> ServedModel:
-        model = ServedModel(load(io.BytesIO(self._files.read(file))))
+        model = PortableModel(self._files.read(file))
         model.predict([{}])  # builds its lookup tables here, and not on the event loop
         return model

@@ -1,9 +1,32 @@
 """A version of a model, in memory."""
 
-from typing import NamedTuple
+from functools import lru_cache
+from io import BytesIO
+from typing import Any, NamedTuple
 
+from cattree import load
 from cattree.errors import Notice
 from cattree.internal.serving import ServedModel
+
+
+class PortableModel(ServedModel):
+    """Keeps its file's bytes, so that a child process gets it even while storage is down."""
+
+    def __init__(self, content: bytes) -> None:
+        super().__init__(load(BytesIO(content)))
+        self._content = content
+
+    @property
+    def nbytes(self) -> int:
+        return super().nbytes + len(self._content)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reopen, (self._content,)
+
+
+@lru_cache(maxsize=1)
+def _reopen(content: bytes) -> PortableModel:
+    return PortableModel(content)
 
 
 class Loaded(NamedTuple):

@@ -156,3 +156,9 @@ class Body:
         if self._limit == "max_dataset_bytes":
             return min(size, self._bodies.settings.max_bytes_in_flight // 2)
         return size
+
+
+async def disconnection(receive: Receive) -> None:
+    """Returns when the caller has left. For a request whose body has been read."""
+    while (await receive())["type"] != "http.disconnect":
+        pass

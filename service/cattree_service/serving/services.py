@@ -10,7 +10,6 @@ from cattree_service.problems import Problem
 from cattree_service.serving.capacity import Capacity
 from cattree_service.serving.job_watcher import JobWatcher
 from cattree_service.serving.models import WAITING_FOR_KERNELS, Models
-from cattree_service.serving.readers import UploadReaders
 from cattree_service.serving.receiving import Bodies
 from cattree_service.serving.store_access import WAITING_FOR_DATABASE, StoreAccess
 from cattree_service.settings import Settings
@@ -25,8 +24,7 @@ class Services:
         self.store = store
         self.prediction_limits = TableLimits.for_prediction(settings)
         self.bodies = Bodies(settings)
-        self.readers = UploadReaders(settings)
-        self.capacity = Capacity()
+        self.capacity = Capacity(settings)
         self._access = access = StoreAccess(store, settings.store_timeout)
         self.models = Models(store, access, settings.model_cache_bytes)
         self.jobs = JobWatcher(store.jobs, access, self.models.refresh)
@@ -34,7 +32,6 @@ class Services:
         self.query, self.transfer = access.query, access.transfer
         self.scratch, self.queue = access.scratch, access.queue
         self.model, self.refresh = self.models.get, self.models.refresh
-        self.compute = self.capacity.compute
 
     @property
     def waiting_for(self) -> str | None:

@@ -12,7 +12,10 @@ from cattree_service.http.dependencies import ServicesDep
 from cattree_service.http.openapi import problems
 from cattree_service.http.parameters import Parameters, TreeChoice
 from cattree_service.problems import Problem
+from cattree_service.serving.costs import is_light_explanation, is_light_view
+from cattree_service.serving.loaded import Loaded
 from cattree_service.serving.services import Services
+from cattree_service.settings import Settings
 from cattree_service.store import Store
 from cattree_service.web.rendering import render
 from cattree_service.web.report import report_of
@@ -38,10 +41,12 @@ async def get_index(
     """A page of models with their versions and aliases, and of jobs with their progress."""
     listing = await services.query(_listing, services.store, wanted.cursor)
     await services.refresh()
-    return await services.compute(render, "index.html", listing | _place(request))
+    return await services.capacity.analyses.run(
+        request.receive, render, "index.html", listing | _place(request), is_light=True
+    )
 
 
-@router.get(_REPORT, responses=problems(404, 409))
+@router.get(_REPORT, responses=problems(404, 409, 429))
 async def get_report(
     name: ModelName,
     version: VersionText,
@@ -95,10 +100,22 @@ async def _report(
 ) -> HTMLResponse:
     loaded = await services.model(name, ref)
     version = await services.query(services.store.models.version, name, loaded.version)
+    is_light = is_light_view(loaded.model) and (
+        form is None or is_light_explanation(loaded.model, 1, len(form))
+    )
+    arguments = (services.settings, loaded, choice, form, _place(request) | {"version": version})
+    return await services.capacity.analyses.run(
+        request.receive, _report_page, *arguments, is_light=is_light
+    )
 
-    def write() -> HTMLResponse:
-        trial = Trial() if form is None else try_row(services.settings, loaded, form)
-        context = report_of(loaded.model, choice, trial) | _place(request) | {"version": version}
-        return render("report.html", context, status=422 if trial.error else 200)
 
-    return await services.compute(write)
+def _report_page(
+    settings: Settings,
+    loaded: Loaded,
+    choice: TreeChoice,
+    form: bytes | None,
+    context: dict[str, Any],
+) -> HTMLResponse:
+    trial = Trial() if form is None else try_row(settings, loaded, form)
+    context = report_of(loaded.model, choice, trial) | context
+    return render("report.html", context, status=422 if trial.error else 200)

@@ -1,0 +1,69 @@
+"""Answering a request with rows: on the event loop, in a thread or in a process, by its cost."""
+
+from collections.abc import Callable
+from typing import Generic, NamedTuple
+
+from starlette.types import Receive, Scope
+
+from cattree.internal.serving import ServedModel
+from cattree_service.bodies.sizes import SMALL_BODY
+from cattree_service.problems import Problem
+from cattree_service.serving import costs, heavy_rows
+from cattree_service.serving.compute_process import ComputeProcess
+from cattree_service.serving.loaded import Loaded
+from cattree_service.serving.reading import read_request
+from cattree_service.serving.scoring import Answerer, Request, answer_json, count_rows
+from cattree_service.serving.services import Services
+
+
+class RowsRoute(NamedTuple, Generic[Request]):
+    shape: type[Request]
+    """It has `rows`, and may have `dataset`."""
+    answerer: Answerer[Request]
+    is_light: Callable[[ServedModel, int, int], bool] = costs.is_light_prediction
+    is_prediction: bool = False
+
+
+async def answer_rows(
+    services: Services, scope: Scope, receive: Receive, route: RowsRoute[Request]
+) -> bytes:
+    if scope["query_string"]:
+        raise Problem("invalid_request", "This route takes its options in the body, not the URL.")
+    lane = services.capacity.predictions if route.is_prediction else services.capacity.analyses
+    with services.bodies.open(scope, receive) as body:
+        text, loaded = await body.read(), None
+        if len(text) <= SMALL_BODY:
+            request, rows = read_request(services.prediction_limits, text, route.shape)
+            loaded = await services.model(request.model, request.version)
+            if rows is not None:
+                size = (loaded.model, count_rows(rows), len(text))
+                arguments = (services.settings, loaded, rows, request, route.answerer)
+                if route.is_prediction and costs.fits_the_loop(*size):
+                    return answer_json(*arguments)
+                if route.is_light(*size):
+                    return await lane.run(receive, answer_json, *arguments, is_light=True)
+                del arguments
+            del request, rows  # The text takes far less memory while the request waits.
+        async with lane.process(receive) as process:
+            return await _answer_heavy(services, process, text, route, loaded)
+
+
+async def _answer_heavy(
+    services: Services,
+    process: ComputeProcess,
+    text: bytes,
+    route: RowsRoute[Request],
+    loaded: Loaded | None,
+) -> bytes:
+    settings, store = services.settings, services.store
+    request = await process.call(heavy_rows.read_and_keep, settings, text, route.shape)
+    loaded = loaded or await services.model(request.model, request.version)
+    if (dataset_id := vars(request).get("dataset")) is None:
+        return await process.call(heavy_rows.answer_kept, settings, loaded, request, route.answerer)
+    dataset = await services.query(store.datasets.get, dataset_id)
+    services.prediction_limits.check(dataset.rows, len(dataset.columns))
+    async with services.scratch() as folder:
+        path = await services.transfer(store.files.local_path, dataset.file, folder)
+        return await process.call(
+            heavy_rows.answer_dataset, settings, loaded, path, request, route.answerer
+        )
