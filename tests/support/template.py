@@ -65,6 +65,7 @@ def fork_and_report(connection):
         os.setpgid(pid, request["group"])
     if pid == 0:
         connection.close()
+        sys.stdout = os.fdopen(1, "w", closefd=False)  # The old object takes it to be seekable.
         return request
     with suppress(OSError):
         connection.sendall(b"%d\n" % pid)
