@@ -32,6 +32,7 @@ UV_VARIABLES = {
 IGNORED_SETTINGS = {
     "break-system-packages",
     "cache-dir",
+    "config-file",
     "disable-pip-version-check",
     "no-input",
     "progress-bar",
@@ -46,25 +47,22 @@ class Installer:
         self.python = folder / "bin" / "python"
         if not self.python.exists():
             venv.create(folder, symlinks=True)
-        # Putting pip into the new environment takes longer than uv needs for everything.
-        self.pip = [sys.executable, "-m", "pip"] if find_spec("pip") else self.own_pip()
+        self.pip = [sys.executable if find_spec("pip") else self.python, "-m", "pip"]
+        if not find_spec("pip"):  # This takes longer than uv needs for everything.
+            subprocess.run([self.python, "-m", "ensurepip"], check=True)
         self.uv_environment = uv_environment(self.pip_settings())
         self.uv = self.uv_environment and self.find_uv()
 
     def install(self, *requirements):
+        target = ["--python", self.python]
         if self.uv:
-            command = [self.uv, "pip", "install", "--python", self.python, "pip", *requirements]
+            command = [self.uv, "pip", "install", *target, "pip", *requirements]
             if subprocess.call(command, env=self.uv_environment) == 0:
                 return
             print("uv failed, so pip takes over.", file=sys.stderr)
             self.uv = None
-        if status := pip_install(self.own_pip(), *requirements):
+        if status := pip_install([*self.pip, *target], "pip", *requirements):
             sys.exit(status)
-
-    def own_pip(self):
-        if not (self.folder / "bin" / "pip").exists():
-            subprocess.run([self.python, "-m", "ensurepip", "--default-pip"], check=True)
-        return [self.python, "-m", "pip"]
 
     def pip_settings(self):
         listing = subprocess.check_output([*self.pip, "config", "list"], text=True)
