@@ -2,13 +2,9 @@
 
 import os
 import subprocess
-import sys
-from pathlib import Path
 
 from tests.support import forks
-from tests.support.server import PATIENCE
-
-PROGRAM = Path(sys.executable).with_name("cattree")
+from tests.support.server import PATIENCE, PROGRAM
 
 
 def cattree(*arguments, env=None, fresh=False):

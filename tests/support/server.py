@@ -16,6 +16,7 @@ from tests.support import forks
 
 # Long enough to compile every kernel on a busy machine.
 PATIENCE = 300
+PROGRAM = Path(sys.executable).with_name("cattree")
 
 
 def free_port():
@@ -44,15 +45,28 @@ class Server:
     """
 
     def __init__(
-        self, data_dir, *arguments, port=None, env=None, launcher=(), fresh=False, **settings
+        self,
+        data_dir,
+        *arguments,
+        port=None,
+        env=None,
+        launcher=(),
+        program=PROGRAM,
+        fresh=False,
+        **settings,
     ):
         self.fresh = fresh or bool(launcher)
         self.data_dir = Path(data_dir)
         self.port = port or free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.log_path = self.data_dir.with_name(f"{self.data_dir.name}-{self.port}.log")
-        program = str(Path(sys.executable).with_name("cattree"))
-        self.command = [*launcher, program, *(arguments or ["serve"]), "--port", str(self.port)]
+        self.command = [
+            *launcher,
+            str(program),
+            *(arguments or ["serve"]),
+            "--port",
+            str(self.port),
+        ]
         # A niced job would starve while other programs keep the machine busy.
         settings = {"data_dir": self.data_dir, "job_niceness": 0, **settings}
         self.env = {
