@@ -1,4 +1,5 @@
 import re
+import tracemalloc
 import zipfile
 from datetime import date, datetime, time, timedelta
 
@@ -69,12 +70,13 @@ def test_dates_from_1904_and_a_wrong_recorded_size(load):
     assert outcome(read(table)) == outcome(read(RECORDS))
 
 
-def test_a_sheet_is_chosen_by_name_or_is_the_first_that_shows_anything(load):
-    book = book_of(empty=[], hidden=[["h"], [1]], first=[["f"], [1]], März=[["m", 2024], [1, 2]])
+def test_a_sheet_is_chosen_by_name_or_is_the_first_that_holds_a_table(load):
+    book = book_of(empty=[], hidden=[["h", "i"], [1, 2]], first=[["f"], [1]], März=[["m", 2024], [1, 2]])
     book["hidden"].sheet_state = "hidden"
-    assert load(book).names == ["f"]
+    assert load(book).names == ["m", "2024"]
+    assert load(book_of(empty=[], column=[["f"], [1]])).names == ["f"]
     assert load(book, sheet="märz").names == ["m", "2024"]
-    assert load(book, sheet="hidden").names == ["h"]
+    assert load(book, sheet="hidden").names == ["h", "i"]
     assert '"first", "März"' in refusal(load, book, sheet="April").detail
     assert refusal(load, book, sheet="empty").code == "no_rows"
     assert "not a workbook" in refusal(load, book, sheet="first", content_type="text/csv").detail
@@ -88,6 +90,17 @@ def test_faults_are_named(load, tmp_path):
     for content, cause in [(b"a,b\n1,2\n", "not a zip"), (b"\xd0\xcf\x11\xe0\xa1", "password")]:
         (path := tmp_path / "other.xlsx").write_bytes(content)
         assert cause in refusal(list, tables.read_rows(path)).detail
+
+
+def test_a_cell_in_the_far_corner_takes_little_memory(load):
+    book = book_of(data=[["a", "b"], [1, 2]])
+    book["data"]["XFD21000"] = "stray"
+    tracemalloc.start()
+    try:
+        assert "Cell XFD21000" in refusal(load, book).detail
+        assert tracemalloc.get_traced_memory()[1] < 100 * 2**20
+    finally:
+        tracemalloc.stop()
 
 
 def test_limits_hold_after_decompression(load, tmp_path, monkeypatch):

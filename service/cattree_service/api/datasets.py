@@ -30,7 +30,7 @@ _FILE["application/json"] = {"schema": {"type": "array", "items": {"type": "obje
 
 class UploadOptions(Parameters):
     sheet: str | None = Field(
-        None, description="A workbook's sheet, by name. By default the first that shows any cell."
+        None, description="A workbook's sheet, by name. By default the first that holds a table."
     )
 
 

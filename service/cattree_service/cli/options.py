@@ -31,7 +31,7 @@ TableFile = Annotated[
 ]
 Charset = Annotated[str | None, typer.Option(help="The file's encoding, if it is not UTF-8.")]
 Sheet = Annotated[
-    str | None, typer.Option(metavar="NAME", help="A workbook's sheet, if not the first.")
+    str | None, typer.Option(metavar="NAME", help="A workbook's sheet. Default: the first table.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
 

@@ -26,6 +26,7 @@ LARGEST_HELD_PART = 256 * 2**20
 """In bytes. The workbook's table of texts and its styles are held in memory whole."""
 
 _MOST_ROWS = 2**20  # Excel's own limit
+_SEARCHED_ROWS = 1_000
 _STREAMED_OR_UNREAD = ("xl/worksheets/", "xl/media/", "xl/pivotCache/", "xl/model/", "xl/calcChain")
 _OLD_OR_ENCRYPTED = b"\xd0\xcf\x11\xe0"
 
@@ -94,8 +95,10 @@ def _choose(sheets: list[Any], wanted: str | None) -> Any:
     for sheet in sheets:
         sheet.reset_dimensions()  # Some programs record a wrong size, which would cut the rows off.
     if wanted is None:
-        visible = (sheet for sheet in sheets if sheet.sheet_state == "visible")
-        return next(filter(_has_values, visible), sheets[0])
+        visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+        # A sheet of notes often comes first. A table has one column only if there is no other.
+        tables = (sheet for width in (2, 1) for sheet in visible if _has_table(sheet, width))
+        return next(tables, sheets[0])
     # No two sheets of a workbook may differ only in case.
     if found := [sheet for sheet in sheets if sheet.title.casefold() == wanted.casefold()]:
         return found[0]
@@ -104,8 +107,11 @@ def _choose(sheets: list[Any], wanted: str | None) -> Any:
     raise InputError("invalid_params", message)
 
 
-def _has_values(sheet: Any) -> bool:
-    return any(row.count(None) < len(row) for row in islice(sheet.values, _MOST_ROWS))
+def _has_table(sheet: Any, width: int) -> bool:
+    """Whether two of its first rows have this many values."""
+    rows = islice(sheet.values, _SEARCHED_ROWS)
+    wide = (row for row in rows if len(row) - row.count(None) >= width)
+    return len(list(islice(wide, 2))) == 2
 
 
 def _rows(sheet: Any, limits: Limits) -> Iterator[Cells]:
