@@ -11,9 +11,11 @@ from cattree.boosting.learner import fit_boosting
 from cattree.data.names import with_names
 from cattree.data.reading import Examples, TrainingSet, read_examples, read_training
 from cattree.errors import InputError
+from cattree.evaluation.checks import score_warnings
 from cattree.evaluation.diagnostics import diagnose
 from cattree.evaluation.held_out import HeldOut, best_constant, measure
 from cattree.evaluation.metrics import scores_of
+from cattree.explain.contributions import importances_of
 from cattree.learning.encoding_plan import check_names
 from cattree.learning.folds import Fold, holdout
 from cattree.learning.problem import Fit, Problem
@@ -134,7 +136,9 @@ def fit(
         time=table.time,
         group=table.group,
     )
-    return Model(trained)
+    importances, random = importances_of(trained), problem.random("checks")
+    doubts = score_warnings(table, options, importances, measurement, random)
+    return Model(replace(trained, warnings=warnings + doubts))
 
 
 def make_problem(table: TrainingSet, params: Params) -> Problem:

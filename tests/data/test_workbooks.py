@@ -71,7 +71,9 @@ def test_dates_from_1904_and_a_wrong_recorded_size(load):
 
 
 def test_a_sheet_is_chosen_by_name_or_is_the_first_that_holds_a_table(load):
-    book = book_of(empty=[], hidden=[["h", "i"], [1, 2]], first=[["f"], [1]], März=[["m", 2024], [1, 2]])
+    book = book_of(
+        empty=[], hidden=[["h", "i"], [1, 2]], first=[["f"], [1]], März=[["m", 2024], [1, 2]]
+    )
     book["hidden"].sheet_state = "hidden"
     assert load(book).names == ["m", "2024"]
     assert load(book_of(empty=[], column=[["f"], [1]])).names == ["f"]

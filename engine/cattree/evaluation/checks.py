@@ -1,0 +1,51 @@
+"""Warnings that a score may not hold where the model is used. None of them changes the model."""
+
+import numpy as np
+
+from cattree.data.reading import TrainingSet
+from cattree.data.report import notice
+from cattree.errors import Notice
+from cattree.evaluation.association import TargetSample
+from cattree.evaluation.column_checks import ColumnChecks
+from cattree.evaluation.held_out import Measurement
+from cattree.params import TrainOptions
+
+_FEWEST_ROWS = 30
+
+
+def score_warnings(
+    table: TrainingSet,
+    options: TrainOptions,
+    importances: dict[str, float],
+    measurement: Measurement | None,
+    random: np.random.Generator,
+) -> list[Notice]:
+    y = table.examples.y
+    has_nothing_to_learn = any(found.code == "constant_columns" for found in table.warnings)
+    if len(y) < _FEWEST_ROWS or has_nothing_to_learn or not np.ptp(y):
+        return []
+    sample = TargetSample.draw(y, random, is_classes=table.target.classes is not None)
+    checks = ColumnChecks(table, options, importances, sample)
+    if measurement is None:
+        return checks.warnings(None)
+    return checks.warnings(measurement.explained) + _no_better_than_constant(measurement, options)
+
+
+def _no_better_than_constant(measurement: Measurement, options: TrainOptions) -> list[Notice]:
+    scores = measurement.scores
+    # Balanced class weights shift the probabilities on purpose, so only their order is judged.
+    if options.params.class_weight is None:
+        name, key = ("RMSE", "rmse") if "rmse" in scores else ("Brier score", "brier")
+        is_better = measurement.beats_baseline
+    else:
+        name, key, interval = "AUC", "auc", scores["intervals"]["auc"]
+        is_better = interval is None or interval[0] > 0.5
+    if is_better:
+        return []
+    message = (
+        f"On {scores['rows']:,} held-out rows the model's {name} is {scores.get(key):.4g}, which "
+        f"is not clearly better than the {scores['baseline'].get(key):.4g} of giving every row the "
+        "same answer. The columns may say little about the target, or there may be too few "
+        f"{'rows' if scores['split'] == 'random' else 'times or groups'} to tell."
+    )
+    return [notice("no_better_than_constant", None, message)]

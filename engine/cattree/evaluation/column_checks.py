@@ -1,0 +1,212 @@
+"""Warnings about a column: a leak, a row id, an entity with several rows, or an order in time."""
+
+import json
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cattree.data.column import Column
+from cattree.data.reading import TrainingSet
+from cattree.data.report import notice
+from cattree.data.spellings.dates import is_time_of_day
+from cattree.data.values import quote
+from cattree.errors import Notice
+from cattree.evaluation import keys
+from cattree.evaluation.association import Association, TargetSample
+from cattree.params import TrainOptions
+from cattree.runtime.jit import Array
+
+_MOST_CHECKED = 30  # of the columns, by importance
+# Shares of the model's importance.
+_USED, _LEANED_ON = 0.01, 0.1
+# Shares of the target's variance. One measurement often explains most of another.
+_LEAKED_CLASSES, _LEAKED_QUANTITY = 0.9, 0.97
+_ALIKE_IN_TIME = 0.1
+_RUN_LENGTHS = (3, 20)
+# Effective numbers of values, with a further sign that they are entities, and without.
+_FEWEST_ENTITIES, _SURELY_ENTITIES = 15, 60
+_ROWS_AN_ENTITY = 2
+_LOSS_RISE = 0.05  # of the squared error, were the entities new
+_FINE_SHARE = 0.25  # values of an attribute for each entity, if it is to tell them apart
+
+
+class _Candidate(NamedTuple):
+    column: Column
+    values: Array  # of all the rows
+    importance: float
+
+
+class _Entity(NamedTuple):
+    explained: float
+    candidate: _Candidate
+    sizes: Array  # rows of each value
+
+
+class ColumnChecks:
+    def __init__(
+        self,
+        table: TrainingSet,
+        options: TrainOptions,
+        importances: dict[str, float],
+        sample: TargetSample,
+    ) -> None:
+        self._options, self._sample, self._groups = options, sample, table.examples.groups
+        self._target = quote(table.target.name)
+        self._leaked = _LEAKED_QUANTITY if table.target.classes is None else _LEAKED_CLASSES
+        # Derived features follow the user's columns among the codes, and are left out.
+        columns = zip(table.schema.columns, table.examples.codes, strict=False)
+        candidates = [
+            _Candidate(column, values, importances[column.name])
+            for column, values in columns
+            if column.name != table.time
+        ]
+        self._candidates = sorted(candidates, key=lambda each: -each.importance)
+        self._foremost = self._candidates[:_MOST_CHECKED]
+
+    def warnings(self, explained_by_model: float | None) -> list[Notice]:
+        """`explained_by_model` is the share of the baseline's squared error that it removes."""
+        possible_keys = [c for c in self._foremost if keys.could_be_key(c.column, c.values)]
+        identifiers = [found for c in possible_keys for found in self._identifier(c)]
+        row_ids = {found.column for found in identifiers}
+        others = [c for c in self._foremost if c.column.name not in row_ids]
+        leaks = [found for c in others for found in self._leak(c)]
+        warnings, groups = leaks + identifiers, self._groups
+        if groups is None and (entity := self._likeliest_entity(possible_keys, explained_by_model)):
+            warnings.append(self._grouped(entity))
+            groups = entity.candidate.values
+        if self._options.time is None and self._options.params.encoding.shuffle:
+            warnings += self._time_ordered(groups, {found.column for found in leaks})
+        return warnings
+
+    def _leak(self, candidate: _Candidate) -> list[Notice]:
+        if candidate.importance < _LEANED_ON:
+            return []
+        sample, column = self._sample, candidate.column
+        values, name = candidate.values[sample.rows], quote(column.name)
+        found = sample.by_cells(np.isnan(values).astype(np.int64))
+        seen = f"Whether column {name} is missing"
+        if not self._is_leak(found):
+            seen = f"Column {name} alone"
+            if column.categories:
+                found = sample.by_values(values)
+            elif column.type != "datetime":  # A date that explains as much is an order in time.
+                found = sample.by_neighbours(values, 2)
+        if not self._is_leak(found):
+            return []
+        message = (
+            f"{seen} explains {found.explained:.0%} of the variation in {self._target}. If it is "
+            f"not known at the time of a prediction, {self._leave_out(column)}."
+        )
+        return [notice("maybe_leak", column.name, message)]
+
+    def _is_leak(self, found: Association) -> bool:
+        """A small table needs more, as a good honest column may come near by chance."""
+        margin = math.sqrt(2 * max(1 - found.explained, 0) / self._sample.n_unusual)
+        return found.reaches(self._leaked + margin)
+
+    def _identifier(self, candidate: _Candidate) -> list[Notice]:
+        column, values, importance = candidate
+        if importance < _USED or not keys.looks_like_row_id(column, values):
+            return []
+        in_its_order = self._sample.by_neighbours(values[self._sample.rows], *_RUN_LENGTHS)
+        if importance < _LEANED_ON and not in_its_order.is_clear:
+            return []
+        message = (
+            f"Column {quote(column.name)} looks like a row number or id, as its values do not "
+            f"repeat, yet it has {importance:.0%} of the model's importance. New rows will have "
+            f"other ids, so {self._leave_out(column)}."
+        )
+        if column.type == "numeric" and self._options.time is None:
+            message += f" If it counts time, set {_field('time', column.name)} instead."
+        return [notice("maybe_identifier", column.name, message)]
+
+    def _likeliest_entity(
+        self, candidates: list[_Candidate], explained_by_model: float | None
+    ) -> _Entity | None:
+        found = filter(None, (self._entity(each, explained_by_model) for each in candidates))
+        return max(found, key=lambda entity: entity.explained, default=None)
+
+    def _entity(self, candidate: _Candidate, explained_by_model: float | None) -> _Entity | None:
+        column, values, importance = candidate
+        if 0 < len(column.categories) < _FEWEST_ENTITIES:
+            return None
+        is_present = ~np.isnan(values[self._sample.rows])
+        if is_present.mean() < 0.5:
+            return None
+        sample = self._sample.only(is_present)
+        cells = np.unique(values[sample.rows], return_inverse=True)[1]
+        explained, is_clear = sample.by_cells(cells)
+        # Unlike those of a measurement, neighbouring ids have unrelated targets.
+        if not is_clear or (
+            column.type == "numeric" and sample.by_cells(cells // 4).explained > explained / 2
+        ):
+            return None
+        sizes = keys.sizes_of(values)
+        n_entities = keys.effective_count(sizes)
+        if n_entities < _FEWEST_ENTITIES or sizes.mean() < _ROWS_AN_ENTITY:
+            return None
+        # The model can also recognise an entity by its attributes, such as a patient's age.
+        others = [c for c in self._foremost if c is not candidate]
+        if importance < _LEANED_ON:  # Then they must do so unaided, which coarse ones cannot.
+            others = [c for c in others if c.importance >= _USED]
+            others = [c for c in others if self._count(c) >= _FINE_SHARE * n_entities]
+        attributes = [c for c in others if keys.is_attribute(cells, c.values[sample.rows])]
+        importance += sum(each.importance for each in attributes)
+        by_model = explained if explained_by_model is None else explained_by_model
+        at_stake = min(importance * by_model, explained)
+        if importance < _LEANED_ON or at_stake < _LOSS_RISE * (1 - by_model):
+            return None
+        has_signs = bool(attributes) or keys.is_named_as_id(column)
+        if not has_signs and n_entities < _SURELY_ENTITIES:
+            return None
+        return _Entity(explained, candidate, sizes)
+
+    def _count(self, candidate: _Candidate) -> float:
+        return keys.effective_count(keys.sizes_of(candidate.values[self._sample.rows]))
+
+    def _grouped(self, entity: _Entity) -> Notice:
+        column, sizes = entity.candidate.column, entity.sizes
+        message = (
+            f"Column {quote(column.name)} has {len(sizes):,} values, with about "
+            f"{sizes.mean():,.0f} rows each, and explains {entity.explained:.0%} of the "
+            f"variation in {self._target}. The model leans on it, so its score holds only for "
+            f"values that it has seen. To predict for new ones, set {_field('group', column.name)}."
+        )
+        return notice("maybe_grouped", column.name, message)
+
+    def _time_ordered(self, groups: Array | None, leaks: set[str | None]) -> list[Notice]:
+        found = []
+        for column, values, importance in self._candidates:
+            if column.type != "datetime" or column.name in leaks:
+                continue
+            sample = self._sample.only(~np.isnan(values[self._sample.rows]))
+            dates = values[sample.rows]
+            if is_time_of_day(column.spelling) or len(dates) < len(self._sample.rows) / 2:
+                continue
+            alike = sample.by_neighbours(dates, *_RUN_LENGTHS)
+            if not alike.reaches(_ALIKE_IN_TIME if importance < _LEANED_ON else _ALIKE_IN_TIME / 4):
+                continue
+            # The rows of one customer share a date of birth, which is no order in time.
+            if groups is None or not keys.is_attribute(groups[sample.rows], dates):
+                found.append((alike.explained, column.name))
+        if not found:
+            return []
+        explained, name = max(found)
+        message = (
+            f"Rows that are close in {quote(name)} have alike targets: that explains "
+            f"{explained:.0%} of the variation in {self._target}. A score on shuffled rows "
+            f"therefore flatters a forecast. To predict later rows, set {_field('time', name)}."
+        )
+        return [notice("maybe_time_ordered", name, message)]
+
+    def _leave_out(self, column: Column) -> str:
+        """The field replaces the one that was sent, so it keeps what that one had."""
+        if self._options.features is None:
+            return f"set {_field('ignore', [*self._options.ignore, column.name])}"
+        return f'remove {quote(column.name)} from "features"'
+
+
+def _field(name: str, value: object) -> str:
+    """A field that can be pasted into a request."""
+    return f'"{name}": {json.dumps(value, ensure_ascii=False)}'
