@@ -4,7 +4,8 @@ An option that is left out takes a default chosen from the table's shape, and fo
 that differs from null. So serialise these models with `exclude_unset=True`.
 """
 
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
@@ -14,7 +15,11 @@ CounterMode = Literal["SkipTest", "PrefixTest", "FullTest"]
 EncoderType = Literal["Borders", "Buckets", "BinarizedTargetMeanValue", "Counter"]
 Criterion = Literal["gini", "entropy", "gain_ratio", "mse"]
 Pruning = Literal["none", "pre", "post", "pessimistic", "cost_complexity"]
-ColumnType = Annotated[str, Field(pattern=r"^(categorical|numeric|datetime(:.+)?)$")]
+ColumnType = Annotated[
+    str, Field(pattern=r"^(categorical|numeric|duration|text|datetime(:.+)?|tags(:[\s\S]+)?)$")
+]
+DerivedKind = Literal["datetime", "text", "categorical", "tags"]
+DERIVED_KINDS: tuple[DerivedKind, ...] = get_args(DerivedKind)
 
 TREE_OPTIONS = (
     "criterion",
@@ -92,6 +97,10 @@ class EncodingParams(Options):
             raise ValueError("shuffle: false keeps the one given order, so permutations must be 1")
         return self
 
+    def named_columns(self) -> set[str]:
+        combined = [] if self.combinations == "auto" else self.combinations
+        return set([] if self.columns == "auto" else self.columns).union(*combined)
+
 
 class Params(Options):
     """How the model is fitted. Options that are left out are chosen from the table's shape."""
@@ -109,6 +118,9 @@ class Params(Options):
     validation_fraction: Annotated[float, Field(ge=0, lt=1)] | None = None
     class_weight: Literal["balanced"] | None = None
     encoding: EncodingParams = Field(default_factory=lambda: EncodingParams.model_validate({}))
+    derive: Literal["auto", False] | list[DerivedKind] = Field(
+        "auto", description="The kinds of column that features are derived from."
+    )
 
     criterion: Criterion | None = None
     split: Literal["binary", "multiway"] = "binary"
@@ -138,6 +150,12 @@ class Params(Options):
         if self.pruning == "pessimistic" and self.criterion == "mse":
             raise ValueError("pessimistic pruning is for classification, and mse for regression")
         return self
+
+    def derived_kinds(self) -> Sequence[DerivedKind]:
+        """`encoding.columns: []` asks for the columns as they are, so `auto` derives nothing."""
+        if self.derive == "auto":
+            return () if self.encoding.columns == [] else DERIVED_KINDS
+        return self.derive or ()
 
     def validation_need(self) -> str | None:
         """The option that cannot work without validation rows, if one was asked for."""

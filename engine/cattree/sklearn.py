@@ -226,7 +226,7 @@ class CatTreeEncoder(TransformerMixin, _Estimator):
         # A search over a numpy grid passes numpy's numbers, which the options don't take.
         encoding = {k: v.item() if isinstance(v, np.generic) else v for k, v in encoding.items()}
         encoding["combinations"] = self.combinations or []
-        params = {"seed": self._seed(), "encoding": encoding}
+        params = {"seed": self._seed(), "encoding": encoding, "derive": False}
         options = TrainOptions.model_validate({**roles, "task": self.task, "params": params})
         training = read_training(table, options, Limits())
         examples = in_time_order(training.examples, options.params)

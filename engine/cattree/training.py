@@ -8,6 +8,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from cattree.boosting.learner import fit_boosting
+from cattree.data.derived import Derived
+from cattree.data.hints import mostly_distinct
 from cattree.data.names import with_names
 from cattree.data.reading import Examples, TrainingSet, read_examples, read_training
 from cattree.errors import InputError
@@ -138,6 +140,7 @@ def fit(
     )
     importances, random = importances_of(trained), problem.random("checks")
     doubts = score_warnings(table, options, importances, measurement, random)
+    doubts += mostly_distinct(table.schema, examples.codes, importances)
     return Model(replace(trained, warnings=warnings + doubts))
 
 
@@ -148,7 +151,7 @@ def make_problem(table: TrainingSet, params: Params) -> Problem:
     if fraction is None:
         fraction = 0.1 if len(table.examples.y) >= _LARGE_TABLE else 0.15
     problem = Problem(
-        table.schema.columns,
+        table.schema.features,
         len(table.target.classes or ()),
         params,
         threads_for(params.threads),
@@ -201,6 +204,9 @@ def _reported(problem: Problem, params: Params, predictor: Predictor) -> dict[st
     foreign = BOOSTING_OPTIONS if params.algorithm == "tree" else TREE_OPTIONS
     reported = params.model_dump(exclude={"threads", *foreign})
     reported["validation_fraction"] = problem.validation_fraction
+    if params.derive is not False:
+        used = {feature.kind for feature in problem.columns if isinstance(feature, Derived)}
+        reported["derive"] = sorted(used)
     reported["encoding"]["combinations"] = [
         [problem.columns[column].name for column in source.columns]
         for source in predictor.encoders.sources

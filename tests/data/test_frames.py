@@ -2,6 +2,7 @@ import subprocess
 import sys
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -43,8 +44,11 @@ COLUMNS = [
     (["09:30:00", None] * 2, pa.array([time(9, 30), None] * 2)),
     (ISO_MOMENTS, pa.array(MOMENTS, pa.timestamp("ms"))),
     (ISO_MOMENTS, pa.array(MOMENTS, pa.timestamp("ns"))),
-    (ISO_MOMENTS, pa.array(MOMENTS, pa.timestamp("us", "Asia/Tokyo"))),
-    (ISO_MOMENTS, pa.array(MOMENTS, pa.timestamp("ns", "America/New_York"))),
+    *[
+        ([each and each.astimezone(ZoneInfo(zone)) for each in MOMENTS], pa.array(MOMENTS, kind))
+        for unit, zone in (("us", "Asia/Tokyo"), ("ns", "America/New_York"))
+        for kind in [pa.timestamp(unit, zone)]
+    ],
     ([None] * 4, pa.nulls(4)),
     ([None] * 4, pa.array([None] * 4, pa.string())),
 ]
@@ -99,8 +103,8 @@ def test_every_dtype_reads_as_its_plain_values(values, array, types, tmp_path):
         (["(0, 1]", "(1, 2]", None, "(0, 1]"], pd.cut([1, 2, 3, 1], [0, 1, 2])),
         (["2024-03", None] * 2, pd.Series(["2024-03", None] * 2, dtype="period[M]")),
         ([0, 0, 1.5, None], pd.Series([0, 0, 1.5, None], dtype="Sparse[float]")),
-        ([90, None] * 2, pd.Series([timedelta(seconds=90), None] * 2)),
-        ([90, None] * 2, pl.Series([timedelta(seconds=90), None] * 2)),
+        (["PT90S", None] * 2, pd.Series([timedelta(seconds=90), None] * 2)),
+        (["PT90S", None] * 2, pl.Series([timedelta(seconds=90), None] * 2)),
         (["x", None, "x", "z"], pl.Series(["x", None, "x", "z"], dtype=pl.Enum(["z", "u", "x"]))),
         ([2**100, 1, None, 1], pl.Series([2**100, 1, None, 1], dtype=pl.Int128)),
         ([1, None, 3, 4], np.ma.masked_equal([1, 2, 3, 4], 2)),

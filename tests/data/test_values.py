@@ -87,7 +87,7 @@ def test_a_list_of_missing_values_spares_the_target_and_a_map_does_not():
 @pytest.mark.parametrize("declared", [None, "categorical", "numeric", "datetime"])
 @pytest.mark.parametrize(
     "bad",
-    [math.inf, [1], {"a": 1}, np.arange(2), "\ud800", b"\xff", 10**5000, 1j],
+    [math.inf, [1], np.arange(2), "\ud800", b"\xff", 10**5000, 1j],
     ids=lambda value: type(value).__name__,
 )
 def test_a_value_that_no_column_can_hold_is_refused_by_row(bad, declared):
@@ -99,6 +99,11 @@ def test_a_value_that_no_column_can_hold_is_refused_by_row(bad, declared):
     ):
         assert error.code == "invalid_value"
         assert [(fault.row, fault.column) for fault in error.errors] == [(1, "c")]
+
+
+def test_an_object_where_training_had_single_values_is_refused():
+    error = refusal(predicted_values, read_one([5, 6]), [5, {"a": 1}])
+    assert (error.code, error.errors[0].row) == ("invalid_value", 1)
 
 
 def test_unused_columns_may_hold_anything():

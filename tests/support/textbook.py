@@ -16,6 +16,7 @@ ID3 = {
     "max_leaves": None,
     "pruning": "none",
     "validation_fraction": 0,
+    "derive": False,
     "encoding": {"columns": [], "combinations": []},
 }
 

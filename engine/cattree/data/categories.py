@@ -57,6 +57,14 @@ class CategoryIndex:
     def _answers_for(self, values: list[Any]) -> bool:
         return not self._needs_type_check or self.exact_types.issuperset(map(type, values))
 
+    def code_of(self, key: str) -> float | None:
+        """The code of a key, failing that of the one category that differs from it only in case."""
+        if key in self.exact:
+            return self.exact[key]
+        folded = key.casefold()
+        code = self._by_case.get(folded, self.exact.get(folded, _UNKNOWN))
+        return code if code >= 0 else None  # Unknown, or NaN for a listed missing value.
+
     def read(self, column: str, cells: Distinct, notices: list[Notice]) -> Floats:
         """The code of each row. Each unseen category gets its own code, past the known ones."""
         codes = [_UNKNOWN] * len(cells.values)
@@ -70,15 +78,12 @@ class CategoryIndex:
         new_codes: dict[str, int] = defaultdict(count(self._size).__next__)
         loose, unseen = [], []
         for position, key in zip(pending, keys_of(column, cells, pending), strict=True):
-            code = self.exact.get(key)
+            code = self.code_of(key)
             if code is None:
-                folded = key.casefold()
-                code = self._by_case.get(folded, self.exact.get(folded, _UNKNOWN))
-                if not code >= 0:  # Unknown, or NaN for a listed missing value.
-                    code = new_codes[key]
-                    unseen.append(position)
-                else:
-                    loose.append(position)
+                code = new_codes[key]
+                unseen.append(position)
+            elif key not in self.exact:
+                loose.append(position)
             found[position] = code
         if loose:
             message = (

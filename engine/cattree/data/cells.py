@@ -18,9 +18,11 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
+LIST_TYPES = (list, tuple, set, frozenset, np.ndarray)
 NUMBER_TYPES = frozenset({int, float, type(None)})
 _MICROSECONDS = np.dtype("datetime64[us]")
 _DIRECT_SPAN = 1 << 16
+_FIRST_VALUES = 8  # enough to get past each spelling of "missing"
 
 
 @dataclass(frozen=True, slots=True)
@@ -151,7 +153,7 @@ def look_up_all(table: dict[Any, Any], keys: list[Any], code: str) -> NDArray[An
 
 
 def factorize(column: list[Any]) -> Distinct:
-    """Find the distinct values of a list, keeping True and 1 apart."""
+    """Find the distinct values of a list. True is not 1, nor is one time zone another."""
     positions: dict[Any, int] = defaultdict(count().__next__)
     try:
         index = look_up_all(positions, column, "n")
@@ -161,7 +163,14 @@ def factorize(column: list[Any]) -> Distinct:
         kinds = set(map(type, column)) - {str, type(None)}
         if len(kinds) > 1 and not kinds <= NUMBER_TYPES:
             return _factorize_by_type(column)
-    return Distinct(list(positions), index)
+    values = list(positions)
+    if any(getattr(value, "tzinfo", None) for value in values[:_FIRST_VALUES]):
+        return _factorize_by_type(column)
+    return Distinct(values, index)
+
+
+def is_list(value: Any) -> bool:
+    return isinstance(value, LIST_TYPES) and getattr(value, "ndim", 1) > 0
 
 
 def _factorize_by_type(column: list[Any]) -> Distinct:
@@ -170,7 +179,9 @@ def _factorize_by_type(column: list[Any]) -> Distinct:
     index = np.empty(len(column), np.intp)
     for row, value in enumerate(column):
         try:
-            identity: Any = (type(value), plain(value))
+            identity: Any = row if is_list(value) else (type(value), plain(value))
+            if isinstance(value, datetime) and value.tzinfo:
+                identity += (value.utcoffset(),)
         except UnusableValueError:
             identity = type(value)  # Refused later, if the column is used.
         index[row] = position = positions.setdefault(identity, len(values))

@@ -1,174 +1,192 @@
-"""A column's reading rules. They are fixed in training and stored in the model."""
+"""What every kind of column can do. Its rules are fixed in training and stored in the model."""
 
 import math
-from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
-from cattree.data.categories import CategoryIndex
-from cattree.data.cells import Cells, Distinct, Floats, Moments, Numbers, RawColumn, to_cells
-from cattree.data.report import keys_of, refusal
-from cattree.data.spellings.dates import SPELLINGS, read_moment, write_moment
-from cattree.data.spellings.numerals import NO_VALUE, DecimalMark, read_numeral, read_tidy_numerals
-from cattree.data.values import fold, plain, quote, typed
+from cattree.data.cells import Cells, Distinct, Floats, Indices, RawColumn, to_cells
+from cattree.data.evidence import Evidence, Reader, Value
+from cattree.data.missing import NO_VALUE, is_no_value, listed_infinities, without_infinities
+from cattree.data.report import keys_of, notice, refusal
+from cattree.data.values import quote, quote_all
 from cattree.errors import Notice
 from cattree.params import Label
 
-Kind = Literal["categorical", "numeric", "datetime"]
+if TYPE_CHECKING:
+    from cattree.data.derived import Derived
+
+Kind = Literal["categorical", "numeric", "datetime", "duration", "text", "tags"]
+
+Cell = tuple[float, Any]
+"""One row of a Reading: its code, and its text, tags or local time (None if it is missing)."""
+
+MISSING_CELL: Cell = (math.nan, None)
 
 
 @dataclass(frozen=True)
-class Column:
+class Reading:
+    """A column's rows as they were read, with what features are derived from."""
+
+    codes: Floats
+    content: Distinct | None = None
+    """Each row's text, or its sorted tuple of tags. A missing row has the index -1."""
+    local: Floats | None = None
+    """Each row's time as its own clock showed it, in seconds since 1970."""
+
+    def take(self, rows: Indices) -> "Reading":
+        """Only these rows. No other row may hold a value, or `content` would still list it."""
+        content = self.content and Distinct(self.content.values, self.content.index[rows])
+        return Reading(self.codes[rows], content, None if self.local is None else self.local[rows])
+
+    @cached_property
+    def positions_by_tag(self) -> dict[str, list[int]]:
+        """For each tag, the positions in `content` of the sets that hold it."""
+        positions: dict[str, list[int]] = {}
+        for position, tags in enumerate(self.content.values if self.content else ()):
+            for tag in tags:
+                positions.setdefault(tag, []).append(position)
+        return positions
+
+
+class Settled(NamedTuple):
+    """A training column's rules, and its rows as those rules read them."""
+
+    column: "Column"
+    reading: Reading
+
+
+@dataclass(frozen=True)
+class Column(ABC):
+    type: ClassVar[Kind]
+
     name: str
-    type: Kind
-    categories: tuple[Label, ...] = ()
-    """Sorted labels. A category's code is its position."""
     missing: frozenset[str] = frozenset()
     """The keys of the user's `missing_values`."""
-    decimal: DecimalMark = None
-    spelling: str = "unambiguous"
-    """How dates are written: one of SPELLINGS, or a strptime format."""
+    categories: tuple[Label, ...] = ()
+    """A categorical column's sorted labels. A category's code is its position."""
     unused: bool = False
     """The column had no value in training, so whatever it holds later reads as missing."""
-    index: CategoryIndex = field(init=False, repr=False, compare=False)
-    missing_numbers: tuple[float, ...] = field(init=False, repr=False, compare=False)
+    lenient: bool = False
+    """The type is a guess about values that could be categories, so a misfit reads as missing."""
+    lends_words: bool = False
+    """The column's words or tags are worth learning from, and its Reading has `content`."""
+    legacy: bool = False
+    """The column was stored in format 1, and so takes no spelling that was added since."""
 
-    def __post_init__(self) -> None:
-        numbers = [label for label in map(typed, self.missing) if type(label) in (int, float)]
-        object.__setattr__(self, "missing_numbers", tuple(map(float, numbers)))
-        object.__setattr__(self, "index", CategoryIndex(self.categories, self.missing))
+    @classmethod
+    @abstractmethod
+    def recognise(cls, evidence: Evidence) -> Settled | None:
+        """The column as this kind, if its values say so."""
 
+    @classmethod
+    @abstractmethod
+    def declare(cls, evidence: Evidence, argument: str | None) -> Settled:
+        """The column as a `types` entry asks. `argument` is what follows the entry's colon."""
+
+    @classmethod
+    def derive(cls, settled: Mapping[int, Settled]) -> Iterator["Derived"]:
+        """Features of the table's columns of this kind, by position. The likeliest come first."""
+        yield from ()
+
+    @abstractmethod
     def read(self, raw: RawColumn, notices: list[Notice]) -> Floats:
         """Each row's number or category code, NaN if it is missing. May return `raw`'s memory."""
-        if self.type == "numeric":
-            return self._read_numbers(to_cells(raw))
-        if self.type == "datetime":
-            return self._read_moments(to_cells(raw))
-        if isinstance(raw, list) and (codes := self.index.look_up(raw)) is not None:
-            return codes
-        return self.index.read(self.name, to_cells(raw).distinct(), notices)
+
+    def read_fully(self, raw: RawColumn, notices: list[Notice]) -> Reading:
+        """`read`, for a column that features are derived from."""
+        return Reading(self.read(raw, notices))
+
+    @abstractmethod
+    def read_cell(self, value: Any) -> Cell | None:
+        """`read_fully` for one value, or None if it may need a warning or an error."""
+
+    def ready_codes(self) -> tuple[Mapping[Any, float] | None, frozenset[Any]]:
+        """Codes that need no reading, and the types of value that they are for.
+
+        None means that every finite number is its own code.
+        """
+        return {}, frozenset()
+
+    @property
+    def is_categorical(self) -> bool:
+        """True if the column's codes stand for `categories`."""
+        return False
+
+    @property
+    def is_source(self) -> bool:
+        """True if features can be derived from the column."""
+        return self.lends_words
 
     def format_value(self, number: float) -> str:
         """A threshold as users should see it."""
-        if self.type == "datetime":
-            return write_moment(float(number), self.spelling)
-        # Fifteen digits drop the dust of a midpoint such as (0.1 + 0.2) / 2.
-        return f"{number + 0.0:.15g}"
+        return format_number(number)
 
-    def _read_numbers(self, cells: Cells) -> Floats:
-        if isinstance(cells, Numbers) and not np.isinf(cells.array).any():
-            numbers = cells.array
-        else:
-            cells = cells.distinct()
-            tidy = self.tidy_numbers(cells)
-            numbers = cells.spread(self._parse_numbers(cells) if tidy is None else tidy)
-        return self.without_missing(numbers)
-
-    def tidy_numbers(self, cells: Distinct) -> Floats | None:
-        """Each value's number, if all are texts that need none of the finer rules."""
-        # A listed text such as "9.90" is missing only in that spelling.
-        listed_texts = [key for key in self.missing if isinstance(typed(key), str)]
-        if self.decimal == "," or any(read_numeral(key, None) is not None for key in listed_texts):
-            return None
-        return read_tidy_numerals(cells.values)
-
-    def without_missing(self, numbers: Floats) -> Floats:
-        if not self.missing_numbers:
-            return numbers
-        return np.where(np.isin(numbers, self.missing_numbers), np.nan, numbers)
+    def settled(self, evidence: Evidence) -> Settled:
+        return Settled(self, self.read_fully(evidence.cells, evidence.notices))
 
     def is_blank(self, key: str) -> bool:
-        """True if a key stands for "missing" among numbers or dates."""
-        return key in self.missing or key.lower() in NO_VALUE
+        """True if a key stands for "missing" among numbers, dates or durations."""
+        return key in self.missing or (key.lower() in NO_VALUE if self.legacy else is_no_value(key))
 
-    def _parse_numbers(self, cells: Distinct) -> list[float]:
-        numbers = [
-            math.nan if self.is_blank(key) else to_number(value, self.decimal)
-            for value, key in zip(cells.values, keys_of(self.name, cells), strict=True)
-        ]
-        if unread := [position for position, number in enumerate(numbers) if number is None]:
-            raise refusal(self.name, cells, unread, "is not a number", self._advise(cells, unread))
-        parsed = [number for number in numbers if number is not None]
-        if infinite := [position for position, number in enumerate(parsed) if math.isinf(number)]:
-            raise refusal(self.name, cells, infinite, "is infinite, or too large for a number")
-        return parsed
+    def cells_of(self, raw: RawColumn) -> Cells:
+        return without_infinities(to_cells(raw), self.missing_infinities)
 
-    def _advise(self, cells: Distinct, unread: list[int]) -> str:
-        value = cells.values[cells.index[cells.rows_of(unread)[0]]]
-        if to_number(value, ",") is None and to_number(value, ".") is None:
-            return (
-                "The column is numeric. To read such a value as missing or as a category, "
-                "train with missing_values or types."
-            )
-        style = "a decimal comma" if self.decimal == "," else "a decimal point"
-        marks = " and no thousands marks" if self.decimal is None else ""
-        return f"The column is read with {style}{marks}. The training option decimal sets that."
+    @property
+    def missing_infinities(self) -> tuple[float, ...]:
+        return () if self.legacy else listed_infinities(self.missing)
 
-    def _read_moments(self, cells: Cells) -> Floats:
-        if isinstance(cells, Moments) and not self.missing and self.spelling != "time_of_day":
-            return cells.seconds()
-        cells = cells.distinct()
-        seconds = [
-            math.nan if self.is_blank(key) else to_moment(value, key, self.spelling)
-            for value, key in zip(cells.values, keys_of(self.name, cells), strict=True)
-        ]
-        if unread := [position for position, moment in enumerate(seconds) if moment is None]:
-            expected = {
-                "unambiguous": "ISO 8601, such as 2024-03-14",
-                "day_first": "dates such as 14/03/2024, or ISO 8601",
-                "month_first": "dates such as 03/14/2024, or ISO 8601",
-                "time_of_day": "times of day, such as 18:30:00",
-            }.get(self.spelling, f"the format {quote(self.spelling)}, or ISO 8601")
-            remedy = 'In training, types "datetime:<format>" sets that.'
-            if type(cells.values[unread[0]]) in (int, float):
-                remedy += ' In pandas, to_json writes dates as text with date_format="iso".'
-            advice = f"The column takes {expected}. {remedy}"
-            raise refusal(self.name, cells, unread, "is not a date or time", advice)
-        return cells.spread([moment for moment in seconds if moment is not None])
+    def parse(self, cells: Distinct, read: Reader[Value], blank: Value) -> list[Value | None]:
+        """What `read` makes of each distinct value that is not blank."""
+        pairs = zip(cells.values, keys_of(self.name, cells), strict=True)
+        return [blank if self.is_blank(key) else read(value, key) for value, key in pairs]
+
+    def reject(
+        self, cells: Distinct, positions: list[int], reason: str, advice: str, notices: list[Notice]
+    ) -> None:
+        """Refuse the values that do not fit, or if the column is lenient, warn of them."""
+        if not self.lenient:
+            raise refusal(self.name, cells, positions, reason, advice)
+        values = quote_all([cells.values[position] for position in positions])
+        message = f"Column {quote(self.name)}: {values} {reason}, so it was read as missing."
+        notices.append(notice("unreadable_value", self.name, message, cells.rows_of(positions)))
 
     def to_plain(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "type": self.type,
-            "categories": list(self.categories),
-            "missing": sorted(self.missing),
-            "decimal": self.decimal,
-            "spelling": self.spelling,
-            "unused": self.unused,
-        }
+        return {"type": self.type, **plain_fields(self)}
 
     @classmethod
     def from_plain(cls, stored: dict[str, Any]) -> Self:
-        if stored["type"] not in ("categorical", "numeric", "datetime"):
-            raise ValueError(f"unknown column type {quote(stored['type'])}")
-        return cls(
-            stored["name"],
-            stored["type"],
-            tuple(stored["categories"]),
-            frozenset(stored["missing"]),
-            stored["decimal"],
-            stored["spelling"],
-            stored["unused"],
-        )
+        given: dict[str, Any] = {"legacy": True}  # Later formats store this field.
+        for field in fields(cls):
+            if field.name in stored:
+                is_listed = isinstance(field.default, tuple | frozenset)
+                value = stored[field.name]
+                given[field.name] = field.default.__class__(value) if is_listed else value
+        return cls(**given)
 
 
-def to_number(value: Any, mark: DecimalMark) -> float | None:
-    """The number in a usable, present value (perhaps infinite), or None if it holds none."""
-    value = plain(value)
-    if isinstance(value, str):
-        return read_numeral(fold(value), mark)
-    if value is None or isinstance(value, bool):
-        return None
-    try:
-        return float(value)
-    except OverflowError:
-        return math.inf
+def plain_fields(instance: Any) -> dict[str, Any]:
+    """A dataclass's fields, with its tuples and sets as lists."""
+    plain = {field.name: getattr(instance, field.name) for field in fields(instance)}
+    for name, value in plain.items():
+        if isinstance(value, tuple | frozenset):
+            plain[name] = list(value) if isinstance(value, tuple) else sorted(value)
+    return plain
 
 
-def to_moment(value: Any, key: str, spelling: str) -> float | None:
-    """The seconds of a usable, present value, or None if it is not a date or time."""
-    # A date object's key is ISO, which a format such as %Y-%d-%m would misread.
-    if spelling not in SPELLINGS and hasattr(value, "year"):
-        spelling = "unambiguous"
-    return read_moment(key, spelling)
+def format_number(number: float) -> str:
+    # Fifteen digits drop the rounding error of a midpoint such as (0.1 + 0.2) / 2.
+    return f"{number + 0.0:.15g}"
+
+
+def misfits(parsed: list[Any]) -> list[int]:
+    return [position for position, value in enumerate(parsed) if value is None]
+
+
+def without(numbers: Floats, listed: tuple[float, ...]) -> Floats:
+    """The numbers, with the listed ones missing."""
+    return np.where(np.isin(numbers, listed), np.nan, numbers) if listed else numbers

@@ -2,16 +2,19 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from cattree.data.cells import Distinct, Floats, Indices, Mask, RawColumn, to_cells
-from cattree.data.column import Column
+from cattree.data.column import Column, Reading, Settled
+from cattree.data.derived import Derived
+from cattree.data.evidence import Evidence
 from cattree.data.hints import maybe_categorical, total_row
-from cattree.data.inference import Inference
+from cattree.data.inference import derive, settle
 from cattree.data.names import unknown_column
 from cattree.data.report import notice, refusal
 from cattree.data.schema import Codes, Schema, read_column, refuse_if_strict
@@ -27,6 +30,9 @@ from cattree.runtime.threads import map_ahead, threads_for
 
 _LARGEST_SUMMAND = 1e100
 """Past this, weighted sums of squares overflow."""
+_FEWEST_DERIVED = 64
+_DERIVED_CELLS = 50_000_000
+"""Past the fewest, derived features are added only while they stay within this many cells."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,8 @@ class TrainingSet:
     warnings: list[Notice]
     time: str | None = None
     group: str | None = None
+    texts: dict[int, Reading] = field(default_factory=dict)
+    """By position, the columns whose words or tags may be learned from, with the same rows."""
 
     @cached_property
     def sha256(self) -> str:
@@ -62,10 +70,15 @@ class TrainingSet:
         outline = [(column.name, column.type, column.categories) for column in columns]
         digest = hashlib.sha256(json.dumps(outline).encode())
         examples = self.examples
-        arrays = [*examples.codes, examples.y, examples.weights]
+        arrays = [*examples.codes[: len(self.schema.columns)], examples.y, examples.weights]
         kinds = [*(column.categories for column in columns), ()]
         for array, categories in zip(arrays, kinds, strict=True):
             digest.update(_canonical_bytes(array, len(categories)))
+        for position, reading in self.texts.items():
+            if reading.content is not None and not columns[position].categories:
+                values = [*reading.content.values, None]
+                rows = list(map(values.__getitem__, reading.content.index.tolist()))
+                digest.update(json.dumps(rows).encode())
         for by_row in (examples.times, examples.groups):
             if by_row is not None:
                 digest.update(_canonical_bytes(by_row.astype(float), 0))
@@ -95,36 +108,45 @@ def read_training(data: Any, options: TrainOptions, limits: Limits) -> TrainingS
     selection = select(table, options, limits, notices)
     table = selection.table
     table.expect([*selection.features, selection.target])
+    kinds, encoded = options.params.derived_kinds(), options.params.encoding.named_columns()
 
-    def evidence(name: str, raw: RawColumn, keep: Mask) -> Inference:
+    def evidence(name: str, raw: RawColumn, keep: Mask) -> Evidence:
         # Dropped rows are blanked rather than removed, so that errors name the user's row numbers.
         cells = to_cells(raw)
         cells = cells if keep.all() else cells.only(keep)
         missing = selection.missing.get(name, frozenset())
-        return Inference(name, cells, missing, options.decimal, table.is_text, notices)
+        return Evidence(name, cells, missing, options.decimal, table.is_text, notices, kinds)
 
     keep = np.ones(table.n_rows, dtype=bool)
     weight_column, weights = None, np.ones(table.n_rows)
     if selection.weight is not None:
         raw = table.column(selection.weight)
-        weight_column, weights = evidence(selection.weight, raw, keep).as_declared("numeric")
+        weight_column, reading = settle(evidence(selection.weight, raw, keep), "numeric")
+        weights = reading.codes
         keep = weights != 0
         _check_some_weight(selection.weight, keep)
     declared, raw = selection.types.get(selection.target), table.column(selection.target)
-    column, y = infer_target(evidence(selection.target, raw, keep), declared, options)
+    column, reading = infer_target(evidence(selection.target, raw, keep), declared, options)
+    y = reading.codes
     keep = _usable_rows(column, y, weight_column, weights, notices)
     _check_classes(column, limits, notices)
     target = Target(column, find_positive(column, options.positive_class), weight_column)
 
-    kept = slice(None) if keep.all() else np.flatnonzero(keep)
+    kept = None if keep.all() else np.flatnonzero(keep)
     codes = np.empty((len(selection.features), np.count_nonzero(keep)))
-    columns = []
+    columns, sources = [], {}
     fetched = map_ahead(table.column, selection.features, threads_for(options.params.threads))
     for position, (name, raw) in enumerate(zip(selection.features, fetched, strict=True)):
-        column, values = evidence(name, raw, keep).as_declared(selection.types.get(name))
-        codes[position] = values[kept]
-        columns.append(_review(column, codes[position], selection, notices))
-    if all(_is_constant(values) for values in codes):
+        declared = selection.types.get(name)
+        column, reading = settle(evidence(name, raw, keep), declared, may_guess=name not in encoded)
+        reading = reading if kept is None else reading.take(kept)
+        codes[position] = reading.codes
+        columns.append(column := _review(column, codes[position], selection, notices))
+        if column.type in kinds and column.is_source and not column.unused:
+            sources[position] = Settled(column, reading)
+    derived, codes = _add_derived(codes, sources, limits)
+    texts = {at: reading for at, (column, reading) in sources.items() if column.lends_words}
+    if all(map(_is_constant, codes)) and not any(map(_has_several_texts, texts.values())):
         message = "No column varies, so the model gives every row the same answer."
         notices.append(notice("constant_columns", None, message))
     times = groups = None
@@ -133,11 +155,28 @@ def read_training(data: Any, options: TrainOptions, limits: Limits) -> TrainingS
         times = read_times(time, selection.types.get(name), keep)
     if (name := selection.group) is not None:
         groups = read_groups(replace(evidence(name, table.column(name), keep), notices=[]), keep)
-    examples = Examples(codes, np.array(y[kept]), np.array(weights[kept]), times, groups)
+    examples = Examples(codes, y[keep], weights[keep], times, groups)
     if target.classes is None:
         notices += total_row(target.name, examples.y, len(keep) - 1 - int(keep[::-1].argmax()))
-    schema = Schema(columns, selection.objects)
-    return TrainingSet(schema, target, examples, notices, selection.time, selection.group)
+    schema = Schema(columns, derived, selection.objects)
+    return TrainingSet(schema, target, examples, notices, selection.time, selection.group, texts)
+
+
+def _add_derived(
+    codes: Codes, sources: dict[int, Settled], limits: Limits
+) -> tuple[list[Derived], Codes]:
+    """The derived features that there is room for, and the codes with their values appended."""
+    n_columns, n_rows = codes.shape
+    room = min(limits.max_columns, limits.max_training_cells // n_rows - n_columns)
+    room = min(max(room, 0), max(_DERIVED_CELLS // n_rows, _FEWEST_DERIVED))
+    found = list(islice(derive(sources), room))
+    if found:
+        codes = np.vstack([codes, *(values for _, values in found)])
+    return [feature for feature, _ in found], codes
+
+
+def _has_several_texts(reading: Reading) -> bool:
+    return reading.content is not None and len(set(reading.content.values)) > 1
 
 
 def _review(column: Column, values: Floats, selection: Selection, notices: list[Notice]) -> Column:
@@ -230,7 +269,7 @@ def read_examples(
 
 def _read_target(table: Table, target: Target, schema: Schema, notices: list[Notice]) -> Floats:
     own: list[Notice] = []
-    y = read_column(target.column, table, schema.names, own)
+    y = read_column(target.column, table, schema.names, own).codes
     for found in own:
         if found.code == "absent_column" and found.count == table.n_rows:
             raise unknown_column("The model's target", target.name, table.names)
@@ -239,5 +278,5 @@ def _read_target(table: Table, target: Target, schema: Schema, notices: list[Not
             unknown = np.unique(cells.index[y >= len(target.classes)])
             advice = f"The classes are {quote_all(target.classes, 20)}."
             raise refusal(target.name, cells, unknown, "is no class of the training rows", advice)
-    notices += [found for found in own if found.code == "matched_loosely"]
+    notices += [found for found in own if found.code in ("matched_loosely", "unreadable_value")]
     return y

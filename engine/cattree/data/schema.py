@@ -8,35 +8,53 @@ from typing import Any, Self
 import numpy as np
 
 from cattree.data.cells import Floats
-from cattree.data.column import Column
+from cattree.data.column import MISSING_CELL, Cell, Column, Reading
+from cattree.data.derived import Derived, Feature
+from cattree.data.kinds import DERIVED, column_from_plain
 from cattree.data.report import notice
 from cattree.data.sources.nested import flat_rows, open_objects
 from cattree.data.sources.table import Table, as_table
 from cattree.data.values import quote
 from cattree.errors import Fault, InputError, Notice
 
-__all__ = ["Codes", "Column", "Schema"]
+__all__ = ["Codes", "Column", "Feature", "Schema"]
 
 Codes = Floats
-"""[columns, rows]: a number, seconds since 1970, or a category's code. NaN is missing."""
+"""[features, rows]: a number, seconds since 1970, or a category's code. NaN is missing."""
 
 _FEW_ROWS = 64
 """Up to here, a loop over the cells beats the fixed cost of numpy calls for each column."""
 
-_STRICT_CODES = ("absent_column", "matched_loosely", "unseen_category")
+_STRICT_CODES = ("absent_column", "matched_loosely", "unreadable_value", "unseen_category")
 
 
 class Schema:
-    def __init__(self, columns: Iterable[Column], objects: Iterable[str] = ()) -> None:
-        self.columns = tuple(columns)
+    def __init__(
+        self,
+        columns: Iterable[Column],
+        derived: Iterable[Derived] = (),
+        objects: Iterable[str] = (),
+    ) -> None:
+        self.columns, self.derived = tuple(columns), tuple(derived)
+        self.features: tuple[Feature, ...] = (*self.columns, *self.derived)
         self.objects = frozenset(objects)  # in which rows may hold the columns with dotted names
         self.names = frozenset(column.name for column in self.columns)
-        self._positions: Collection[int] = range(len(self.columns))
+        self._positions: Collection[int] = range(len(self.features))
+        self._sources = frozenset(at for feature in self.derived for at in feature.sources)
         self._used_names = [column.name for column in self.columns if not column.unused]
-        self._shortcuts = [_shortcut(column) for column in self.columns]
+        self._shortcuts = [
+            (column.name, {}, frozenset[type]())
+            if column.unused or position in self._sources
+            else (column.name, *column.ready_codes())
+            for position, column in enumerate(self.columns)
+        ]
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Schema) and self.columns == other.columns
+        return isinstance(other, Schema) and self.features == other.features
+
+    def with_derived(self, more: Iterable[Derived]) -> Self:
+        """The same schema, with these features after the others."""
+        return type(self)(self.columns, (*self.derived, *more), self.objects)
 
     def open(self, data: Any) -> Table:
         """The data as a table in which the columns can be found."""
@@ -52,22 +70,41 @@ class Schema:
             table = self.open(data)
         else:
             table = self.open(data)
-            codes, pending = np.empty((len(self.columns), table.n_rows)), self._positions
+            codes, pending = np.empty((len(self.features), table.n_rows)), self._positions
             table.expect(self._used_names)
         notices: list[Notice] = []
-        for position in sorted(pending):
-            codes[position] = read_column(self.columns[position], table, self.names, notices)
+        n_columns = len(self.columns)
+        derived = {at: self.derived[at - n_columns] for at in pending if at >= n_columns}
+        sources = {source for feature in derived.values() for source in feature.sources}
+        readings = {}
+        for at in sorted(sources.union(pending) - derived.keys()):
+            reading = read_column(self.columns[at], table, self.names, notices, at in sources)
+            codes[at] = reading.codes
+            if at in sources:
+                readings[at] = reading
+        for at, feature in derived.items():
+            codes[at] = feature.compute(readings)
         if strict:
             refuse_if_strict(notices)
         return codes, notices
 
+    def read_sources(self, data: Any, positions: Iterable[int] | None = None) -> dict[int, Reading]:
+        """The columns at these positions, by default all that features are derived from."""
+        table = self.open(data)
+        return {
+            position: read_column(self.columns[position], table, self.names, [], fully=True)
+            for position in sorted(self._sources if positions is None else positions)
+        }
+
     def _read_few(self, rows: list[Any]) -> tuple[Codes, Collection[int]] | None:
-        """The codes of values that need no interpreting, and the columns that hold any other."""
+        """The codes of values that need no warning, and the features that depend on any other."""
         cells: list[float] = []
-        pending = set()
+        pending: set[int] = set()
+        unseen: dict[int, dict[str, int]] = {}
         for row in flat_rows(rows, self.objects) if self.objects else rows:
             if type(row) is not dict:
                 return None
+            sources: dict[int, Cell] = {}
             for name, exact, exact_types in self._shortcuts:
                 value = row.get(name, row)  # An absent key gives a dict, which nothing accepts.
                 kind = type(value)
@@ -78,9 +115,19 @@ class Schema:
                 else:
                     code = math.nan if value is None else None
                 if code is None:
-                    pending.add(len(cells) % len(self.columns))
-                    code = math.nan
+                    position = len(cells) % len(self.features)
+                    if cell := self._read_cell(position, value, unseen):
+                        code, sources[position] = cell[0], cell
+                    else:
+                        pending.add(position)
+                        code = math.nan
                 cells.append(code)
+            for feature in self.derived:
+                if pending and not pending.isdisjoint(feature.sources):
+                    pending.add(len(cells) % len(self.features))
+                    cells.append(math.nan)
+                else:
+                    cells.append(feature.compute_row(sources))
         try:
             codes = np.fromiter(cells, np.float64, len(cells))
         except OverflowError:
@@ -89,37 +136,48 @@ class Schema:
             return codes.reshape(-1, 1), pending
         return codes.reshape(len(rows), -1).T.copy(), pending
 
+    def _read_cell(self, at: int, value: Any, unseen: dict[int, dict[str, int]]) -> Cell | None:
+        """`unseen` numbers the request's new texts, so that each has a code of its own."""
+        column = self.columns[at]
+        cell = MISSING_CELL if column.unused else column.read_cell(value)
+        if cell and column.categories and cell[0] == len(column.categories):
+            earlier = unseen.setdefault(at, {})
+            return cell[0] + earlier.setdefault(cell[1], len(earlier)), cell[1]
+        return cell
+
     def to_plain(self) -> dict[str, Any]:
         return {
             "columns": [column.to_plain() for column in self.columns],
+            "derived": [feature.to_plain() for feature in self.derived],
             "objects": sorted(self.objects),
         }
 
     @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> Self:
-        return cls(map(Column.from_plain, plain["columns"]), plain.get("objects", ()))
-
-
-def _shortcut(column: Column) -> tuple[str, dict[Any, float] | None, frozenset[type]]:
-    """The name, the ready answers (None: a number is its own), and the types that they are for."""
-    is_plain = column.type == "numeric" and not column.missing_numbers and not column.unused
-    return column.name, None if is_plain else column.index.exact, column.index.exact_types
+    def from_plain(cls, plain: dict[str, Any], more: Iterable[type[Derived]] = ()) -> Self:
+        """`more` has the classes of derived feature that are defined outside this package."""
+        classes = {each.stored_as: each for each in (*DERIVED, *more)}
+        columns = list(map(column_from_plain, plain["columns"]))
+        derived = [classes[each["class"]].from_plain(each) for each in plain.get("derived", ())]
+        for feature in derived:
+            if any(at < 0 or columns[at].type != feature.kind for at in feature.sources):
+                raise ValueError(f"the sources of {quote(feature.name)} cannot be right")
+        return cls(columns, derived, plain.get("objects", ()))
 
 
 def read_column(
-    column: Column, table: Table, taken: Container[str], notices: list[Notice]
-) -> Floats:
-    """Find a model's column in a table and read it."""
+    column: Column, table: Table, taken: Container[str], notices: list[Notice], fully: bool = False
+) -> Reading:
+    """Find a model's column in a table and read it. `fully` adds what features are derived from."""
     if column.unused:
-        return np.full(table.n_rows, np.nan)
+        return Reading(np.full(table.n_rows, np.nan))
     raw, absent, loose = table.find(column.name, taken)
     if absent:
         message = f"Column {quote(column.name)} is absent, so it was read as missing."
         notices.append(notice("absent_column", column.name, message, absent))
+    own = [] if loose else notices
+    reading = column.read_fully(raw, own) if fully else Reading(column.read(raw, own))
     if not loose:
-        return column.read(raw, notices)
-    own: list[Notice] = []
-    codes = column.read(raw, own)
+        return reading
     message = f"Column {quote(column.name)} was found only when letter case was ignored."
     merged = notice("matched_loosely", column.name, message, loose)
     if own and own[0].code == "matched_loosely":  # One warning for each code and column.
@@ -128,7 +186,7 @@ def read_column(
         merged = notice("matched_loosely", column.name, f"{message} {of_values.message}", rows)
         merged = replace(merged, count=max(merged.count, of_values.count))
     notices += [merged, *own]
-    return codes
+    return reading
 
 
 def refuse_if_strict(notices: list[Notice]) -> None:

@@ -7,13 +7,19 @@ import numpy as np
 
 from cattree.data.categories import class_labels, number_categories, similar_categories
 from cattree.data.cells import Floats, Numbers
-from cattree.data.column import Column
-from cattree.data.inference import Inference, Reading
+from cattree.data.column import Column, Reading, Settled
+from cattree.data.evidence import Evidence
+from cattree.data.hints import warn_if_misread
+from cattree.data.inference import settle
+from cattree.data.kinds import column_from_plain
+from cattree.data.kinds.categorical import Categorical
+from cattree.data.kinds.duration import Duration
+from cattree.data.kinds.numeric import Numeric
+from cattree.data.missing import is_no_value
 from cattree.data.report import notice
-from cattree.data.spellings.numerals import NO_VALUE
 from cattree.data.values import MISSING, UnusableValueError, key_of, quote, quote_all
 from cattree.errors import InputError
-from cattree.params import Label, Task, TrainOptions
+from cattree.params import Label, Task, TrainOptions, task_conflict
 
 _MOST_GUESSED_CLASSES = 20
 _MOST_NUMBERED_CLASSES = 100
@@ -48,21 +54,24 @@ class Target:
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Self:
-        weight = plain["weight"] and Column.from_plain(plain["weight"])
-        return cls(Column.from_plain(plain["column"]), plain["positive"], weight)
+        weight = plain["weight"] and column_from_plain(plain["weight"])
+        return cls(column_from_plain(plain["column"]), plain["positive"], weight)
 
 
-def infer_target(evidence: Inference, declared: str | None, options: TrainOptions) -> Reading:
+def infer_target(evidence: Evidence, declared: str | None, options: TrainOptions) -> Settled:
     """The target's rules, which settle the task, and each row's value or class position."""
     task = options.task
-    if declared not in (None, "numeric") and (declared != "categorical" or task == "regression"):
+    if declared not in (None, "numeric", "duration") and (
+        declared != "categorical" or task == "regression"
+    ):
         raise InputError(
             "invalid_params",
             f"types: the target {quote(evidence.name)} cannot be {quote(declared)}"
             + (" in a regression." if declared == "categorical" else "."),
         )
     if task == "regression":
-        return evidence.as_declared("numeric")
+        duration = None if declared else Duration.recognise(evidence)
+        return duration or settle(evidence, declared or "numeric")
     if declared == "categorical":
         return _as_classes(evidence, among_numbers=False)
 
@@ -70,16 +79,27 @@ def infer_target(evidence: Inference, declared: str | None, options: TrainOption
     trial = replace(evidence, notices=[])
     if task == "classification" and trial.decimal is None:
         trial.decimal = "."  # Labels are not quantities, so 1,200 needs no ruling.
-    numeric = trial.as_declared(declared) if declared else trial.as_numeric()
-    if task == "auto" and numeric is None:
-        evidence.warn_if_mixed()
-    elif task == "auto" and numeric is not None and _guess_regression(evidence, numeric[1]):
+    if declared:
+        numeric: Settled | None = settle(trial, declared)
+    else:
+        numeric = Duration.recognise(trial) or Numeric.recognise(trial)
+    if numeric and numeric.column.lenient and _needs_classes(options):
+        numeric = None
+    elif task == "auto" and numeric is None:
+        evidence.notices += trial.notices
+        warn_if_misread(evidence, trial.notices)
+    elif task == "auto" and numeric and _guess_regression(evidence, numeric.reading.codes):
         evidence.notices += trial.notices
         return numeric
     return _as_classes(evidence, among_numbers=numeric is not None)
 
 
-def _guess_regression(evidence: Inference, numbers: Floats) -> bool:
+def _needs_classes(options: TrainOptions) -> bool:
+    """True if an option rules out regression, so that amounts such as 5% and 10% are labels."""
+    return options.positive_class is not None or bool(task_conflict(options.params, "regression"))
+
+
+def _guess_regression(evidence: Evidence, numbers: Floats) -> bool:
     present = numbers[~np.isnan(numbers)]
     if (present != np.floor(present)).any():
         return True
@@ -100,15 +120,15 @@ def _guess_regression(evidence: Inference, numbers: Floats) -> bool:
     return is_regression
 
 
-def _as_classes(evidence: Inference, *, among_numbers: bool) -> Reading:
+def _as_classes(evidence: Evidence, *, among_numbers: bool) -> Settled:
     cells, keys, missing = evidence.distinct, evidence.keys, evidence.missing
     if among_numbers and not isinstance(evidence.cells, Numbers):
-        missing |= {key for key in keys if key and key.lower() in NO_VALUE}
+        missing |= {key for key in keys if key and is_no_value(key)}
         keys = [MISSING if key in missing else key for key in keys]
     labels = class_labels(cells, keys, is_text=evidence.is_text)
     classes, positions = number_categories(cells, keys, labels)
     evidence.notices += similar_categories(evidence.name, cells, keys)
-    return Column(evidence.name, "categorical", classes, missing), positions
+    return Settled(Categorical(evidence.name, missing, classes), Reading(positions))
 
 
 def find_positive(column: Column, wanted: Label | None) -> int | None:

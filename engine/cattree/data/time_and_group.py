@@ -3,7 +3,8 @@
 import numpy as np
 
 from cattree.data.cells import Floats, Indices, Mask
-from cattree.data.inference import Inference
+from cattree.data.evidence import Evidence
+from cattree.data.inference import settle
 from cattree.data.report import types_entry
 from cattree.data.values import quote
 from cattree.errors import Fault, InputError
@@ -11,9 +12,9 @@ from cattree.errors import Fault, InputError
 _FEWEST = 3  # one each to fit, to stop or prune, and to score
 
 
-def read_times(evidence: Inference, declared: str | None, keep: Mask) -> Floats:
+def read_times(evidence: Evidence, declared: str | None, keep: Mask) -> Floats:
     """The times of the rows in `keep`."""
-    column, times = evidence.as_declared(declared)
+    column, reading = settle(evidence, declared)
     if column.type not in ("numeric", "datetime", "duration"):
         raise InputError(
             "invalid_params",
@@ -21,12 +22,12 @@ def read_times(evidence: Inference, declared: str | None, keep: Mask) -> Floats:
             f"which values are in the way, set {types_entry(evidence.name, 'datetime')}. "
             'For dates in another spelling, give their format there as "datetime:<format>".',
         )
-    return _checked("time", evidence.name, times, keep)
+    return _checked("time", evidence.name, reading.codes, keep)
 
 
-def read_groups(evidence: Inference, keep: Mask) -> Indices:
+def read_groups(evidence: Evidence, keep: Mask) -> Indices:
     """The groups of the rows in `keep`, numbered from 0."""
-    codes = evidence.as_declared("categorical")[1]
+    codes = settle(evidence, "categorical").reading.codes
     return _checked("group", evidence.name, codes, keep).astype(np.intp)
 
 

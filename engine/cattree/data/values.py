@@ -116,8 +116,9 @@ def plain(value: Any) -> Label | None:
         return str(value)
     if isinstance(value, int):
         return int(value)
-    what = "a list" if isinstance(value, list | tuple | np.ndarray) else "an object"
-    raise UnusableValueError(f"is {what}, but a cell holds one text, number or boolean")
+    if isinstance(value, list | tuple | set | frozenset | np.ndarray):
+        raise UnusableValueError('is a list, which only a column of the type "tags" can hold')
+    raise UnusableValueError("is an object, but a cell holds one text, number or boolean")
 
 
 def _from_numpy(value: np.generic) -> Any:

@@ -33,7 +33,7 @@ class CategoryNumbering:
 
     def of_column(self, column: int) -> CategoryIds:
         if column not in self._ids:
-            values, ranged = self.codes[column], self.columns[column].type != "categorical"
+            values, ranged = self.codes[column], not self.columns[column].is_categorical
             edges, count = np.empty(0), len(self.columns[column].categories) + 1
             if ranged:
                 edges = self.edges[column] = edges_between(bin_bounds(values, _NUMBER_RANGES))

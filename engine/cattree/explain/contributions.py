@@ -18,9 +18,11 @@ def importances_of(trained: Trained) -> dict[str, float]:
     nodes, encoders = trained.predictor.forest.nodes, trained.predictor.encoders
     splits = nodes[nodes["kind"] != LEAF]
     gains = np.bincount(splits["feature"], splits["gain"] * splits["weight"])
-    totals = np.zeros(encoders.n_columns)
+    totals = np.zeros(len(trained.schema.columns))
     for feature in np.flatnonzero(gains).tolist():
         columns = list(encoders.columns_of(feature))
+        if columns[0] >= len(totals):
+            columns = list(trained.schema.derived[columns[0] - len(totals)].sources)
         totals[columns] += gains[feature] / len(columns)
     shares = (totals / (totals.sum() or 1.0)).tolist()
     return dict(zip((column.name for column in trained.schema.columns), shares, strict=True))

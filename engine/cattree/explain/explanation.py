@@ -20,7 +20,7 @@ _NUMBERS_PER_PATH = 2  # beside its conditions: the leaf and the weight
 class Explainer:
     def __init__(self, trained: Trained) -> None:
         self._trained, self._contributions = trained, Contributions(trained)
-        columns, players = trained.schema.columns, self._contributions.players
+        columns, players = trained.schema.features, self._contributions.players
         self._names = [[columns[column].name for column in player] for player in players]
 
     def numbers_for(self, n_rows: int) -> int:

@@ -92,7 +92,7 @@ class Regions:
     """With `request_counters`, a Counter depends on the request and selects no categories."""
 
     def __init__(self, trained: Trained, *, request_counters: bool = False) -> None:
-        self.columns = trained.schema.columns
+        self.columns = trained.schema.features
         self.encoders, self.forest = trained.predictor.encoders, trained.predictor.forest
         self.sources = {source.columns: source for source in self.encoders.sources}
         self._request_counters = request_counters

@@ -1,7 +1,7 @@
 """Tables and their values, for reading and writing files. Nothing here imports numba."""
 
 from cattree.data.cells import Distinct, Durations, Moments, Numbers, RawColumn, factorize, to_cells
-from cattree.data.inference import Inference
+from cattree.data.inference import inferred_type
 from cattree.data.names import name_of, refuse_repeats
 from cattree.data.sources.arrow import interval_seconds
 from cattree.data.sources.columns import by_row
@@ -16,7 +16,6 @@ __all__ = [
     "Distinct",
     "Durations",
     "Flattened",
-    "Inference",
     "Moments",
     "Numbers",
     "RawColumn",
@@ -26,6 +25,7 @@ __all__ = [
     "by_row",
     "check_size",
     "factorize",
+    "inferred_type",
     "interval_seconds",
     "name_of",
     "plain",

@@ -32,23 +32,23 @@ class EncodingDefaults(NamedTuple):
 
 def check_names(problem: Problem) -> None:
     encoding = problem.params.encoding
-    types = {column.name: column.type for column in problem.columns}
+    by_name = {column.name: column for column in problem.own_columns}
     columns = [] if encoding.columns == "auto" else encoding.columns
     combinations = [] if encoding.combinations == "auto" else encoding.combinations
     for option, names in [("columns", columns), *(("combinations", c) for c in combinations)]:
         for name in names:
-            if name not in types:
+            if name not in by_name:
                 raise InputError(
                     "unknown_column",
                     f"encoding.{option} names {quote(name)}, which is not a feature. "
-                    f"The features are {quote_all(list(types))}.",
+                    f"The features are {quote_all(list(by_name))}.",
                 )
             if names.count(name) > 1:
                 raise InputError("invalid_params", f"encoding.{option} repeats {quote(name)}.")
-            if option == "columns" and types[name] != "categorical":
+            if option == "columns" and not by_name[name].is_categorical:
                 raise InputError(
                     "invalid_params",
-                    f"encoding.columns names {quote(name)}, which is {types[name]}. "
+                    f"encoding.columns names {quote(name)}, which is {by_name[name].type}. "
                     "Declare it categorical in types.",
                 )
 
@@ -61,7 +61,7 @@ def plan_encoding(
     columns = asked.columns
     if columns == "auto":
         above = defaults.encode_above if problem.n_classes <= _MOST_BUCKETS else np.inf
-        columns = [c.name for c in problem.columns if len(c.categories) > above]
+        columns = [c.name for c in problem.own_columns if len(c.categories) > above]
     encoders = asked.encoders or _default_encoders(problem, examples, defaults)
     borders = asked.target_borders
     if borders is None and not problem.n_classes:
@@ -104,7 +104,7 @@ def with_combinations(
     """Find the automatic ones in these rows. `columns: []` asks for native splits alone."""
     encoding, n_rows = params.encoding, len(examples.y)
     is_wanted = encoding.combinations == "auto" and problem.params.encoding.columns != []
-    has_categories = any(column.categories for column in problem.columns)
+    has_categories = any(column.categories for column in problem.own_columns)
     if not (is_wanted and has_categories and problem.n_classes <= _MOST_BUCKETS):
         return without_combinations(params)
     order = problem.random("combinations").permutation(n_rows)
@@ -113,7 +113,8 @@ def with_combinations(
     if problem.outputs > 1:
         commonest = np.argsort(-np.bincount(examples.y.astype(np.int64)), kind="stable")
         targets = (targets == commonest[:_SEARCHED_CLASSES, None]).astype(float)
-    numbering = CategoryNumbering(problem.columns, examples.codes.take(rows, axis=1))
+    own = problem.own_columns
+    numbering = CategoryNumbering(own, examples.codes[: len(own)].take(rows, axis=1))
     most = min(defaults.combinations_per_size, max(_BUCKETS_PER_SIZE // problem.outputs, 1))
     found = find_combinations(numbering, targets, encoding.max_combination, most)
     return _combining(params, [[problem.columns[at].name for at in columns] for columns in found])

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from cattree.data.reading import Examples
-from cattree.data.schema import Column
+from cattree.data.schema import Column, Feature
 from cattree.params import Params
 from cattree.runtime.jit import Array
 from cattree.scoring.predictor import Predictor
@@ -15,12 +15,17 @@ from cattree.scoring.predictor import Predictor
 
 @dataclass(frozen=True)
 class Problem:
-    columns: tuple[Column, ...]
+    columns: tuple[Feature, ...]  # the user's columns, and then those derived from them
     n_classes: int  # 0 for regression
     params: Params
     threads: int
     validation_fraction: float
     progress: Callable[[float], None]
+
+    @property
+    def own_columns(self) -> list[Column]:
+        """Only these are encoded or combined."""
+        return [column for column in self.columns if isinstance(column, Column)]
 
     @property
     def outputs(self) -> int:

@@ -27,16 +27,16 @@ class OrderedEncoders:
 
     def __init__(self, problem: Problem, params: Params, examples: Examples) -> None:
         encoding, n_rows = params.encoding, len(examples.y)
-        position = {column.name: at for at, column in enumerate(problem.columns)}
+        position = {column.name: at for at, column in enumerate(problem.own_columns)}
         replaced = {position[name] for name in encoding.columns}
-        self.native = [at for at in position.values() if at not in replaced]
+        self.native = [at for at in range(len(problem.columns)) if at not in replaced]
         wanted: list[tuple[int, ...]] = [(column,) for column in sorted(replaced)]
         wanted += [tuple(position[name] for name in names) for names in encoding.combinations]
         last_class = encoding.target_borders or max(problem.n_classes - 1, 1)
         statistics, self._additions = expand(encoding.encoders or [], last_class)
         self._ids: list[CategoryIds] = []
         self.orders = row_orders(problem, examples, (encoding.permutations or 1) if wanted else 1)
-        numbering, sources = CategoryNumbering(problem.columns, examples.codes), []
+        numbering, sources = CategoryNumbering(problem.own_columns, examples.codes), []
         if wanted:
             self._classes = target_classes(examples.y, encoding.target_borders)
         for columns in wanted:
@@ -121,7 +121,7 @@ def table_for_single_tree(problem: Problem, params: Params, examples: Examples) 
 def _bin_native(
     problem: Problem, column: int, values: Array, max_bins: int, n_fitted: int
 ) -> BinnedColumn:
-    if problem.columns[column].type == "categorical":
+    if problem.columns[column].is_categorical:
         return bin_categories(column, values, len(problem.columns[column].categories))
     return bin_numbers(column, values, max_bins, n_fitted)
 

@@ -44,7 +44,7 @@ def _check_shape(forest: Forest) -> None:
 
 
 def _check_splits(trained: Trained) -> None:
-    forest, columns = trained.predictor.forest, trained.schema.columns
+    forest, columns = trained.predictor.forest, trained.schema.features
     nodes, kind = forest.nodes, forest.nodes["kind"]
     branches = np.where(kind == MULTIWAY, nodes["threshold"], 2 * (kind != LEAF))
     _require("the splits", _within(kind, LEAF, PRESENCE + 1), nodes["n_children"] == branches)

@@ -134,7 +134,7 @@ def _from_plain(plain: dict[str, Any]) -> Trained:
         _fresh(trees["values"], float),
         _fresh(trees["counts"], float),
     )
-    encoders = encoders_from_plain(plain["encoders"], len(schema.columns))
+    encoders = encoders_from_plain(plain["encoders"], len(schema.features))
     boosted = plain["params"]["algorithm"] == "boosting"
     return Trained(
         schema,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cattree.errors import InputError
 from cattree.internal import Limits
-from cattree.internal.tables import Flattened, Inference, Table, check_size, to_cells
+from cattree.internal.tables import Flattened, Table, check_size, inferred_type
 from cattree_service.tables.batches import Batch
 from cattree_service.tables.sources import Source
 from cattree_service.tables.stored import StoredTable, write_dataset
@@ -58,12 +58,7 @@ def _within(limits: Limits, batches: Iterator[Batch]) -> Iterator[Batch]:
 
 
 def _inferred_type(table: Table, name: str) -> str | None:
-    evidence = Inference(name, to_cells(table.column(name)), frozenset(), None, table.is_text, [])
-    try:
-        inferred = evidence.as_numeric() or evidence.as_datetime()
-    except InputError:
-        return None
-    return inferred[0].type if inferred else "categorical"
+    return inferred_type(name, table.column(name), table.is_text)
 
 
 def load(path: Path, limits: Limits) -> Table:

@@ -2,22 +2,23 @@
 
 import math
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta, timezone
-from typing import Literal
 
+from cattree.data.spellings.zones import find_zone
 from cattree.data.values import iso_text
 
-Spelling = Literal["unambiguous", "day_first", "month_first", "time_of_day"]
-SPELLINGS: tuple[Spelling, ...] = ("unambiguous", "day_first", "month_first", "time_of_day")
+SPELLINGS = ("unambiguous", "day_first", "month_first", "year_first", "time_of_day")
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
-_MONTH_NAMES = (
-    "january february march april may june july august september october november december"
+MONTH_NAMES = (
+    *("january", "february", "march", "april", "may", "june", "july", "august", "september"),
+    *("october", "november", "december"),
 )
 _MONTHS = {"sept": 9} | {
     spelling: number
-    for number, name in enumerate(_MONTH_NAMES.split(), start=1)
+    for number, name in enumerate(MONTH_NAMES, start=1)
     for spelling in (name, name[:3])
 }
 
@@ -25,6 +26,7 @@ _CLOCK = (
     r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
     r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?P<sign>[+-])(?P<east>\d\d):?(?P<east_minutes>\d\d)?)?"
 )
+_YEAR = r"(?P<year>[12]\d\d\d|(?P<far_year>\d{4}))"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
 _NAMED = r"(?P<month>[a-z]{3,9})\.?"
 _DAY_OF_MONTH = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
@@ -36,7 +38,7 @@ def _pattern(date: str) -> re.Pattern[str]:
 
 def _numeric(first: str, second: str) -> list[re.Pattern[str]]:
     return [
-        _pattern(rf"(?P<{first}>\d\d?)([-/.]) ?(?P<{second}>\d\d?)\2 ?(?P<year>[12]\d\d\d)"),
+        _pattern(rf"(?P<{first}>\d\d?)([-/.]) ?(?P<{second}>\d\d?)\2 ?{_YEAR}"),
         _pattern(rf"(?P<{first}>\d\d?)/(?P<{second}>\d\d?)/(?P<year>\d\d)"),
         # Unpadded, as in 1.2.10, this would more often be a version or a part number.
         _pattern(rf"(?P<{first}>\d\d)([-.])(?P<{second}>\d\d)\2(?P<year>\d\d)"),
@@ -44,41 +46,86 @@ def _numeric(first: str, second: str) -> list[re.Pattern[str]]:
 
 
 _UNAMBIGUOUS = [
-    _pattern(r"(?P<year>[12]\d\d\d)([-/.])(?P<month>\d\d?)\2(?P<day>\d\d?)"),
-    _pattern(r"(?P<year>[12]\d\d\d)年(?P<month>\d\d?)月(?P<day>\d\d?)日"),
+    _pattern(rf"{_YEAR}([-/.])(?P<month>\d\d?)\3(?P<day>\d\d?)"),
+    _pattern(rf"{_YEAR}年(?P<month>\d\d?)月(?P<day>\d\d?)日"),
     _pattern(rf"{_WEEKDAY}{_DAY_OF_MONTH}[-/ ]{_NAMED},?[-/ ](?P<year>\d\d\d\d|\d\d)"),
     _pattern(rf"{_WEEKDAY}{_NAMED} {_DAY_OF_MONTH},? (?P<year>\d\d\d\d)"),
     re.compile(rf"{_NAMED}[- ](?P<year>\d\d\d\d)", re.IGNORECASE | re.ASCII),
-    re.compile(r"(?P<year>(?:19|20)\d\d)-(?P<month>\d\d)", re.ASCII),
+    re.compile(r"(?P<year>(?:19|20)\d\d|(?P<far_year>\d{4}))-(?P<month>\d\d)", re.ASCII),
 ]
 _PATTERNS = {
     "unambiguous": _UNAMBIGUOUS,
     "day_first": _numeric("day", "month") + _UNAMBIGUOUS,
     "month_first": _numeric("month", "day") + _UNAMBIGUOUS,
+    "year_first": [
+        _pattern(r"(?P<year>\d\d)([-/.])(?P<month>\d\d)\2(?P<day>\d\d)"),
+        *_UNAMBIGUOUS,
+    ],
     "time_of_day": [re.compile(_CLOCK, re.IGNORECASE | re.ASCII)],
 }
 _ISO = re.compile(r"\d{4}-(?:\d\d-\d\d|W\d\d-\d)(?:[T ]\d.*)?|\d{8}(?:T\d.*)?", re.ASCII)
 
+# How logs and programming languages print a moment, and the nearest spelling above.
+_REWRITES = [
+    (re.compile(pattern, re.ASCII), replacement)
+    for pattern, replacement in (
+        (r"^(\w{3} \w{3}) +(\d\d?) (\d\d:.*) (\d{4})$", r"\1 \2 \4 \3"),  # Unix's date
+        (r"(?<=/\d{4}):| at (?=\d)", " "),
+        (r"(?<=[+-]\d\d)(:?\d\d) ?(?:\(.*\)|\[.*\]|[A-Z]{2,5})$", r"\1"),  # An offset and a name.
+        (r"(?<=GMT|UTC)([+-])(\d)\b", r"\g<1>0\2"),
+    )
+]
+_NAMED_ZONE = re.compile(
+    r"(.*:\d\d[\d.,]*(?: ?[AaPp][Mm])?) ?[(\[]?([A-Z][\w/+-]+)[)\]]?", re.ASCII
+)
+_LONGEST_REWRITTEN = 120
 
-def read_moment(text: str, spelling: str) -> float | None:
-    """Seconds for text in ISO 8601 or in `spelling`: one of SPELLINGS, or a strptime format."""
+SHORT_YEAR = re.compile(r"(?:[a-z]+,? )?\d\d?[a-z]{0,2}\.?[-/. ]+\w+\.?,?[-/. ]\d\d(?![\d:])", re.I)
+"""Matches the start of a date whose year has two digits."""
+YEAR_AND_MONTH = re.compile(r"(\d{4})-(\d\d)", re.ASCII)
+
+
+def parse_moment(text: str, spelling: str, *, legacy: bool = False) -> datetime | None:
+    """Text in ISO 8601 or in `spelling`: one of SPELLINGS, or a strptime format.
+
+    `legacy` takes only what models of format 1 take.
+    """
     if spelling not in _PATTERNS:
         try:
-            return _seconds(datetime.strptime(text, spelling))
+            return datetime.strptime(text, spelling)
         except ValueError:
             spelling = "time_of_day" if is_time_of_day(spelling) else "unambiguous"
+    moment = _match(text, spelling, legacy)
+    if moment or legacy or len(text) > _LONGEST_REWRITTEN or ":" not in text:
+        return moment
+    for pattern, replacement in _REWRITES:
+        text = pattern.sub(replacement, text)
+    if (named := _NAMED_ZONE.fullmatch(text)) and (zone := find_zone(named[2])):
+        moment = _match(named[1], spelling, legacy)
+        return moment and moment.replace(tzinfo=zone)
+    return _match(text, spelling, legacy)
+
+
+def _match(text: str, spelling: str, legacy: bool) -> datetime | None:
     try:
         if spelling != "time_of_day" and _ISO.fullmatch(text):
-            return _seconds(datetime.fromisoformat(text))
+            return datetime.fromisoformat(text)
     except ValueError:
         pass  # Such as "2024-03-14 9:30 PM", which the patterns know.
     for pattern in _PATTERNS[spelling]:
         if match := pattern.fullmatch(text):
+            parts = match.groupdict()
             try:
-                return _seconds(_assemble(match.groupdict()))
+                return None if legacy and parts.get("far_year") else _assemble(parts)
             except ValueError:
                 return None
     return None
+
+
+def are_seasons(texts: Iterable[str]) -> bool:
+    """True if each is a pair of years, such as 2001-02. Up to 2011-12, those fit months too."""
+    matches = map(YEAR_AND_MONTH.fullmatch, texts)
+    return all(match and (int(match[1]) + 1) % 100 == int(match[2]) for match in matches)
 
 
 def _assemble(parts: dict[str, str | None]) -> datetime:
@@ -106,7 +153,7 @@ def _assemble(parts: dict[str, str | None]) -> datetime:
     )
 
 
-def _seconds(moment: datetime) -> float:
+def seconds_of(moment: datetime) -> float:
     if moment.tzinfo is None:
         moment = moment.replace(tzinfo=UTC)
     return (moment - _EPOCH) // _MICROSECOND / 1e6
@@ -138,17 +185,18 @@ def format_fault(strptime_format: str) -> str | None:
 
 def write_moment(seconds: float, spelling: str) -> str:
     """ISO 8601, rounded down to the second unless the fraction matters."""
-    first, last = _seconds(datetime.min), _seconds(datetime.max.replace(microsecond=0))
+    first, last = seconds_of(datetime.min), seconds_of(datetime.max.replace(microsecond=0))
     moment = _EPOCH + timedelta(seconds=min(max(seconds, first), last))
     if math.isclose(seconds % 1, 0.5):  # Midway between two whole seconds.
         moment = moment.replace(microsecond=0)
     return iso_text(moment.time() if is_time_of_day(spelling) else moment)
 
 
-def suggest_format(text: str, spelling: Spelling) -> str:
+def suggest_format(text: str, spelling: str) -> str:
     """The strptime format of a numeric date such as 03/04/2024 10:30."""
-    fields = ["%d", "%m"] if spelling == "day_first" else ["%m", "%d"]
-    fields += ["%Y" if len(re.findall(r"\d+", text)[2]) == 4 else "%y"]
+    year = "%Y" if len(re.findall(r"\d+", text)[2]) == 4 else "%y"
+    orders = {"day_first": ["%d", "%m", year], "month_first": ["%m", "%d", year]}
+    fields = orders.get(spelling, [year, "%m", "%d"])
     has_half = re.search("[ap]m", text, re.IGNORECASE)
     remaining = iter([*fields, "%I" if has_half else "%H", "%M", "%S", "%f"])
     text = re.sub(r"(?<=:\d\d)( ?)[+-][\d:]+$", r"\1%z", text)

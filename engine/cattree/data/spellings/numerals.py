@@ -15,9 +15,6 @@ DecimalMark = Literal[".", ","] | None
 
 MARKS: tuple[DecimalMark, ...] = (".", ",")
 
-NO_VALUE = frozenset({"", "na", "n/a", "nan", "null", "none", "?", "-"})
-"""What stands for "missing" among numbers and dates, in lower case."""
-
 _SPACERS = " \u00a0\u2009\u202f'\u2019"
 _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
 _INFINITY = re.compile(r"[+-]?inf(?:inity)?", re.IGNORECASE | re.ASCII)
