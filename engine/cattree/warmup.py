@@ -1,15 +1,31 @@
-"""Compiling the kernels, or loading them from their cache, before anyone waits on them."""
+"""Compiling the kernels, or loading them from their cache, before anyone waits on them.
+
+`python -m cattree.warmup` fills the cache.
+"""
+
+import argparse
+import multiprocessing
+from collections.abc import Callable, Iterable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from typing import Any
 
 import numpy as np
 
+import cattree
 from cattree.data.sources.columnar_json import read_like_rows
 from cattree.encoders.statistics import Statistic
 from cattree.encoders.stored import EncodedSource, Encoders
+from cattree.runtime.threads import available_threads
 from cattree.scoring.classes import likeliest
 from cattree.scoring.links import SIGMOID
 from cattree.scoring.predictor import Predictor
-from cattree.training import train
+from cattree.tree.binning import BinnedColumn, stack
 from cattree.tree.forest import NODE, NUMERIC, join, single_tree
+from cattree.tree.grower import Grower
+from cattree.tree.sums import MSE, Rules, Targets, lanes_for
+
+Step = Callable[[], object]
 
 
 def warm_prediction() -> None:
@@ -19,25 +35,84 @@ def warm_prediction() -> None:
     stump = single_tree(nodes, np.empty(0, np.int32), np.zeros((3, 1)))
     source = EncodedSource((0,), np.ones((1, 1), np.uint32), np.ones((1, 1)))
     encoders = Encoders(1, [source], [Statistic("Counter", 0.0, 1.0, None, 0, 1)], {})
+    likeliest(Predictor(encoders, stump, np.zeros(1)).predict(np.zeros((1, 1))))
     predictor = Predictor(encoders, join([stump, stump]), np.zeros(1), SIGMOID, boosted=True)
-    likeliest(predictor.predict(np.zeros((1, 1)), "FullTest"))
-    Predictor(encoders, stump, np.zeros(1)).predict(np.zeros((1, 1)))
+    predictor.predict(np.zeros((1, 1)), "FullTest")
+
+
+def warm_json() -> None:
     read_like_rows(b'{"rows": [{"a": 1}, {"a": 2}]}', 9, 1, 9)
 
 
 def warm_training() -> None:
-    rows = np.arange(300)
-    table = {
-        "wide": [f"w{row}" for row in rows],
+    _run(TRAINING_STEPS)
+
+
+def _warm_grower() -> None:
+    """Every job needs this kernel, and it takes by far the longest."""
+    table = stack([BinnedColumn(0, np.ones(2, np.uint8), 2, None)], 2)
+    targets = Targets(np.ones((2, lanes_for(1))), np.empty(0, np.int32))
+    grower = Grower(table, rules := Rules(MSE, 1), 1, 1, shared=False)
+    with grower.team:
+        grower.grow(table.columns, targets, np.arange(2, dtype=np.uint32), rules)
+
+
+def _table(n_rows: int) -> dict[str, Any]:
+    rows = np.arange(n_rows)
+    return {
+        "wide": [f"w{row % 300}" for row in rows],
         "narrow": [f"n{row % 3}" for row in rows],
-        "size": rows,
+        "size": rows * 7 % n_rows,
         "label": rows % 3 > 0,
     }
-    for params in (
-        {"validation_fraction": 0},
-        {"encoding": {"columns": []}, "max_bins": 300, "pruning": "none", "smoothing": 0},
-        {"pruning": "post", "smoothing": 0},
-        {"pruning": "pessimistic", "smoothing": 0},
-        {"algorithm": "boosting", "n_trees": 2, "early_stopping_rounds": 1},
-    ):
-        train(table, target="label", params=params)
+
+
+def _train(n_rows: int, **params: Any) -> "cattree.Model":
+    return cattree.train(_table(n_rows), target="label", params=params)
+
+
+def _warm_explanations() -> None:
+    _train(6).explain(_table(6))
+
+
+# The likeliest first, so that a worker can take a job between two steps.
+TRAINING_STEPS: tuple[Step, ...] = (
+    partial(_train, 6),
+    partial(_train, 600),
+    partial(_train, 600, algorithm="boosting", n_trees=2, early_stopping_rounds=1),
+    partial(_train, 600, encoding={"columns": []}, max_bins=300, pruning="none", smoothing=0),
+    partial(_train, 30, pruning="post", smoothing=0),
+    partial(_train, 30, pruning="pessimistic", smoothing=0),
+)
+# What few need. A server compiles these when they are first used.
+OPTIONAL_STEPS: tuple[Step, ...] = (warm_json, _warm_explanations)
+
+
+def _run(steps: Iterable[Step]) -> None:
+    for step in steps:
+        step()
+
+
+def _warm_all() -> None:
+    """A second process starts on the other kernels. Each loads what the other has compiled."""
+    steps = [_warm_grower, *OPTIONAL_STEPS, *reversed(TRAINING_STEPS), warm_prediction]
+    if available_threads() == 1:
+        _run(steps)
+        return
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        helping = pool.submit(_run, [warm_prediction, warm_json, *TRAINING_STEPS])
+        _run(steps)
+        helping.result()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Compile cattree's kernels into their cache.")
+    parser.add_argument("--grower", action="store_true", help="only the one that takes longest")
+    if parser.parse_args().grower:
+        _warm_grower()
+    else:
+        _warm_all()
+
+
+if __name__ == "__main__":
+    main()

@@ -60,12 +60,13 @@ class Booster:
 
         def extend(own: int) -> None:
             chain = self._chains[own]
-            for index in wanted[(own - wanted.start) % n_chains :: n_chains]:
-                before = chain.scores[n_fitted:].copy()
-                columns = self._views[index % len(self._views)]
-                tree = chain.add_tree(columns, self._rate * n_chains, self._seed + index)
-                tree.values[:] /= n_chains
-                grown[index] = tree, (chain.scores[n_fitted:] - before) / n_chains
+            with chain.team:
+                for index in wanted[(own - wanted.start) % n_chains :: n_chains]:
+                    before = chain.scores[n_fitted:].copy()
+                    columns = self._views[index % len(self._views)]
+                    tree = chain.add_tree(columns, self._rate * n_chains, self._seed + index)
+                    tree.values[:] /= n_chains
+                    grown[index] = tree, (chain.scores[n_fitted:] - before) / n_chains
 
         map_in_threads(extend, range(n_chains), self._threads)
         for tree, change in map(grown.__getitem__, wanted):

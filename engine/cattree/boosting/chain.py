@@ -57,6 +57,7 @@ class Chain:
         )
         self._n_columns = math.ceil(n_columns * (params.colsample or 1))
         self._grower = Grower(table, self._rules, self._n_columns, threads, shared=False)
+        self.team = self._grower.team
         self._gradients = Targets(aligned(len(target.y), lanes_for(outputs)), np.empty(0, np.int32))
         self._gradients.sums[:] = 0
         self._all_rows = np.arange(n_rows, dtype=np.uint32)
@@ -71,14 +72,14 @@ class Chain:
         rows, others = self._sample(seed)
         target, grower, sums = self._target, self._grower, self._gradients.sums
 
-        n_parts = grower.team.size if len(rows) * len(target.base) > _SUMS_FOR_THREADS else 1
+        n_parts = self.team.size if len(rows) * len(target.base) > _SUMS_FOR_THREADS else 1
 
         def fill_part(part: int) -> None:
             start, stop = (len(rows) * at // n_parts for at in (part, part + 1))
             fill_sums(target.link, self.scores, target.y, target.weights, rows[start:stop], sums)
 
         if n_parts > 1:
-            grower.team.run(fill_part)
+            self.team.run(fill_part)
         else:
             fill_part(0)
         grower.grow(columns, self._gradients, rows, self._rules._replace(seed=seed))

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cattree.runtime.jit import Array, allocating_kernel, inlined, kernel
+from cattree.runtime.jit import Array, allocating_kernel, inlined, inner_kernel, kernel
 from cattree.scoring.links import IDENTITY, SIGMOID, softmax
 from cattree.tree.sums import COUNT, HESSIAN, OUTPUTS, WEIGHT
 
@@ -63,7 +63,7 @@ def _exp(logit: float) -> float:
     return power
 
 
-@kernel
+@inner_kernel
 def add_class_hessians(y: Array, rows: Array, sums: Array, hessians: Array) -> None:
     """Add each class's own hessian over the rows, recovered from their gradients."""
     for row in rows:

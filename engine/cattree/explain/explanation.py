@@ -11,7 +11,7 @@ from cattree.explain.wording import joint_name
 from cattree.params import CounterMode
 from cattree.results import Explanation, Prediction
 from cattree.runtime.jit import Array
-from cattree.runtime.threads import available_threads
+from cattree.runtime.threads import threads_for
 from cattree.storage.trained import Trained
 
 _NUMBERS_PER_PATH = 2  # beside its conditions: the leaf and the weight
@@ -47,7 +47,7 @@ class Explainer:
                 lambda size: check_size(self.numbers_for(codes.shape[1]) + size),
             )
             paths = paths_of(trained, codes, reached, mode)
-        amounts = contributions.of_rows(features, threads or available_threads())
+        amounts = contributions.of_rows(features, threads_for(threads))
         outputs = subject_outputs(trained, prediction)
         reasons = reasons_of(
             trained.schema,

@@ -1,6 +1,7 @@
 """Training, for the process that runs a job."""
 
+from cattree.runtime.kernel_cache import on_compiling
 from cattree.training import fit
-from cattree.warmup import warm_training
+from cattree.warmup import TRAINING_STEPS, warm_training
 
-__all__ = ["fit", "warm_training"]
+__all__ = ["TRAINING_STEPS", "fit", "on_compiling", "warm_training"]

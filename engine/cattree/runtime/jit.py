@@ -1,49 +1,54 @@
 """Compiles kernels with numba."""
 
+# numba ships no type annotations, so its base classes are `Any`.
+# mypy: allow-subclassing-any
+
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
+from numba.core.types import unliteral
 from numpy.typing import NDArray
 
+from cattree.runtime.compilers import InnerKernelCompiler, KernelCompiler
 from cattree.runtime.kernel_cache import KernelCache
 
 Array = NDArray[Any]
 Record = Any  # one element of a structured array, whose fields numba reads as attributes
 
-# numba compiles a kernel anew for each width of integer and for each literal. This gives it one.
+# numba compiles a kernel anew for each width of integer. This gives it one.
 as_int = cast(Callable[[Any], int], np.int64)
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: _Function) -> _Function:
     """A compiled function that allocates nothing, which spares it all reference counting."""
-    return _compile(function, _nrt=False)
-
-
-def inner_kernel(function: _Function) -> _Function:
-    """A kernel that only kernels call. Leaving out its entry from Python saves compile time."""
-    return _compile(function, _nrt=False, no_cpython_wrapper=True)
-
-
-def inlined(function: _Function) -> _Function:
-    """An inner kernel that is copied into its callers."""
-    return _compile(function, _nrt=False, no_cpython_wrapper=True, forceinline=True)
-
-
-def expanded(function: _Function) -> _Function:
-    """Source that numba pastes into its callers, for a step of a long kernel.
-
-    A call would have all that the step calls optimised once more, and could not return a slice.
-    """
-    return _compile(function, inline="always")
+    return cast(_Function, _Kernel(function, allocates=False))
 
 
 def allocating_kernel(function: _Function) -> _Function:
     """A compiled function that may make arrays."""
-    return _compile(function, _nrt=True)
+    return cast(_Function, _Kernel(function, allocates=True))
+
+
+def inner_kernel(function: _Function) -> _Function:
+    """A kernel that only kernels call, which makes it much quicker to compile."""
+    return cast(_Function, _InnerKernel(function, is_inlined=False))
+
+
+def inlined(function: _Function) -> _Function:
+    """An inner kernel that is copied into its callers."""
+    return cast(_Function, _InnerKernel(function, is_inlined=True))
+
+
+def expanded(function: _Function) -> _Function:
+    """Source that numba pastes into its callers. Unlike a kernel, it may return a slice."""
+    return cast(_Function, numba.njit(inline="always")(function))
 
 
 def with_first(function: Any, *fixed: Any) -> Callable[..., Any]:
@@ -62,8 +67,26 @@ def with_first(function: Any, *fixed: Any) -> Callable[..., Any]:
     return call
 
 
-def _compile(function: _Function, **options: bool | str) -> _Function:
-    compile_lazily = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
-    dispatcher = compile_lazily(function)
-    dispatcher._cache = KernelCache(function)
-    return cast(_Function, dispatcher)
+class _Kernel(CPUDispatcher):
+    def __init__(self, function: Callable[..., Any], *, allocates: bool) -> None:
+        options = {**_OPTIONS, "_nrt": allocates, "forceinline": False}
+        super().__init__(function, {}, options, pipeline_class=KernelCompiler)
+        self._cache = KernelCache(function, self.targetctx)
+
+    def compile(self, signature: Any) -> Any:
+        if signature in self.overloads:  # Do not wait while another thread compiles.
+            return self.overloads[signature].entry_point
+        # numba's lock comes first, so that no two processes can wait for each other.
+        with global_compiler_lock, self._cache.reserve(signature):
+            return super().compile(signature)
+
+
+class _InnerKernel(CPUDispatcher):
+    def __init__(self, function: Callable[..., Any], *, is_inlined: bool) -> None:
+        # An option that is left out is inherited from the first caller.
+        options = {**_OPTIONS, "_nrt": False, "forceinline": is_inlined, "no_cpython_wrapper": True}
+        super().__init__(function, {}, options, pipeline_class=InnerKernelCompiler)
+
+    def get_call_template(self, kinds: Any, named: Any) -> Any:
+        """numba would compile the function again for each constant that it is called with."""
+        return super().get_call_template([*map(unliteral, kinds)], named)

@@ -65,6 +65,9 @@ def close_queue(queue: Array) -> None:
     queue[_CLOSED] = 1
 
 
+close_queue_in_kernel = inlined(close_queue)
+
+
 @inlined
 def _spin(spins: int) -> int:
     if spins > _SPINS_BEFORE_YIELDING:

@@ -1,26 +1,25 @@
 """Coarse parallel work, for kernels that release the GIL."""
 
-import math
-import os
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextvars import ContextVar
 from functools import cache
-from pathlib import Path
 from typing import TypeVar
+
+import joblib
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+
+# An event for each `map_in_threads` that this thread works for, set once its caller has left.
+_ABANDONED: ContextVar[tuple[threading.Event, ...]] = ContextVar("abandoned", default=())
 
 
 @cache
 def available_threads() -> int:
     """The cores that this process may use, within its container's CPU quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    try:
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        return min(cores or 1, math.ceil(int(quota) / int(period)))
-    except (OSError, ValueError):  # no control group, or a quota of "max"
-        return cores or 1
+    return int(joblib.cpu_count())
 
 
 def threads_for(asked: int | None) -> int:
@@ -34,8 +33,20 @@ def map_in_threads(
     items = list(items)
     if threads == 1 or len(items) < 2:
         return [function(item) for item in items]
-    with ThreadPoolExecutor(min(threads, len(items))) as pool:
-        return list(pool.map(function, items))
+    abandoned = threading.Event()
+    events = (*_ABANDONED.get(), abandoned)
+    size = min(threads, len(items))
+    with ThreadPoolExecutor(size, initializer=_ABANDONED.set, initargs=(events,)) as pool:
+        try:
+            return list(pool.map(function, items))
+        finally:
+            abandoned.set()
+
+
+def stop_if_abandoned() -> None:
+    """Long work calls this now and then, since Ctrl-C reaches only the main thread."""
+    if any(event.is_set() for event in _ABANDONED.get()):
+        raise CancelledError
 
 
 def map_ahead(
@@ -54,17 +65,30 @@ def map_ahead(
 
 
 class ThreadTeam:
-    """The calling thread and helper threads that are reused, for frequent short work."""
+    """The calling thread and helper threads, which are reused until the `with` block ends."""
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self._helpers = ThreadPoolExecutor(max(size - 1, 1))
 
-    def run(self, function: Callable[[int], _Result]) -> _Result:
-        """Call `function(member)` for every member at once, and give the first one's result."""
-        helping = [self._helpers.submit(function, member) for member in range(1, self.size)]
+    def __enter__(self) -> None:
+        self._helpers = ThreadPoolExecutor(max(self.size - 1, 1))
+
+    def __exit__(self, *_: object) -> None:
+        self._helpers.shutdown()
+
+    def run(
+        self, function: Callable[[int], _Result], stop_helpers: Callable[[], None] = lambda: None
+    ) -> _Result:
+        """Call `function(member)` for every member at once, and give the first one's result.
+
+        `stop_helpers` is called if the first member fails, or is interrupted before it starts.
+        """
         try:
-            return function(0)
-        finally:
-            for future in helping:
-                future.result()
+            helping = [self._helpers.submit(function, member) for member in range(1, self.size)]
+            result = function(0)
+        except BaseException:
+            stop_helpers()
+            raise
+        for future in helping:
+            future.result()
+        return result

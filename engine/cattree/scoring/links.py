@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cattree.runtime.jit import Array, allocating_kernel, kernel
+from cattree.runtime.jit import Array, allocating_kernel, inner_kernel
 
 # SIGMOID has one output, the second class's logit.
 IDENTITY, SIGMOID, SOFTMAX = range(3)
@@ -23,7 +23,7 @@ def probabilities_of(scores: Array, link: int) -> Array:
     return probabilities
 
 
-@kernel
+@inner_kernel
 def softmax(scores: Array, probabilities: Array) -> None:
     largest, total = scores[0], 0.0
     for score in scores:

@@ -9,7 +9,7 @@ import numpy as np
 from cattree.encoders.stored import Encoders
 from cattree.params import CounterMode
 from cattree.runtime.jit import Array, with_first
-from cattree.runtime.threads import available_threads, map_in_threads
+from cattree.runtime.threads import map_in_threads, threads_for
 from cattree.scoring.batch_scorer import run_program
 from cattree.scoring.links import IDENTITY, probabilities_of
 from cattree.scoring.program import build_program
@@ -46,7 +46,7 @@ class Predictor:
             return self._answer(inputs[:, start : start + _CHUNK_ROWS], is_encoded)
 
         starts = range(0, n_rows, _CHUNK_ROWS)
-        return np.concatenate(map_in_threads(answer, starts, threads or available_threads()))
+        return np.concatenate(map_in_threads(answer, starts, threads_for(threads)))
 
     def _answer(self, inputs: Array, is_encoded: bool) -> Array:
         """`inputs` are the columns' codes, followed by their encodings if `is_encoded`."""

@@ -56,7 +56,8 @@ def grow_unpruned(problem: Problem, params: Params, examples: Examples) -> Unpru
     grower = Grower(
         table, rules, len(columns), problem.threads, shared=bool(np.isnan(examples.codes).any())
     )
-    grower.grow(columns, Targets(sums, labels), np.arange(len(y), dtype=np.uint32), rules)
+    with grower.team:
+        grower.grow(columns, Targets(sums, labels), np.arange(len(y), dtype=np.uint32), rules)
     nodes, listed, totals = grower.result()
     risks = grower.tree.node_states["impurity"][: len(nodes)] * nodes["weight"] / nodes["weight"][0]
 

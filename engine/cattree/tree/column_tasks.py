@@ -1,6 +1,6 @@
 """Filling and searching a node's columns, divided among threads."""
 
-from cattree.runtime.jit import Array, Record, as_int, expanded, inlined, inner_kernel
+from cattree.runtime.jit import Array, Record, as_int, inlined, inner_kernel
 from cattree.runtime.task_queue import (
     N_PARTS,
     TASK,
@@ -24,7 +24,7 @@ FILL, SEARCH, SEARCH_SIBLING = 1, 2, 4
 _WORK_OF_A_BIN = 8  # in rows of a narrow column
 
 
-@expanded
+@inner_kernel
 def _search_columns(work: Workspace, node: int, splits: Array, first: int, stop: int) -> None:
     """Find each column's best split. The last one's order of bins stays in the scratch."""
     table, scratch, targets, rules = work.table, work.scratch, work.targets, work.rules
@@ -101,8 +101,8 @@ def _work(offset: Record, n_rows: int) -> int:
     return int(n_rows * offset.work + _WORK_OF_A_BIN * offset.bins)
 
 
-@expanded
+@inner_kernel
 def run_on_all_columns(work: Workspace, task: int, node: int, sibling: int) -> None:
-    post(work.queue, as_int(task), as_int(node), as_int(sibling))
+    post(work.queue, task, node, sibling)
     run_parts(work, work.queue[N_PARTS] - 1)
     wait_for_parts(work.queue)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cattree.runtime.jit import Array, expanded, inlined, inner_kernel
+from cattree.runtime.jit import Array, inlined, inner_kernel
 from cattree.tree.sums import HESSIAN, OUTPUTS, WEIGHT, Rules, score_from, term, uses_entropy
 
 _INSERTION_RUN = 16
@@ -103,7 +103,7 @@ def sort_by_key(order: Array, keys: Array, spare: Array) -> None:
         width *= 2
 
 
-@expanded
+@inlined
 def _bucket_sort(order: Array, keys: Array, items: Array, starts: Array) -> None:
     least, greatest, total = math.inf, -math.inf, 0.0
     for item in order:

@@ -5,9 +5,9 @@ import numpy as np
 from cattree.params import Params
 from cattree.runtime.jit import Array
 from cattree.runtime.task_queue import close_queue, new_queue, open_queue
-from cattree.runtime.threads import ThreadTeam
+from cattree.runtime.threads import ThreadTeam, stop_if_abandoned
 from cattree.tree.binning import BinnedTable
-from cattree.tree.main_loop import BUFFERS_FULL, TOO_MANY_COPIES, split_nodes
+from cattree.tree.main_loop import BUFFERS_FULL, PAUSED, TOO_MANY_COPIES, split_nodes
 from cattree.tree.sums import UNLIMITED, Rules, Targets, lanes_for
 from cattree.tree.workspace import (
     SPLIT_INFO,
@@ -38,7 +38,7 @@ def rules_of(params: Params, criterion: int, outputs: int) -> Rules:
 
 
 class Grower:
-    """Grows trees on one table. Each tree is left in `tree` until the next is grown."""
+    """Grows trees on one table. Each is left in `tree` until the next. Use it within `team`."""
 
     def __init__(
         self, table: BinnedTable, rules: Rules, max_columns: int, threads: int, *, shared: bool
@@ -76,8 +76,9 @@ class Grower:
         state["copies_left"], state["min_fraction"] = bound
         self.entries.rows[: len(rows)] = rows
         self.entries.fractions[: len(rows)] = 1.0
-        while (status := self._resume(columns, targets, rules)) == BUFFERS_FULL:
-            self.tree, self.entries = enlarged(self.tree, self.entries)
+        while (status := self._resume(columns, targets, rules)) in (PAUSED, BUFFERS_FULL):
+            if status == BUFFERS_FULL:
+                self.tree, self.entries = enlarged(self.tree, self.entries)
         return status
 
     def _resume(self, columns: Array, targets: Targets, rules: Rules) -> int:
@@ -85,13 +86,9 @@ class Grower:
         splits, queue = self._splits, self._queue
 
         def take_part(member: int) -> int:
-            try:
-                return split_nodes(
-                    Workspace(*common, self._scratches[member], splits, queue), member > 0
-                )
-            finally:
-                if member == 0:
-                    close_queue(queue)
+            workspace = Workspace(*common, self._scratches[member], splits, queue)
+            return split_nodes(workspace, member > 0)
 
+        stop_if_abandoned()
         open_queue(queue, self.team.size)
-        return self.team.run(take_part)
+        return self.team.run(take_part, stop_helpers=lambda: close_queue(queue))

@@ -1,6 +1,6 @@
 """Lending nodes their histograms, so that the larger of two children gets its by subtraction."""
 
-from cattree.runtime.jit import expanded, inlined
+from cattree.runtime.jit import inlined, inner_kernel
 from cattree.tree.binning import NARROW_BINS
 from cattree.tree.histogram import clear, fill_dense, subtract
 from cattree.tree.node_sums import entries_of
@@ -10,7 +10,7 @@ from cattree.tree.workspace import NO_HISTOGRAM, Workspace
 _WORK_OF_A_WIDE_COLUMN = 2  # in narrow columns
 
 
-@expanded
+@inner_kernel
 def lay_out_pool(work: Workspace) -> None:
     """Free every histogram, and place this tree's columns end to end in each."""
     state, pool = work.tree.state[0], work.pool
@@ -47,7 +47,7 @@ def take_histogram(work: Workspace, node: int) -> bool:
     return True
 
 
-@expanded
+@inner_kernel
 def fill_histogram(work: Workspace, node: int, sibling: int, first: int, stop: int) -> None:
     """Fill some columns of a node's histogram. Subtract them from `sibling`'s unless -1."""
     pool, node_states = work.pool, work.tree.node_states

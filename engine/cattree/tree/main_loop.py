@@ -1,7 +1,8 @@
 """Growing a whole tree in one compiled call."""
 
-from cattree.runtime.jit import Record, as_int, expanded, inlined, kernel
-from cattree.runtime.task_queue import claim, wait_for_task
+from cattree.runtime.jit import Record, as_int, inlined, inner_kernel, kernel
+from cattree.runtime.references import by_reference
+from cattree.runtime.task_queue import claim, close_queue_in_kernel, wait_for_task
 from cattree.tree.column_tasks import (
     FILL,
     SEARCH,
@@ -29,31 +30,42 @@ from cattree.tree.search import choose_split, count_branches, may_split, search
 from cattree.tree.sums import COUNT, GAIN_RATIO, NEWTON, TIE, UNLIMITED, WEIGHT, add_scaled, copy
 from cattree.tree.workspace import NO_HISTOGRAM, Workspace
 
-DONE, BUFFERS_FULL, TOO_MANY_COPIES = range(3)
+DONE, PAUSED, BUFFERS_FULL, TOO_MANY_COPIES = range(4)
+_CELLS_PER_CALL = 100_000_000  # a fraction of a second, as Python sees Ctrl-C only between calls
 
 
 @kernel
-def split_nodes(work: Workspace, is_helper: bool) -> int:
-    """Split nodes until none is open. After BUFFERS_FULL, enlarge the buffers and call again.
+def split_nodes(workspace: Workspace, is_helper: bool) -> int:
+    """Split nodes until none is open. Call again after PAUSED, or BUFFERS_FULL and enlarging them.
 
     Helper threads, each with a scratch of its own, enter here too: a separate kernel for them
     would compile the whole search a second time.
     """
+    work = by_reference(workspace)
     if is_helper:
         while wait_for_task(work.queue):
             run_parts(work, claim(work.queue))
         return DONE
+    status = _split_open_nodes(work)
+    close_queue_in_kernel(work.queue)  # Here no Ctrl-C can come between, and leave helpers waiting.
+    return status
+
+
+@inlined
+def _split_open_nodes(work: Workspace) -> int:
     tree, rules = work.tree, work.rules
-    state = tree.state[0]
+    state, n_cells = tree.state[0], 0
     if state.n_nodes == 0:
         _add_root(work)
     while state.n_open > 0 and state.n_leaves < rules.max_leaves:
+        if n_cells > _CELLS_PER_CALL:
+            return PAUSED
         _move_next_to_end(work)
         node = tree.open[state.n_open - 1]
         column = tree.node_states[node].column
         # Searching the winner again is cheaper than keeping every open node's order of bins.
-        run_on_columns(work, as_int(SEARCH), node, node, column, column + 1)
-        if state.n_leaves + count_branches(work, as_int(0), column) - 1 > rules.max_leaves:
+        run_on_columns(work, SEARCH, node, node, column, column + 1)
+        if state.n_leaves + count_branches(work, 0, column) - 1 > rules.max_leaves:
             state.n_open -= 1
             search(work, node, SEARCH)
             continue
@@ -68,10 +80,11 @@ def split_nodes(work: Workspace, is_helper: bool) -> int:
         _sum_children(work, node, overlap)
         toggle_flips(work.entries.flips, tree.nodes[node], node_state.cut, tree.listed)
         _open_children(work, node, overlap)
+        n_cells += (node_state.stop - node_state.start) * len(work.columns)
     return DONE
 
 
-@expanded
+@inner_kernel
 def _add_root(work: Workspace) -> None:
     state = work.tree.state[0]
     state.n_leaves, state.n_open, state.n_listed = 1, 0, 0
@@ -86,7 +99,7 @@ def _add_root(work: Workspace) -> None:
         search(work, root, FILL + SEARCH)
 
 
-@inlined
+@inner_kernel
 def _add_node(work: Workspace, depth: int) -> int:
     state = work.tree.state[0]
     node, node_state = work.tree.nodes[state.n_nodes], work.tree.node_states[state.n_nodes]
@@ -99,7 +112,7 @@ def _add_node(work: Workspace, depth: int) -> int:
     return int(state.n_nodes - 1)
 
 
-@expanded
+@inner_kernel
 def _move_next_to_end(work: Workspace) -> None:
     """Under `max_leaves` the best node is next. Otherwise the newest is, which saves memory."""
     if work.rules.max_leaves == UNLIMITED:
@@ -127,12 +140,12 @@ def _destination(work: Workspace, node: int) -> int:
     return int(work.tree.state[0].n_entries)
 
 
-@expanded
+@inner_kernel
 def _check_buffers(work: Workspace, node: int) -> int:
     tree = work.tree
     state, node_state = tree.state[0], tree.node_states[node]
     split = work.splits[0, node_state.column]
-    state.nodes_needed = state.n_nodes + count_branches(work, as_int(0), node_state.column)
+    state.nodes_needed = state.n_nodes + count_branches(work, 0, node_state.column)
     state.listed_needed = state.n_listed + (split.n_ordered if split.kind == CATEGORICAL else 0)
     state.entries_needed = 0
     if _shares_rows(split):
@@ -151,7 +164,7 @@ def _check_buffers(work: Workspace, node: int) -> int:
     return DONE if fits else BUFFERS_FULL
 
 
-@expanded
+@inner_kernel
 def _record_split(work: Workspace, at: int) -> None:
     """Write the chosen split, whose order of bins is in the scratch, into its node."""
     tree, scratch = work.tree, work.scratch
@@ -184,7 +197,7 @@ def _record_split(work: Workspace, at: int) -> None:
             state.n_listed += 1
 
 
-@expanded
+@inner_kernel
 def _make_children(work: Workspace, at: int) -> bool:
     """Add a split's children and partition its entries. True if some row went to several."""
     tree, entries, table = work.tree, work.entries, work.table
@@ -195,7 +208,7 @@ def _make_children(work: Workspace, at: int) -> bool:
     )
     node.first_child, node.n_children = (
         state.n_nodes,
-        count_branches(work, as_int(0), node_state.column),
+        count_branches(work, 0, node_state.column),
     )
     state.n_leaves += node.n_children - 1
     for _ in range(node.n_children):
@@ -214,7 +227,7 @@ def _make_children(work: Workspace, at: int) -> bool:
     return overlap
 
 
-@expanded
+@inner_kernel
 def _sum_children(work: Workspace, at: int, overlap: bool) -> None:
     """Boosting takes the children's sums from the parent's histogram.
 
@@ -232,13 +245,13 @@ def _sum_children(work: Workspace, at: int, overlap: bool) -> None:
             add_scaled(totals[first + side], bins[code], 1.0 * (bins[code, COUNT] > 0))
     for child in range(first, first + nodes[at].n_children):
         if not uses_histogram:
-            sum_node(work, as_int(child))
+            sum_node(work, child)
         nodes[child].weight = totals[child, WEIGHT]
         if not overlap:
             nodes[child].share = totals[child, WEIGHT] / totals[at, WEIGHT]
 
 
-@expanded
+@inner_kernel
 def _open_children(work: Workspace, at: int, overlap: bool) -> None:
     """Search a split's children. The larger of two gets its histogram by subtraction."""
     nodes, node_states, totals = work.tree.nodes, work.tree.node_states, work.tree.totals

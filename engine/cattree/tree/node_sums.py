@@ -1,6 +1,6 @@
 """A node's sums over its entries, and its impurity."""
 
-from cattree.runtime.jit import Array, expanded, inner_kernel
+from cattree.runtime.jit import Array, expanded, inlined, inner_kernel
 from cattree.tree.histogram import add_total
 from cattree.tree.sums import MSE, NEWTON, OUTPUTS, WEIGHT, Rules, score, score_unit, uses_entropy
 from cattree.tree.workspace import Workspace
@@ -34,7 +34,7 @@ def sum_node(work: Workspace, node: int) -> None:
     work.tree.node_states[node].impurity = max(impurity, 0.0)
 
 
-@expanded
+@inlined
 def _variance(total: Array, sums: Array, rows: Array, fractions: Array) -> float:
     """Σ w (y - mean)² / Σ w, or 0 if that is within rounding error."""
     mean, squares = total[OUTPUTS] / total[WEIGHT], 0.0
@@ -46,7 +46,7 @@ def _variance(total: Array, sums: Array, rows: Array, fractions: Array) -> float
     return 0.0 if variance <= (1e-12 * mean) ** 2 else float(variance)
 
 
-@expanded
+@inlined
 def _has_one_class(total: Array, rules: Rules) -> bool:
     is_pure = total[OUTPUTS] == 0 and rules.outputs == 1
     for lane in range(OUTPUTS, OUTPUTS + rules.outputs):
@@ -54,13 +54,13 @@ def _has_one_class(total: Array, rules: Rules) -> bool:
     return bool(is_pure)
 
 
-@expanded
+@inlined
 def _entropy(total: Array, rules: Rules) -> float:
     """-Σ p log₂ p"""
     return float((0.0 - score(total, rules)) / total[WEIGHT])
 
 
-@expanded
+@inlined
 def _gini(total: Array, rules: Rules) -> float:
     """1 - Σ p², which for two classes is 2 (p - p²)."""
     weight = total[OUTPUTS] if rules.outputs == 1 else total[WEIGHT]

@@ -6,7 +6,7 @@ other way: the listed categories, and perhaps the missing values. So one loop se
 
 import numpy as np
 
-from cattree.runtime.jit import Array, Record, as_int, inlined, inner_kernel, kernel
+from cattree.runtime.jit import Array, Record, as_int, inlined, inner_kernel
 from cattree.tree.binning import NARROW_BINS, BinnedTable
 from cattree.tree.forest import MULTIWAY, SHARED
 from cattree.tree.sums import WEIGHT, copy
@@ -28,7 +28,7 @@ def toggle_flips(flips: Array, node: Record, cut: int, listed: Array) -> None:
         flips[0] ^= (cut < 0) != node.missing
 
 
-@kernel
+@inner_kernel
 def partition_in_place(
     table: BinnedTable, column: Record, cut: int, entries: Entries, start: int, stop: int
 ) -> int:

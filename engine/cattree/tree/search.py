@@ -1,6 +1,6 @@
 """Searching a node: whether it may be split, and on which column."""
 
-from cattree.runtime.jit import as_int, expanded, inlined
+from cattree.runtime.jit import inlined, inner_kernel
 from cattree.tree.column_tasks import run_on_all_columns
 from cattree.tree.forest import LEAF, MULTIWAY
 from cattree.tree.histogram_pool import release_histogram
@@ -27,7 +27,7 @@ def count_branches(work: Workspace, side: int, column: int) -> int:
     return int(work.columns[column].n_bins - 1 if is_multiway else 2)
 
 
-@inlined
+@inner_kernel
 def choose_split(work: Workspace, node: int, side: int) -> None:
     """Choose a searched node's column and queue it. With no allowed split it stays a leaf."""
     tree, rules, splits = work.tree, work.rules, work.splits[side]
@@ -46,7 +46,7 @@ def choose_split(work: Workspace, node: int, side: int) -> None:
     state.n_open += 1
 
 
-@expanded
+@inner_kernel
 def search(work: Workspace, node: int, task: int) -> None:
     run_on_all_columns(work, task, node, -1)
-    choose_split(work, as_int(node), as_int(0))
+    choose_split(work, node, 0)

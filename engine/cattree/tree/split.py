@@ -3,7 +3,7 @@
 import math
 
 from cattree.runtime.intrinsics import uniform
-from cattree.runtime.jit import Array, Record, expanded, inner_kernel
+from cattree.runtime.jit import Array, Record, inlined, inner_kernel
 from cattree.tree.cuts import best_cut, order_by_mean
 from cattree.tree.forest import CATEGORICAL, LEAF, MULTIWAY, NUMERIC, PRESENCE, SHARED
 from cattree.tree.subsets import best_subset, order_by_component
@@ -27,7 +27,7 @@ _AVERAGE_GAIN_SLACK = 0.001  # C4.5's
 _ROUNDING = 1 - 1e-12  # fractional weights that should add up to the minimum may fall just short
 
 
-@expanded
+@inlined
 def find_best_split(
     split: Record,
     bins: Array,
@@ -64,7 +64,7 @@ def find_best_split(
             split.ratio = gain * total[WEIGHT] / (information(total[WEIGHT]) - branches)
 
 
-@expanded
+@inlined
 def _split_sharing_missing(
     split: Record,
     bins: Array,
@@ -113,7 +113,7 @@ def _split_sharing_missing(
         split.ratio = split.gain / (information(total[WEIGHT]) - branches)
 
 
-@expanded
+@inlined
 def _split_directing_missing(
     split: Record,
     bins: Array,

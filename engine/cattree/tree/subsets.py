@@ -6,7 +6,7 @@ Each search rearranges `order` so that the left side comes first, and returns wh
 import math
 
 from cattree.runtime.intrinsics import lowest_bit, uniform
-from cattree.runtime.jit import Array, expanded, inlined, inner_kernel
+from cattree.runtime.jit import Array, inlined, inner_kernel
 from cattree.tree.cuts import best_cut, order_by_mean, sort_by_key
 from cattree.tree.sums import (
     HESSIAN,
@@ -55,7 +55,7 @@ def _allowed_score(left: Array, total: Array, min_weight: float, rules: Rules) -
     return split_score(left, total, rules)
 
 
-@expanded
+@inlined
 def _try_all(
     bins: Array,
     order: Array,
@@ -81,7 +81,7 @@ def _try_all(
     return best
 
 
-@expanded
+@inlined
 def _try_orders(
     bins: Array,
     order: Array,
