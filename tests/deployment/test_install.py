@@ -67,4 +67,4 @@ def test_an_unknown_user_with_no_home_serves_from_a_read_only_install(open_folde
         assert server.predict("churn", [{"plan": "free"}])["predictions"] == [True]
         assert psutil.Process(server.process.pid).uids().real != 0
         wait_until(lambda: "is taking jobs" in server.log)
-        assert any((server.data_dir / "cache").rglob("*.nbi"))
+        assert any(kernel.stat().st_size for kernel in server.data_dir.glob("cache/cattree/*/*"))

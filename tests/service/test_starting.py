@@ -12,13 +12,12 @@ import httpx
 import pytest
 
 from cattree_service.settings import likely_mistakes, load_settings
+from tests.support.command import cattree
 from tests.support.server import PATIENCE, Server
 
 
 def refusal(server):
-    done = subprocess.run(
-        server.command, env=server.env, capture_output=True, text=True, timeout=PATIENCE
-    )
+    done = cattree(*server.command[1:], env=server.env)
     assert done.returncode == 1
     assert "Traceback" not in done.stderr
     return done.stderr.splitlines()[-1]

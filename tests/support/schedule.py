@@ -5,15 +5,17 @@ import pytest
 # Longest first, so that no process is left with a long file at the end. `--fast` leaves them out.
 SLOW_FILES = [
     "tests/deployment/test_replicas.py",
+    "tests/service/test_outages.py",
     "tests/service/test_schema.py",
     "tests/service/test_recovery.py",
-    "tests/service/test_outages.py",
-    "tests/deployment/test_install.py",
     "tests/service/test_job_limits.py",
+    "tests/deployment/test_install.py",
     "tests/service/test_limits.py",
     "tests/data/test_sklearn.py",
+    "tests/test_readme.py",
     "tests/deployment/test_backup.py",
-    "tests/service/test_starting.py",
+    "tests/deployment/test_checkout.py",
+    "tests/service/test_slow_clients.py",
 ]
 SLOW_FIXTURES = {"browser", "postgres", "s3", "test_data"}
 
