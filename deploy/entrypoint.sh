@@ -8,20 +8,11 @@ if grep -qw avx2 /proc/cpuinfo; then family=x86-64-v3; else family=generic; fi
 export NUMBA_CPU_NAME="$family" NUMBA_CPU_FEATURES=""
 
 if [ "${1-}" = --compile-kernels ]; then
-    CATTREE_CACHE_DIR=$compiled python - <<'PYTHON'
-import cattree
-from cattree.warmup import warm_prediction, warm_training
-
-warm_prediction()
-warm_training()
-# No process warms explanations up, as few need them.
-rows = [{"narrow": f"n{n % 3}", "wide": f"w{n % 300}", "y": n % 3 > 0} for n in range(900)]
-cattree.train(rows, target="y", params={"encoding": {"columns": []}}).explain(rows)
-PYTHON
+    CATTREE_CACHE_DIR=$compiled python -m cattree.warmup
     exec chmod -R a+rX "$compiled"
 fi
 
-# numba reads a cache only from a folder that it can write to.
+# A copy that can be written to, so that a host of the other family compiles only once.
 if [ -w /tmp ]; then writable=/tmp; else writable=$CATTREE_DATA_DIR; fi
 export CATTREE_CACHE_DIR="${CATTREE_CACHE_DIR:-$writable/cattree-kernels-$(id -u)}"
 mkdir -p "$CATTREE_CACHE_DIR"
