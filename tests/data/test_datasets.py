@@ -113,6 +113,13 @@ def test_periods_are_spelt_as_pandas_prints_them(tmp_path, frequency):
     assert by_row(convert(tmp_path / "rows.parquet")[0].column("c")) == expected
 
 
+def test_an_infinite_timestamp_is_the_last_or_first_of_the_calendar(tmp_path):
+    ends = pa.array([2**63 - 1, None, 1 - 2**63], pa.timestamp("us"))
+    pq.write_table(pa.table({"c": ends}), tmp_path / "rows.parquet")
+    column = convert(tmp_path / "rows.parquet")[0].column("c")
+    assert by_row(column) == [datetime.max, None, datetime.min]
+
+
 def test_a_map_is_an_object(tmp_path):
     maps = pa.array([[("a", 1)], None, [("b", 2), ("a", 3)]], pa.map_(pa.string(), pa.int8()))
     pq.write_table(pa.table({"m": maps, "y": [0, 1, 0]}), tmp_path / "rows.parquet")

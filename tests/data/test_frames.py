@@ -12,6 +12,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import cattree
+from cattree.data.sources.columns import by_row
+from cattree.data.sources.table import as_table
 from cattree.limits import Limits
 from cattree_service import tables
 from tests.data.helpers import outcome, read, refusal
@@ -116,6 +118,18 @@ def test_every_dtype_reads_as_its_plain_values(values, array, types, tmp_path):
 )
 def test_columns_particular_to_one_library(values, column):
     assert outcome(read({"c": column, "y": LABELS})) == outcome(read({"c": values, "y": LABELS}))
+
+
+@pytest.mark.parametrize("zone", ["US/Eastern", "Australia/Lord_Howe", "Asia/Kathmandu"])
+def test_a_zoned_time_keeps_its_local_clock(zone, tmp_path):
+    moments = [
+        (start + timedelta(minutes=minutes)).astimezone(ZoneInfo(zone))
+        for start in (datetime(2024, 3, 10, 7, tzinfo=UTC), datetime(2050, 7, 1, tzinfo=UTC))
+        for minutes in (-1, 0)
+    ]
+    arrow = pa.table({"c": [*moments, None]})
+    for form in (arrow, arrow.to_pandas(), pl.from_arrow(arrow), through_parquet(arrow, tmp_path)):
+        assert list(map(str, by_row(as_table(form).column("c")))) == [*map(str, moments), "None"]
 
 
 def test_names_that_are_not_text():

@@ -1,6 +1,7 @@
 """Parquet files."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import pyarrow.parquet
 
 from cattree.errors import InputError
 from cattree.internal import Limits
-from cattree.internal.tables import RawColumn, as_table, check_size, interval_seconds
+from cattree.internal.tables import Moments, RawColumn, as_table, check_size, interval_seconds
 from cattree_service.tables.batches import BATCH_BYTES, LONGEST_ROW, Batch, batch_rows, unreadable
 
 _READ_BYTES = 2**20
@@ -25,10 +26,8 @@ def read_parquet(path: Path, limits: Limits) -> Iterator[Batch]:
             intervals = {leaf.path for leaf in file.schema if leaf.converted_type == "INTERVAL"}
             for records in file.iter_batches(_rows_a_batch(file.metadata), use_threads=False):
                 table = as_table(records)
-                columns = {
-                    name: _durations(records[name]) if name in intervals else table.column(name)
-                    for name in table.names
-                }
+                columns = {name: _within_calendar(table.column(name)) for name in table.names}
+                columns |= {name: _durations(records[name]) for name in intervals & columns.keys()}
                 yield Batch(columns, table.n_rows)
         except MemoryError:
             raise
@@ -79,6 +78,15 @@ def _rows_a_batch(metadata: Any) -> int:
         if rows
     )
     return min([batch_rows(metadata.num_columns), *fitting])
+
+
+def _within_calendar(column: RawColumn) -> RawColumn:
+    """Databases write an infinite date as the largest number that its type holds."""
+    if not isinstance(column, Moments):
+        return column
+    return Moments(
+        column.array.clip(*np.array([datetime.min, datetime.max], "M8[us]")), column.offsets
+    )
 
 
 def _durations(intervals: Any) -> RawColumn:

@@ -44,7 +44,7 @@ def containers_in(column: RawColumn) -> set[type]:
     """Which of `list` and `dict` the column holds."""
     if isinstance(column, Distinct):
         column = column.values
-    return {list, dict}.intersection(map(type, column)) if isinstance(column, list) else set()
+    return set(map(type, column)) & {list, dict} if isinstance(column, list) else set()
 
 
 def encode(column: RawColumn, *, is_nested: bool) -> dict[str, bytes]:
@@ -129,7 +129,8 @@ def join(parts: list[RawColumn]) -> RawColumn:
     if list in kinds:
         return list(chain.from_iterable(map(by_row, parts)))
     if kinds == {Numbers} or kinds == {Durations}:
-        return kinds.pop()(np.concatenate([part.array for part in alike]))
+        array = np.concatenate([part.array for part in alike])
+        return Durations(array) if Durations in kinds else Numbers(array)
     if kinds == {Moments}:
         return _join_moments(alike)
     return _join_distinct([part.distinct() for part in alike])

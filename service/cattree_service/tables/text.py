@@ -13,7 +13,7 @@ from cattree_service.tables.batches import LONGEST_ROW, unreadable
 _BYTE_ORDER_MARK = "\ufeff"
 _BAD_BYTE = "\udcff"  # Half of a surrogate pair, which no valid text holds.
 _SHOWN_CHARACTERS = 30
-codecs.register_error("mark_bad_byte", lambda error: (_BAD_BYTE, error.end))  # type: ignore[attr-defined]
+codecs.register_error("mark_bad_byte", lambda error: (_BAD_BYTE, error.end))
 
 
 @contextmanager

@@ -1,12 +1,13 @@
 """Arrow arrays as columns. Only a caller that holds one has pyarrow imported."""
 
 import json
+from datetime import UTC, tzinfo
 from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
-from cattree.data.cells import Distinct, Durations, RawColumn, from_array, to_cells
+from cattree.data.cells import Distinct, Durations, Moments, RawColumn, from_array, to_cells
 from cattree.data.sources.columns import (
     Frame,
     Structs,
@@ -20,7 +21,8 @@ from cattree.errors import InputError
 
 _DAY = 86_400
 _MONTH = 30 * _DAY  # as databases count it in an interval
-_BRACKETS = {"right": "(]", "left": "[)", "both": "[]", "neither": "()"}
+_ZONED_YEARS = np.array(["0002", "9998"], "datetime64[s]")  # so that no local time overflows
+_BRACKETS = {"right": "({}, {}]", "left": "[{}, {})", "both": "[{}, {}]", "neither": "({}, {})"}
 
 
 def open_arrow(table: Any) -> Frame:
@@ -71,7 +73,6 @@ def from_arrow(array: Any, field: Any = None) -> RawColumn:
 
 def _read(array: Any, field: Any) -> RawColumn:
     import pyarrow
-    import pyarrow.compute
     from pyarrow import types
 
     kind = array.type
@@ -89,7 +90,7 @@ def _read(array: Any, field: Any) -> RawColumn:
     if types.is_integer(kind):
         return with_nulls(array.fill_null(0).to_numpy(), _is_null(array))
     if types.is_timestamp(kind) and kind.tz not in (None, "UTC"):
-        return with_offsets(_numpy(array), _numpy(pyarrow.compute.local_timestamp(array)))
+        return _zoned(_numpy(array), pyarrow.lib.string_to_tzinfo(kind.tz))
     numpy_has = (types.is_floating, types.is_timestamp, types.is_date, types.is_duration)
     if any(test(kind) for test in numpy_has):
         return from_array(_numpy(array))
@@ -107,6 +108,15 @@ def _read(array: Any, field: Any) -> RawColumn:
     if hasattr(kind, "value_field"):
         return _lists(array)
     return array.to_pylist()  # type: ignore[no-any-return]
+
+
+def _zoned(in_utc: Any, zone: tzinfo) -> Moments:
+    """By Python's rules, as pyarrow's own know no summer time after 2037."""
+    # Zones change their offset only on a quarter of an hour.
+    quarters, index = np.unique(in_utc.astype("datetime64[15m]"), return_inverse=True)
+    starts = quarters.astype("datetime64[s]").clip(*_ZONED_YEARS).tolist()
+    offsets = [start and start.replace(tzinfo=UTC).astimezone(zone).utcoffset() for start in starts]
+    return with_offsets(in_utc, in_utc + np.array(offsets, "timedelta64[s]")[index])
 
 
 def interval_seconds(intervals: Any, ticks_a_second: float) -> Durations:
@@ -169,9 +179,6 @@ def _pandas_extension(array: Any, field: Any) -> RawColumn | None:
         cells = to_cells(_read(array, None)).distinct()
         return Distinct(period_texts(cells.values, json.loads(details)["freq"]), cells.index)
     if name == "pandas.interval":
-        opening, closing = _BRACKETS[json.loads(details)["closed"]]
-        return [
-            ends and f"{opening}{ends['left']}, {ends['right']}{closing}"
-            for ends in array.to_pylist()
-        ]
+        brackets = _BRACKETS[json.loads(details)["closed"]]
+        return [ends and brackets.format(ends["left"], ends["right"]) for ends in array.to_pylist()]
     return None

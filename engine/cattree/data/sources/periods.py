@@ -27,7 +27,7 @@ def period_texts(ordinals: list[int], frequency: str) -> list[Any]:
         first_days = (counts * 7 + (last + 4) % 7 - 10).astype("datetime64[D]")
         return [f"{first}/{first + np.timedelta64(6, 'D')}" for first in first_days]
     if unit == "B":
-        return list(map(str, np.busday_offset("1970-01-01", counts)))
+        return list(map(str, np.busday_offset(np.datetime64("1970-01-01"), counts)))
     if unit not in _UNITS:
         raise ValueError(f"periods of the frequency {frequency!r} are not supported")
     moments = counts.astype(f"datetime64[{_UNITS[unit]}]")
