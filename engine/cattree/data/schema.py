@@ -12,7 +12,7 @@ from cattree.data.column import MISSING_CELL, Cell, Column, Reading
 from cattree.data.derived import Derived, Feature
 from cattree.data.kinds import DERIVED, column_from_plain
 from cattree.data.report import notice
-from cattree.data.sources.nested import flat_rows, open_objects
+from cattree.data.sources.nested import flat_row, open_objects
 from cattree.data.sources.table import Table, as_table
 from cattree.data.values import quote
 from cattree.errors import Fault, InputError, Notice
@@ -101,9 +101,11 @@ class Schema:
         cells: list[float] = []
         pending: set[int] = set()
         unseen: dict[int, dict[str, int]] = {}
-        for row in flat_rows(rows, self.objects) if self.objects else rows:
+        for row in rows:
             if type(row) is not dict:
                 return None
+            if self.objects and not row.keys().isdisjoint(self.objects):
+                row = flat_row(row, self.objects)
             sources: dict[int, Cell] = {}
             for name, exact, exact_types in self._shortcuts:
                 value = row.get(name, row)  # An absent key gives a dict, which nothing accepts.

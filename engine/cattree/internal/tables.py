@@ -2,17 +2,16 @@
 
 from cattree.data.cells import Distinct, Durations, Moments, Numbers, RawColumn, factorize, to_cells
 from cattree.data.inference import inferred_type
-from cattree.data.names import name_of, refuse_repeats
+from cattree.data.names import name_of, refuse_repeats, with_names
 from cattree.data.sources.arrow import interval_seconds
 from cattree.data.sources.columns import by_row
-from cattree.data.sources.nested import MAX_DEPTH, Flattened
+from cattree.data.sources.nested import Flattened, by_dotted_name
 from cattree.data.sources.table import Table, as_table, check_size
 from cattree.data.spellings.numerals import MARKS, read_numeral
 from cattree.data.values import UnusableValueError, plain, quote, quote_all, widen
 
 __all__ = [
     "MARKS",
-    "MAX_DEPTH",
     "Distinct",
     "Durations",
     "Flattened",
@@ -22,6 +21,7 @@ __all__ = [
     "Table",
     "UnusableValueError",
     "as_table",
+    "by_dotted_name",
     "by_row",
     "check_size",
     "factorize",
@@ -35,4 +35,5 @@ __all__ = [
     "refuse_repeats",
     "to_cells",
     "widen",
+    "with_names",
 ]

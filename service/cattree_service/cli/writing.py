@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Literal, TextIO
 from uuid import uuid4
 
-from cattree.internal.tables import MAX_DEPTH, quote, quote_all
+from cattree.internal.tables import by_dotted_name, quote, quote_all
 from cattree_service.client import Prediction
 from cattree_service.problems import SetupError
 
@@ -61,7 +61,7 @@ class PredictionWriter:
 
     def write(self, rows: list[dict[str, Any]], answer: Prediction) -> None:
         if any("." in name for name in self._keep):
-            rows = [dict(_by_dotted_name(row)) | row for row in rows]
+            rows = [dict(by_dotted_name(row)) | row for row in rows]
         if not self._header:
             self._begin(rows, answer)
         probabilities = answer.get("probabilities") or [[]] * len(rows)
@@ -87,13 +87,6 @@ class PredictionWriter:
             raise SetupError(f"--keep {quote(name)} clashes with a column of the output.")
         if self._csv:
             self._csv.writerow(map(_cell, self._header))
-
-
-def _by_dotted_name(row: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in row.items():
-        yield prefix + key, value
-        if isinstance(value, dict) and prefix.count(".") < MAX_DEPTH:
-            yield from _by_dotted_name(value, f"{prefix}{key}.")
 
 
 def _text(value: Any) -> str:

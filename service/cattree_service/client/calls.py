@@ -19,7 +19,7 @@ from cattree_service.client.answers import (
     ModelVersion,
     Prediction,
 )
-from cattree_service.client.rows import to_json, to_rows
+from cattree_service.client.rows import to_json, to_rows, training_options
 from cattree_service.client.transport import ServiceError, Transport
 from cattree_service.tables import media_type_of
 
@@ -103,7 +103,8 @@ class Client:
         if validation_rows is not None:
             fields["validation_rows"] = to_rows(validation_rows)
         headers = _JSON | {"Idempotency-Key": idempotency_key or uuid4().hex}
-        body = _body(model, rows, target=target, **fields)
+        rows = None if rows is None else to_rows(rows)
+        body = _body(model, rows, **training_options(rows or [], fields | {"target": target}))
         return cast(Job, self._transport.send("POST", "/train", body, headers=headers))
 
     def wait(

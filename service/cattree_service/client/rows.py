@@ -1,11 +1,15 @@
 """Turns any table that the engine reads into JSON rows that mean the same."""
 
 import json
+from collections import defaultdict
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import Any
 
-from cattree.internal.tables import as_table, by_row
+from cattree.internal.tables import as_table, by_dotted_name, by_row, with_names
 from cattree_service.tables.json_values import json_value
+
+_SAMPLED_ROWS = 1_000
 
 
 def to_rows(data: Any) -> Sequence[Any]:
@@ -19,3 +23,23 @@ def to_rows(data: Any) -> Sequence[Any]:
 def to_json(body: dict[str, Any]) -> bytes:
     # Not orjson, which writes an infinity as null and so would turn an error into a missing value.
     return json.dumps(body, default=json_value, separators=(",", ":")).encode()
+
+
+def training_options(rows: Sequence[Any], options: dict[str, Any]) -> dict[str, Any]:
+    """The options as JSON needs them: a frame's labels as names, and durations declared.
+
+    A duration is sent as seconds, so that only its declared type tells it from a number.
+    """
+    options = with_names(options)
+    found: dict[str, set[bool]] = defaultdict(set)
+    for row in rows[:: len(rows) // _SAMPLED_ROWS + 1]:
+        for name, value in by_dotted_name(row):
+            is_duration = isinstance(value, timedelta)
+            if is_duration or isinstance(value, str):
+                found[name].add(is_duration)
+    roles = (options.get("target"), options.get("weight"))
+    durations = {n: "duration" for n, kinds in found.items() if kinds == {True} and n not in roles}
+    declared = options.get("types") or {}
+    if durations and isinstance(declared, dict):
+        options["types"] = durations | declared
+    return options

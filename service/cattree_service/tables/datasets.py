@@ -42,7 +42,10 @@ def convert(
     table: Table = StoredTable(destination)
     with suppress(InputError):  # Training may yet ignore an object that cannot be flattened.
         table = Flattened(table, lambda *_: True, limits)
-    columns = [{"name": name, "type": _inferred_type(table, name)} for name in table.names]
+    columns = [
+        {"name": name, "type": inferred_type(name, table.column(name), table.is_text)}
+        for name in table.names
+    ]
     return TableSummary(table.n_rows, columns)
 
 
@@ -55,10 +58,6 @@ def _within(limits: Limits, batches: Iterator[Batch]) -> Iterator[Batch]:
         yield batch
     if rows == 0 or columns == 0:
         raise InputError("no_rows", "The file has no rows of data.")
-
-
-def _inferred_type(table: Table, name: str) -> str | None:
-    return inferred_type(name, table.column(name), table.is_text)
 
 
 def load(path: Path, limits: Limits) -> Table:

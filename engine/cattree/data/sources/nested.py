@@ -5,7 +5,7 @@ Training lists every such name (`Flattened`). Prediction follows only the names 
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
@@ -34,6 +34,14 @@ def enclosing(name: str) -> list[str]:
 
 def objects_around(names: Iterable[str]) -> frozenset[str]:
     return frozenset(outer for name in names for outer in enclosing(name))
+
+
+def by_dotted_name(row: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Every value of one row, its objects and what they hold, with no check of the names."""
+    if isinstance(row, Mapping) and prefix.count(".") <= MAX_DEPTH:
+        for key, value in row.items():
+            yield f"{prefix}{key}", value
+            yield from by_dotted_name(value, f"{prefix}{key}.")
 
 
 class _Inside(NamedTuple):
@@ -158,23 +166,17 @@ def open_objects(table: Table, objects: Collection[str]) -> Table:
     return FlatView(table, objects) if objects and not isinstance(table, FlatView) else table
 
 
-def flat_rows(rows: list[Any], objects: frozenset[str]) -> list[Any]:
-    """Rows with their values by dotted names, for requests too small to be read by column."""
-    for row in rows:
-        for name in objects:
-            if type(row) is dict and name in row:
-                return [_flat_row(row, objects, "") if type(row) is dict else row for row in rows]
-    return rows
+def flat_row(row: dict[Any, Any], objects: Container[str], prefix: str = "") -> dict[Any, Any]:
+    """One row's values by their dotted names, for requests too small to be read by column.
 
-
-def _flat_row(row: dict[Any, Any], objects: Container[str], prefix: str) -> dict[Any, Any]:
-    """Empty if a name is spelt twice, which leaves the row to `FlatView`."""
+    It is empty if a name is spelt twice, which leaves the row to `FlatView`.
+    """
     flat: dict[Any, Any] = {}
     count = 0
     for key, value in row.items():
         name = f"{prefix}{key}"
         if type(value) is dict and name in objects:
-            fields = _flat_row(value, objects, f"{name}.")
+            fields = flat_row(value, objects, f"{name}.")
             if value and not fields:
                 return {}
             flat.update(fields)
