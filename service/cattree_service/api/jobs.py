@@ -109,8 +109,8 @@ async def get_job(
     id: Id, parameters: Annotated[Wait, Query()], request: Request, services: ServicesDep
 ) -> JsonAnswer:
     """A job that has ended answers 200, even if it failed: `error` then says why."""
-    job = await wait_for(services, await read_job(services, id), parameters.wait, request)
-    return job_answer(job)
+    job = (parameters.wait and services.jobs.awaited(id)) or await read_job(services, id)
+    return job_answer(await wait_for(services, job, parameters.wait, request))
 
 
 @router.post("/jobs/{id}/cancel", response_model=JobAnswer, responses=openapi.problems(404, 409))

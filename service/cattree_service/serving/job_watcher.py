@@ -56,6 +56,10 @@ class JobWatcher:
             if not watch.waiters:
                 del self._watches[job.id]
 
+    def awaited(self, job_id: str) -> Job | None:
+        """A job that others wait for, so that one more waiter costs no query."""
+        return self._watches[job_id].job if job_id in self._watches else None
+
     def stop(self) -> None:
         """Release the waiters. A signal handler may call this."""
         self._is_stopping = True
