@@ -15,6 +15,7 @@ SLOW_FILES = [
     "tests/test_readme.py",
     "tests/deployment/test_backup.py",
     "tests/deployment/test_checkout.py",
+    "tests/service/test_heavy_requests.py",
     "tests/service/test_slow_clients.py",
 ]
 SLOW_FIXTURES = {"browser", "postgres", "s3", "test_data"}

@@ -57,7 +57,7 @@ def problem_of(error: Exception) -> Problem:
         return Problem.of(error)
     if isinstance(error, MemoryError):
         return Problem("memory_limit_exceeded", "The work needed more memory than the server has.")
-    if os.strerror(errno.ENOSPC) in str(error):  # DuckDB passes on the system's error as text.
+    if os.strerror(errno.ENOSPC) in str(error):  # Libraries pass on the system's error as text.
         return disk_full()
     logger.error("A task failed", exc_info=error)
     kind = type(error).__name__
