@@ -14,6 +14,7 @@ import numpy as np
 
 import cattree
 from cattree.data.sources.columnar_json import read_like_rows
+from cattree.data.sources.json_scan import outline_of
 from cattree.encoders.statistics import Statistic
 from cattree.encoders.stored import EncodedSource, Encoders
 from cattree.runtime.threads import available_threads
@@ -71,6 +72,10 @@ def _train(n_rows: int, **params: Any) -> "cattree.Model":
     return cattree.train(_table(n_rows), target="label", params=params)
 
 
+def _warm_outline() -> None:
+    outline_of(b"{}")
+
+
 def _warm_explanations() -> None:
     _train(6).explain(_table(6))
 
@@ -85,7 +90,7 @@ TRAINING_STEPS: tuple[Step, ...] = (
     partial(_train, 30, pruning="pessimistic", smoothing=0),
 )
 # What few need. A server compiles these when they are first used.
-OPTIONAL_STEPS: tuple[Step, ...] = (warm_json, _warm_explanations)
+OPTIONAL_STEPS: tuple[Step, ...] = (warm_json, _warm_outline, _warm_explanations)
 
 
 def _run(steps: Iterable[Step]) -> None:

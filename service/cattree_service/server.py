@@ -72,7 +72,9 @@ def run_server(
         timeout_graceful_shutdown=_GRACE,
     )
     server = _Server(config, settings.client_timeout, on_signal)
+    gc.freeze()
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    gc.enable()
     sys.setswitchinterval(_SWITCH_INTERVAL)
 
     async def serve() -> None:

@@ -4,6 +4,13 @@ from cattree.data.sources.columnar_json import read_like_rows
 from cattree.data.sources.json_scan import outline_of
 from cattree.internal.served_model import ServedModel
 from cattree.runtime.threads import available_threads
-from cattree.warmup import warm_prediction
+from cattree.warmup import warm_json, warm_prediction
 
-__all__ = ["ServedModel", "available_threads", "outline_of", "read_like_rows", "warm_prediction"]
+__all__ = [
+    "ServedModel",
+    "available_threads",
+    "outline_of",
+    "read_like_rows",
+    "warm_json",
+    "warm_prediction",
+]

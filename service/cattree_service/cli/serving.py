@@ -1,5 +1,6 @@
 """`cattree serve` and `cattree worker`."""
 
+import gc
 import logging
 import os
 import socket
@@ -77,6 +78,7 @@ def worker(host: Host = "127.0.0.1", port: Port = 8001) -> None:
 @contextmanager
 def _process() -> Iterator[tuple["Settings", ExitStack]]:
     """Set up, and in the end exit without waiting for threads that an outage may hold."""
+    gc.disable()  # Imports make no garbage worth the search. `run_server` enables it again.
     from cattree_service.logs import configure_logging
     from cattree_service.settings import likely_mistakes, load_settings
 

@@ -11,7 +11,7 @@ from cattree_service.problems import Problem
 from cattree_service.serving import costs, heavy_rows
 from cattree_service.serving.compute_process import ComputeProcess
 from cattree_service.serving.loaded import Loaded
-from cattree_service.serving.reading import read_request
+from cattree_service.serving.reading import WORTH_READING_BY_COLUMN, read_request
 from cattree_service.serving.scoring import Answerer, Request, answer_json, count_rows
 from cattree_service.serving.services import Services
 
@@ -33,7 +33,10 @@ async def answer_rows(
     with services.bodies.open(scope, receive) as body:
         text, loaded = await body.read(), None
         if len(text) <= SMALL_BODY:
-            request, rows = read_request(services.prediction_limits, text, route.shape)
+            by_column = len(text) > WORTH_READING_BY_COLUMN and services.has_json_kernels()
+            request, rows = read_request(
+                services.prediction_limits, text, route.shape, by_column=by_column
+            )
             loaded = await services.model(request.model, request.version)
             if rows is not None:
                 size = (loaded.model, count_rows(rows), len(text))

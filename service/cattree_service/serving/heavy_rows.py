@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cattree_service.bodies.sizes import TableLimits
 from cattree_service.serving.loaded import Loaded
-from cattree_service.serving.reading import read_request
+from cattree_service.serving.reading import WORTH_READING_BY_COLUMN, read_request
 from cattree_service.serving.scoring import Answerer, Data, Request, answer_json
 from cattree_service.settings import Settings
 
@@ -17,7 +17,8 @@ _kept_rows: list[Data] = []
 def read_and_keep(settings: Settings, text: bytes, shape: type[Request]) -> Request:
     """The request without its rows, which stay in this process for `answer_kept`."""
     _kept_rows.clear()
-    request, rows = read_request(TableLimits.for_prediction(settings), text, shape)
+    limits, by_column = TableLimits.for_prediction(settings), len(text) > WORTH_READING_BY_COLUMN
+    request, rows = read_request(limits, text, shape, by_column=by_column)
     if rows is None:
         return request
     _kept_rows.append(rows)

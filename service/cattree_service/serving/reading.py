@@ -9,16 +9,16 @@ from cattree_service.bodies.sizes import SMALL_BODY, TableLimits
 from cattree_service.problems import Problem
 from cattree_service.serving.scoring import Data, Request
 
-_WORTH_READING_BY_COLUMN = 2**14  # bytes
+WORTH_READING_BY_COLUMN = 2**14  # bytes
 
 
 def read_request(
-    limits: TableLimits, text: bytes, shape: type[Request]
+    limits: TableLimits, text: bytes, shape: type[Request], *, by_column: bool
 ) -> tuple[Request, Data | None]:
     """The rows are None if a dataset is named. Every refusal comes from the body as it was sent."""
     if len(text) > SMALL_BODY:
         check_outline(text, limits)
-    if len(text) > _WORTH_READING_BY_COLUMN and (
+    if by_column and (
         found := read_like_rows(
             text, limits.max_rows or len(text), limits.max_columns, limits.max_cells
         )

@@ -5,6 +5,9 @@ import gc
 import logging
 from contextlib import suppress
 
+import anyio.to_thread
+
+from cattree.internal.serving import warm_json
 from cattree_service.bodies.sizes import TableLimits
 from cattree_service.problems import Problem
 from cattree_service.serving.capacity import Capacity
@@ -28,6 +31,7 @@ class Services:
         self._access = access = StoreAccess(store, settings.store_timeout)
         self.models = Models(store, access, settings.model_cache_bytes)
         self.jobs = JobWatcher(store.jobs, access, self.models.refresh)
+        self._json_kernels: asyncio.Task[None] | None = None
         # Short names for what most routes call.
         self.query, self.transfer = access.query, access.transfer
         self.scratch, self.queue = access.scratch, access.queue
@@ -40,6 +44,13 @@ class Services:
             return WAITING_FOR_KERNELS
         return None if self._access.opened.is_set() else WAITING_FOR_DATABASE
 
+    def has_json_kernels(self) -> bool:
+        """The first call starts loading them. Rows can be read without, so nothing waits."""
+        if self._json_kernels is None:
+            loading = anyio.to_thread.run_sync(warm_json, abandon_on_cancel=True)
+            self._json_kernels = asyncio.create_task(loading)
+        return self._json_kernels.done()
+
     async def run(self) -> None:
         """Get ready, then follow other processes' changes until cancelled."""
         await asyncio.gather(self._serve_models(), self.jobs.run())
@@ -50,6 +61,6 @@ class Services:
         logger.info("Ready")
         with suppress(Problem):
             await self.query(self.queue)
-        # What exists by now lives for good, and walking it would pause predictions.
+        # These objects are never freed, and scanning them for cycles would pause predictions.
         gc.freeze()
         await asyncio.gather(models.follow_catalog(), self._access.keep_sweeping())
