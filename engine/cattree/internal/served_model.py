@@ -24,8 +24,8 @@ class ServedModel(Model):
         self.trained = self._trained  # for the functions of `internal.pages`
         self.n_columns = len(self._schema.columns)
         self.n_outputs = len(self._classes) or 1
-        self.n_features = self.n_columns
-        self.reads_words = False
+        self.n_features = len(self._schema.features)  # the columns, and what is derived from them
+        self.reads_words = any(column.lends_words for column in self._schema.columns)
         forest, encoders = self._trained.predictor.forest, self._trained.predictor.encoders
         self.n_encodings = encoders.n_features - encoders.n_columns
         self.n_tree_values: int = forest.values.size

@@ -46,6 +46,7 @@ def describe(loaded: Loaded, versions: Iterable[int]) -> ModelMetadata:
         "outputs": list(_outputs(loaded, -1).values()),
         "parameters": {
             "counter_mode": model.params["encoding"]["counter_mode"],
+            "types": dumps({column["name"]: column["type"] for column in model.columns}).decode(),
             **_classes(loaded),
         },
     }
@@ -108,9 +109,11 @@ def _check_outline(text: bytes, limits: TableLimits) -> None:
     outline = outline_of(text)
     inputs = outline.rows
     cells = outline.values + outline.nested * CELLS_PER_CONTAINER - inputs * _SLACK
+    # Values inside lists and objects, such as tags, say nothing of the number of rows.
+    rows = outline.values // inputs - _SLACK if outline.nested <= inputs * _SLACK else 0
     for found, what, setting, limit in (
         (max(inputs, outline.cells // 5) - _SLACK, "columns", "MAX_COLUMNS", limits.max_columns),
-        (outline.values // inputs - _SLACK, "rows", "MAX_PREDICTION_ROWS", limits.max_rows),
+        (rows, "rows", "MAX_PREDICTION_ROWS", limits.max_rows),
         (cells, "cells", limits.cells_setting, limits.max_cells),
     ):
         if limit is not None and found > limit:

@@ -125,7 +125,9 @@ class InferenceError(TypedDict):
 
 
 class ModelMetadata(TypedDict):
-    """`versions` starts with the one described, whose counter mode and classes are `parameters`."""
+    """`versions` starts with the one described. `parameters` has its `counter_mode`, and as JSON
+    inside text its columns' `types` and its `classes`.
+    """
 
     name: str
     versions: list[str]

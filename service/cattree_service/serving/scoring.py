@@ -104,7 +104,7 @@ def score(
     model = loaded.model
     check_answer(settings, count_rows(data) * len(model.classes or [None]))
     codes, warnings = model.read(data, strict=strict)
-    count_prediction(loaded.name, codes, warnings)
+    count_prediction(loaded.name, codes[: model.n_columns], warnings)
     return model.score(codes, warnings, counter_mode, threshold)
 
 
