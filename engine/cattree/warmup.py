@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 import cattree
-from cattree.data.sources.columnar_json import read_like_rows
+from cattree.data.sources.columnar_json import read_columnar
 from cattree.data.sources.json_scan import outline_of
 from cattree.encoders.statistics import Statistic
 from cattree.encoders.stored import EncodedSource, Encoders
@@ -42,7 +42,7 @@ def warm_prediction() -> None:
 
 
 def warm_json() -> None:
-    read_like_rows(b'{"rows": [{"a": 1}, {"a": 2}]}', 9, 1, 9)
+    read_columnar(b'{"rows": [{"a": 1}, {"a": 2}]}', 9, 1, 9)
 
 
 def warm_training() -> None:

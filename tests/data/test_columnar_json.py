@@ -8,7 +8,7 @@ import pytest
 from pydantic_core import from_json
 
 from cattree.data.sources import columns
-from cattree.data.sources.columnar_json import read_like_rows
+from cattree.data.sources.columnar_json import read_columnar
 
 pytestmark = pytest.mark.kernel
 
@@ -29,8 +29,8 @@ def draw_body(chance):
     return json.dumps(dict(chance.sample(fields, 3)), **chance.choice(STYLES)).encode()
 
 
-def read(body, most_columns=100, most_cells=10**6, most_rows=1000):
-    return read_like_rows(body, most_rows, most_columns, most_cells)
+def read(body, max_columns=100, max_cells=10**6, max_rows=1000):
+    return read_columnar(body, max_rows, max_columns, max_cells)
 
 
 def by_row(column):
@@ -101,8 +101,8 @@ def test_nothing_is_read_past_the_limits():
     assert read(body, 1, 100) is None
     assert read(body, 2, 99) is None
     assert read(body, 2, 1) is None
-    assert read(body, most_rows=50).table.n_rows == 50
-    assert read(body, most_rows=49) is None
+    assert read(body, max_rows=50).table.n_rows == 50
+    assert read(body, max_rows=49) is None
 
 
 def test_a_value_that_is_written_in_two_ways_is_listed_once():

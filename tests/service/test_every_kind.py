@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import tritonclient.http as triton
 
-from cattree.internal.serving import read_like_rows
+from cattree.internal.serving import read_columnar
 from tests.service.helpers import scrape
 
 MODEL = "every-kind"
@@ -74,7 +74,7 @@ def test_a_large_body_gives_the_same_answers_whether_or_not_it_is_read_by_column
     for rows, is_by_column in ((alike, True), (unlike, False)):
         body = json.dumps({"model": MODEL, "rows": rows}).encode()
         assert len(body) > 2**20
-        assert bool(read_like_rows(body, len(rows), 100, 10**6)) == is_by_column
+        assert bool(read_columnar(body, len(rows), 100, 10**6)) == is_by_column
         assert server.http.post("/predict", content=body).json()["predictions"] == expected * 40
 
 

@@ -1,6 +1,6 @@
 """Answering requests with a trained model."""
 
-from cattree.data.sources.columnar_json import read_like_rows
+from cattree.data.sources.columnar_json import read_columnar
 from cattree.data.sources.json_scan import outline_of
 from cattree.internal.served_model import ServedModel
 from cattree.runtime.threads import available_threads
@@ -10,7 +10,7 @@ __all__ = [
     "ServedModel",
     "available_threads",
     "outline_of",
-    "read_like_rows",
+    "read_columnar",
     "warm_json",
     "warm_prediction",
 ]

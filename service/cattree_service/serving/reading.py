@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from cattree.internal.serving import read_like_rows
+from cattree.internal.serving import read_columnar
 from cattree_service.bodies.outline import check_outline
 from cattree_service.bodies.parsing import parse
 from cattree_service.bodies.sizes import SMALL_BODY, TableLimits
@@ -19,7 +19,7 @@ def read_request(
     if len(text) > SMALL_BODY:
         check_outline(text, limits)
     if by_column and (
-        found := read_like_rows(
+        found := read_columnar(
             text, limits.max_rows or len(text), limits.max_columns, limits.max_cells
         )
     ):

@@ -34,7 +34,7 @@ _COMMA, _OPEN, _CLOSE = b",[]"
 _SEED = secrets.randbits(63)  # so that no sender can choose values that collide
 
 
-class LikeRows(NamedTuple):
+class ColumnarRows(NamedTuple):
     table: Columns
     rest: bytes  # the same body with only its first row, which is valid if the whole was
 
@@ -45,12 +45,12 @@ class _Cell(NamedTuple):
     stop: int
 
 
-def read_like_rows(
-    body: bytes, most_rows: int, most_columns: int, most_cells: int
-) -> LikeRows | None:
+def read_columnar(
+    body: bytes, max_rows: int, max_columns: int, max_cells: int
+) -> ColumnarRows | None:
     """The `rows` of a JSON object, if they are written alike and within the limits."""
     text = padded(body)
-    cells, first_row_end = _first_row(body, text, most_columns)
+    cells, first_row_end = _first_row(body, text, max_columns)
     between = cells and _NEXT_ROW.match(body, first_row_end)
     second = between and _key_at(body, text, between.end())
     if not second or second[0] != cells[0].key:
@@ -58,8 +58,8 @@ def read_like_rows(
     starts = [cell.start for cell in cells]
     gaps = np.array([[cell.stop for cell in cells], [*starts[1:], second[1]]], np.int64)
     shortest_row = int((gaps[1] - gaps[0]).sum()) + len(cells)
-    most_rows = min(most_rows, len(body) // shortest_row + 1, most_cells // len(cells))
-    spans = np.empty((len(cells), most_rows, 2), np.int64)
+    max_rows = min(max_rows, len(body) // shortest_row + 1, max_cells // len(cells))
+    spans = np.empty((len(cells), max_rows, 2), np.int64)
     n_rows = _find_values(text, starts[0], gaps, spans)
     ending = body[spans[-1, n_rows - 1, 1] :] if n_rows else b""
     if not _ROWS_END.match(ending) or b"[" in ending:  # a second "rows" would replace the first
@@ -71,14 +71,14 @@ def read_like_rows(
         table = Columns(names, n_rows, lambda at: _column(values[at], index[at]), range(len(names)))
     except (ValueError, InputError):
         return None
-    return LikeRows(table, body[: cells[-1].stop] + ending)
+    return ColumnarRows(table, body[: cells[-1].stop] + ending)
 
 
-def _first_row(body: bytes, text: Array, most_columns: int) -> tuple[list[_Cell], int]:
+def _first_row(body: bytes, text: Array, max_columns: int) -> tuple[list[_Cell], int]:
     """Its cells and where it ends, or no cells."""
     cells: list[_Cell] = []
     marks = _find_rows(body, text)
-    while marks and len(cells) < most_columns and (found := _key_at(body, text, marks.end())):
+    while marks and len(cells) < max_columns and (found := _key_at(body, text, marks.end())):
         key, start = found
         cells.append(_Cell(key, start, find_end(text, start)))
         marks = _AFTER_VALUE.match(body, cells[-1].stop)
