@@ -99,7 +99,10 @@ class Server:
                 stderr=log,
                 process_group=0,
             )
-        self.http = httpx.Client(base_url=self.url, timeout=PATIENCE + 30, trust_env=False)
+        # With a limit on idle connections, httpx may close one that another thread has just taken.
+        self.http = httpx.Client(
+            base_url=self.url, timeout=PATIENCE + 30, trust_env=False, limits=httpx.Limits()
+        )
         if wait:
             try:
                 wait_until(self.is_ready)
