@@ -40,6 +40,13 @@ class ServedModel(Model):
         """About how much memory the model holds while it serves."""
         return self._nbytes
 
+    def warm_up(self) -> None:
+        """Build the lookup tables and load the kernels that this model's predictions need."""
+        row = {column.name: "a word" for column in self._schema.columns if column.lends_words}
+        self.predict([row])
+        if row:  # A table's texts are scored by other code than a few rows' are.
+            self.predict({name: [text] for name, text in row.items()})
+
     def read(self, rows: Any, *, strict: bool) -> tuple[Codes, list[Notice]]:
         return self._schema.read(rows, strict=strict)
 

@@ -68,5 +68,5 @@ class ModelCache:
 
     def _read(self, file: StoredFile) -> ServedModel:
         model = PortableModel(self._files.read(file))
-        model.predict([{}])  # builds its lookup tables here, and not on the event loop
+        model.warm_up()  # Or its first prediction would hold up the event loop.
         return model
