@@ -12,6 +12,7 @@ SLOW_FILES = [
     "tests/deployment/test_install.py",
     "tests/service/test_limits.py",
     "tests/data/test_sklearn.py",
+    "tests/data/test_every_source.py",
     "tests/test_readme.py",
     "tests/deployment/test_backup.py",
     "tests/deployment/test_checkout.py",
