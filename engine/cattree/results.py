@@ -11,7 +11,9 @@ from cattree.errors import Notice
 from cattree.params import EncoderType, Label
 
 Scale = Literal["probability", "target", "logit"]
-SplitKind = Literal["numeric", "datetime", "categorical", "encoded", "presence"]
+SplitKind = Literal[
+    "numeric", "datetime", "duration", "categorical", "encoded", "derived", "presence"
+]
 Stage = Literal["reading", "measuring", "fitting"]
 SplitMethod = Literal["random", "time", "group", "time_and_group"]
 TreeFormat = Literal["json", "text", "dot", "svg"]
@@ -110,12 +112,21 @@ class Reason(TypedDict):
     contribution: float
 
 
+class Word(TypedDict):
+    """A word or tag of a row, which way it moved the answer, and about how far."""
+
+    word: str
+    direction: Literal["up", "down"]
+    weight: float
+
+
 @dataclass(slots=True)
 class Explanation(Prediction):
     """`base_value` plus `contributions` (rows by outputs by `columns`) is the answer on `scale`.
 
     `columns` ends with the names of the `combinations`. `paths` is None for boosted trees.
-    Each row's `reasons` speak of the positive class, or else of the predicted one.
+    Each row's `reasons` and `words` speak of the positive class, or else of the predicted one.
+    `words` are by column, and None for a model without text or tags.
     """
 
     scale: Scale
@@ -125,6 +136,7 @@ class Explanation(Prediction):
     contributions: NDArray[np.float64]
     paths: list[list[Path]] | None
     reasons: list[list[Reason]]
+    words: list[dict[str, list[Word]]] | None
 
 
 @dataclass(slots=True)
@@ -153,10 +165,14 @@ class Branch(TypedDict):
 
 
 class Split(TypedDict):
-    """`missing` and `unseen` are the node that such values go to, or all nodes by their shares."""
+    """`missing` and `unseen` are the node that such values go to, or all nodes by their shares.
+
+    If the `feature` is derived, `columns` are those that it is derived from.
+    """
 
     kind: SplitKind
     feature: str
+    columns: NotRequired[list[str]]
     gain: float
     threshold: float | None
     encoding: EncodedFeature | None

@@ -82,16 +82,24 @@ def holds(category, value):
     return category == value
 
 
+def calendar_part(name, text):
+    day = date.fromisoformat(text)
+    parts = {"weekday": f"{day:%A}", "day": day.day, "month": day.month}
+    return (parts | {"day of year": day.timetuple().tm_yday})[name]
+
+
 def next_node(split, row):
     """Where the JSON says that a row goes: a node's id, or "shared"."""
     columns = split["encoding"]["columns"] if split["encoding"] else [split["feature"]]
-    values, branches = [row[name] for name in columns], split["branches"]
+    values, branches = [row[name] for name in split.get("columns", columns)], split["branches"]
     if values == [None] * len(values):
         return split["missing"]
     value = values if len(values) > 1 else values[0]
     if split["kind"] == "presence":
         return branches[1]["node"]
-    if split["kind"] in ("numeric", "datetime"):
+    if split["kind"] == "derived":
+        value = calendar_part(split["feature"].removesuffix(" of joined"), value)
+    if split["kind"] != "encoded" and split["threshold"] is not None:
         number = seconds(value) if split["kind"] == "datetime" else value
         return branches[number > split["threshold"]]["node"]
     taken = [b["node"] for b in branches if any(holds(c, value) for c in b["categories"])]

@@ -40,7 +40,7 @@ def brute_force(model, row, players):
     trees, encoding = trees_of(model), model.encode([row])
 
     def choose(coalition, split):
-        if split["feature"] not in coalition:
+        if split.get("columns", [split["feature"]])[0] not in coalition:
             return "shared"
         if split["kind"] != "encoded":
             return next_node(split, row)
@@ -120,7 +120,8 @@ def test_importances_follow_the_gains_and_divide_a_combination_among_its_columns
     model = model_of("encoded", "left")
     expected = dict.fromkeys(FEATURES, 0.0)
     for node in model.tree()["nodes"]:
-        for name in (names := node["split"]["feature"].split(" × ") if node["split"] else []):
-            expected[name] += node["weight"] * node["split"]["gain"] / len(names)
+        if split := node["split"]:
+            for name in (names := split.get("columns") or split["feature"].split(" × ")):
+                expected[name] += node["weight"] * split["gain"] / len(names)
     total = sum(expected.values())
     assert model.importances == pytest.approx({name: v / total for name, v in expected.items()})

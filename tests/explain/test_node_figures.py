@@ -13,6 +13,7 @@ from tests.explain.helpers import (
     ENCODED,
     FEATURES,
     KINDS,
+    RAW_TREE,
     TARGETS,
     customers,
     model_of,
@@ -20,7 +21,6 @@ from tests.explain.helpers import (
     trees_of,
 )
 
-pytestmark = pytest.mark.kernel
 ROWS = customers(400, 0)
 
 
@@ -54,6 +54,7 @@ def test_filtering_the_table_by_each_condition_finds_the_nodes_figures(kind, tar
 
 
 @pytest.mark.parametrize("params", [KINDS["encoded"], KINDS["boosted_encoded"]])
+@pytest.mark.kernel
 def test_rows_count_by_their_weights(params):
     weights = np.random.default_rng(0).uniform(0.5, 3, len(ROWS))
     rows = [row | {"w": weight} for row, weight in zip(ROWS, weights, strict=True)]
@@ -62,6 +63,7 @@ def test_rows_count_by_their_weights(params):
     assert "counted by their weights" in model.tree(format="text")
 
 
+@pytest.mark.kernel
 def test_boosted_trees_too_large_for_the_batch_scorer():
     large = {"n_trees": 2, "max_leaves": 300, "min_samples_leaf": 0, "colsample": 1, "l2": 0}
     params = {**BOOSTING, **large, "encoding": ENCODED}
@@ -101,6 +103,22 @@ def test_every_drawing_gives_the_rows_beside_a_guarded_answer():
         assert "against overfitting" in drawn
     prices = cattree.train({**table, "y": [1.5, 1.5, 1.5, 9.5]}, target="y", params=params)
     assert "c is b -> 6.5, guarded [#2, 1 row, mean 9.5]" in prices.tree(format="text")
+
+
+def test_below_an_encoded_split_new_rows_bear_out_the_guarded_value():
+    random = np.random.default_rng(0)
+    rates = random.uniform(0.2, 0.8, 1000)
+    known, new = (
+        {"shop": [f"s{shop}" for shop in shops], "y": random.random(3000) < rates[shops]}
+        for shops in random.integers(1000, size=(2, 3000))
+    )
+    model = cattree.train(known, target="y", params={**RAW_TREE, "max_depth": 1})
+    leaves = np.array([paths[0]["leaf"] for paths in model.explain(new).paths])
+    for node in model.tree()["nodes"][1:]:
+        true_rate = new["y"][leaves == node["id"]].mean()
+        assert node["value"][1] == approx(true_rate, abs=0.05)
+        assert node["counts"][1] / node["weight"] != approx(true_rate, abs=0.1)
+    assert "learned from these same rows" in model.tree(format="text")
 
 
 def test_a_model_of_format_1_says_that_its_figures_may_be_off(tmp_path):

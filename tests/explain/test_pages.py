@@ -13,6 +13,7 @@ from tests.explain.helpers import (
     awkward_rows,
     customers,
 )
+from tests.explain.orders import COLUMNS, orders
 from tests.support.programs import find_program
 from tests.support.server import PATIENCE, Server
 
@@ -32,6 +33,8 @@ def site(tmp_path_factory):
         server.train("boosted", rows, "left", features=FEATURES, params=STOPPED)
         server.train("spend", rows, "spend", features=FEATURES)
         server.train("unmeasured", rows, "tier", features=FEATURES, params=KINDS["encoded"])
+        params = {**RAW_TREE, "min_samples_leaf": 3}
+        server.train("orders", orders(400, 0), "cost", features=COLUMNS, params=params)
         server.train("constant", [{"c": "x", "y": "a"}] * 200)
         failing = {"model": "failing", "target": "<b>absent</b>", "rows": rows}
         server.http.post("/train", params={"wait": PATIENCE}, json=failing)
@@ -109,6 +112,28 @@ def test_each_kind_of_report_fits_a_phone_and_explains_an_empty_row(page, name, 
     for text in texts:
         expect(page.locator("main")).to_contain_text(text)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_the_form_takes_every_kind_of_column(page, site):
+    row = {
+        "tags": ["gift", "<b>vip"],
+        "note": "the parcel came broken",
+        "ordered": "2025-03-07",
+        "sent": "2025-03-18",
+        "call": "1:10:00",
+    }
+    body = {"model": "orders", "rows": [row | {"user": {"plan": "pro"}}]}
+    expected = site.http.post("/explain", json=body).json()
+    page.goto("models/orders/versions/1/report")
+    expect(page.locator(".tree")).to_contain_text("tags has <b>vip")
+    page.get_by_label("user.plan").select_option(label="pro")
+    for name, text in (row | {"tags": "gift, <b>vip"}).items():
+        page.get_by_label(name).fill(text)
+    page.get_by_role("button", name="Explain").click()
+    expect(page.locator(".outcome")).to_have_text(f"cost: {expected['predictions'][0]:.4g}")
+    for table, name, word in [(0, "tags", "<b>vip")]:
+        assert expected["words"][0][name][0]["word"] == word
+        expect(page.locator(".words").nth(table).locator("tr").first).to_have_text(f"{word} up")
 
 
 def test_another_boosted_tree_can_be_picked(page):

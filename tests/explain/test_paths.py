@@ -1,3 +1,4 @@
+import calendar
 import re
 from functools import partial
 
@@ -7,6 +8,7 @@ import cattree
 from tests.explain.helpers import (
     NATIVE,
     RAW_TREE,
+    calendar_part,
     customers,
     leaves_of,
     model_of,
@@ -20,6 +22,16 @@ ROWS = customers(200, 2, unseen=True)
 def tree_of(table, **params):
     params = {**RAW_TREE, "missing": "weighted", "encoding": NATIVE, **params}
     return cattree.train(table, target="y", params=params)
+
+
+def is_true_of_date(text, value):
+    if months := re.findall("|".join(calendar.month_name[1:]), text):
+        part, ends = "month", [list(calendar.month_name).index(month) for month in months]
+    elif ends := [int(number) for number in re.findall(r"\d+", text)]:
+        part = "day of year" if "year" in text else "day"
+    else:
+        return (calendar_part("weekday", value) in text) != (" is not " in text)
+    return ends[0] <= calendar_part(part, value) <= ends[-1]
 
 
 def conditions(model, row, **options):
@@ -48,6 +60,8 @@ def test_each_condition_is_true_of_its_row(kind):
             value, checked = row[name], checked + 1
             if value is None:
                 assert text.endswith("missing")
+            elif re.match("joined is (not )?(a|in|on day) ", text):
+                assert is_true_of_date(text, value)
             elif " is " not in text:
                 low, high = re.search(r"^(\S+) < | > (\S+)$", text), re.search(r"<= (\S+)$", text)
                 read = float if name == "age" else str

@@ -17,7 +17,6 @@ from tests.explain.helpers import (
     model_of,
 )
 
-pytestmark = pytest.mark.kernel
 ROWS = customers(60, 4, unseen=True)
 
 

@@ -53,7 +53,7 @@ def test_the_json_alone_is_enough_to_predict_raw_rows(kind, target):
 def test_the_models_above_have_every_kind_of_split():
     trees = [tree for kind in KINDS for t in TARGETS for tree in trees_of(model_of(kind, t))]
     splits = [node["split"] for tree in trees for node in tree["nodes"] if node["split"]]
-    kinds = {"numeric", "datetime", "categorical", "encoded", "presence"}
+    kinds = {"numeric", "datetime", "categorical", "encoded", "derived", "presence"}
     assert {split["kind"] for split in splits} == kinds
     assert len({split["feature"] for split in splits if "×" in split["feature"]}) == 2
     assert any(branch["share"] == 0 for split in splits for branch in split["branches"])

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from cattree.data.schema import Column
+from cattree.data.derived import Derived, Feature
 from cattree.explain.regions import (
     NEVER,
     WHOLLY,
@@ -40,7 +40,7 @@ class ConditionWriter:
         """The condition of one branch, for a row that has reached the split."""
         variable, node, part = split.variable, split.node, split.part(branch)
         if node["kind"] == PRESENCE:
-            return f"{self.name(variable)} is {'present' if branch else 'missing'}"
+            return self._presence(variable, is_present=branch > 0)
         if part.categories is None:
             cut = float(node["threshold"])
             low, high = (cut, math.inf) if branch else (-math.inf, cut)
@@ -48,12 +48,14 @@ class ConditionWriter:
         return self.condition(variable, part, among=split.incoming.categories)
 
     def conditions(self, on_path: PathRegions) -> list[str]:
-        return [self.condition(variable, region) for variable, region in on_path.items()]
+        return list(dict.fromkeys(self.condition(*tested) for tested in on_path.items()))
 
     def condition(
         self, variable: Variable, region: Region, among: Array | None = None, own: int | None = None
     ) -> str:
         """`among` is the categories that reach the split, by default all. `own` is always named."""
+        if derived := self._regions.derived(variable):
+            return self._derived_condition(variable, derived, region)
         name = self.name(variable)
         reaches = {"missing": region.missing, "unseen": region.unseen}
         absent = [word for word, reach in reaches.items() if reach == WHOLLY]
@@ -74,6 +76,29 @@ class ConditionWriter:
             return f"{name} is not {others}" + ", or is missing" * ("missing" in absent)
         items = [*self._listing(variable, categories, own), *absent]
         return f"{name} is {either(items)}" if items else f"{name} has no value that comes here"
+
+    def _presence(self, variable: Variable, *, is_present: bool) -> str:
+        """A derived feature is missing when any of its sources is."""
+        names = [self.name(variable)]
+        if derived := self._regions.derived(variable):
+            names = [printable(self._regions.columns[at].name) for at in derived.sources]
+        if not is_present:
+            return f"{either(names)} is missing"
+        return f"{' and '.join(names)} {'are' if names[1:] else 'is'} present"
+
+    def _derived_condition(self, variable: Variable, derived: Derived, region: Region) -> str:
+        columns, categories = self._regions.own_columns, region.categories
+        if region.low >= region.high or (categories is not None and not len(categories)):
+            return self._presence(variable, is_present=False)
+        if categories is not None:
+            text = derived.condition_of(columns, categories.tolist())
+        elif math.isinf(region.low) and math.isinf(region.high):
+            text = self._presence(variable, is_present=True)
+        else:
+            text = derived.condition(columns, region.low, region.high)
+        if region.missing == WHOLLY:
+            text += ", or one is missing" if derived.sources[1:] else ", or is missing"
+        return printable(text)
 
     def _listing(self, variable: Variable, categories: Array, own: int | None) -> list[str]:
         n_named = max(_NAMED_WHEN_SHORT // len(variable.columns), 1)
@@ -104,7 +129,7 @@ class ConditionWriter:
         column = self._regions.columns[at]
         if cell == 0:
             return "missing"
-        if column.type == "categorical":
+        if column.is_categorical:
             text = label_text(column.categories[cell - 1])
             return f'"{text}"' if _NEEDS_QUOTES.search(text) else text
         return _range_text(column, *self._regions.bounds(at)[cell - 1 : cell + 1])
@@ -119,7 +144,7 @@ class ConditionWriter:
         return f"{write(low)} < {name} <= {write(high)}"
 
 
-def _range_text(column: Column, low: float, high: float) -> str:
+def _range_text(column: Feature, low: float, high: float) -> str:
     if math.isinf(low):
         return "present" if math.isinf(high) else f"<= {column.format_value(high)}"
     if math.isinf(high):

@@ -15,35 +15,56 @@ _CHUNK_ROWS = 256
 
 
 def importances_of(trained: Trained) -> dict[str, float]:
-    nodes, encoders = trained.predictor.forest.nodes, trained.predictor.encoders
+    nodes, columns = trained.predictor.forest.nodes, trained.schema.columns
     splits = nodes[nodes["kind"] != LEAF]
     gains = np.bincount(splits["feature"], splits["gain"] * splits["weight"])
-    totals = np.zeros(len(trained.schema.columns))
+    totals = np.zeros(len(columns))
     for feature in np.flatnonzero(gains).tolist():
-        columns = list(encoders.columns_of(feature))
-        if columns[0] >= len(totals):
-            columns = list(trained.schema.derived[columns[0] - len(totals)].sources)
-        totals[columns] += gains[feature] / len(columns)
+        sources = list(sources_of(trained, feature))
+        totals[sources] += gains[feature] / len(sources)
     shares = (totals / (totals.sum() or 1.0)).tolist()
-    return dict(zip((column.name for column in trained.schema.columns), shares, strict=True))
+    return dict(zip((column.name for column in columns), shares, strict=True))
 
 
-def players_of(trained: Trained) -> list[tuple[int, ...]]:
-    """The columns of each player in the Shapley game: every column alone, then the combinations."""
+def sources_of(trained: Trained, feature: int) -> tuple[int, ...]:
+    """The user's columns that a feature is derived or encoded from, or the column that it is."""
+    schema = trained.schema
+    if len(schema.columns) <= feature < len(schema.features):
+        return schema.derived[feature - len(schema.columns)].sources
+    return trained.predictor.encoders.columns_of(feature)
+
+
+def split_features(trained: Trained) -> list[int]:
+    """The features that some split tests."""
+    nodes = trained.predictor.forest.nodes
+    return list(np.unique(nodes["feature"][nodes["kind"] != LEAF]).tolist())
+
+
+def players_of(trained: Trained) -> tuple[list[tuple[int, ...]], Array]:
+    """The columns of each player in the Shapley game, and the player of each tested feature.
+
+    Every column alone comes first, then the combinations. A feature that is derived from several
+    columns belongs to their combination.
+    """
     encoders = trained.predictor.encoders
-    alone = [(column,) for column in range(encoders.n_columns)]
-    return list(dict.fromkeys([*alone, *(source.columns for source in encoders.sources)]))
+    alone = [(column,) for column in range(len(trained.schema.columns))]
+    players = dict.fromkeys([*alone, *(source.columns for source in encoders.sources)])
+    place = {columns: at for at, columns in enumerate(players)}
+    same_columns = {frozenset(columns): columns for columns in players}
+    of_feature = np.zeros(encoders.n_features, np.int64)
+    for feature in split_features(trained):
+        sources = sources_of(trained, feature)
+        # A gap joins a combination that has the same columns in another order.
+        columns = sources if sources in place else same_columns.get(frozenset(sources), sources)
+        of_feature[feature] = place.setdefault(columns, len(place))
+    return list(place), of_feature
 
 
 class Contributions:
     """What TreeSHAP needs to know of a model, whatever the rows."""
 
-    def __init__(self, trained: Trained) -> None:
-        self._trained = trained
-        forest, encoders = trained.predictor.forest, trained.predictor.encoders
-        self.players = players_of(trained)
-        place = {columns: at for at, columns in enumerate(self.players)}
-        of_feature = np.array([place[encoders.columns_of(f)] for f in range(encoders.n_features)])
+    def __init__(self, trained: Trained, of_feature: Array, n_players: int) -> None:
+        self._trained, self._n_players, forest = trained, n_players, trained.predictor.forest
         is_leaf = forest.nodes["kind"] == LEAF
         # The kernel numbers only the players that some split tests.
         self._active = np.unique(of_feature[forest.nodes["feature"][~is_leaf]])
@@ -64,7 +85,7 @@ class Contributions:
         n_outputs, n_active = forest.values.shape[1], len(self._active)
         n_lanes = min(_LANES, _SCRATCH_NUMBERS // (n_outputs * (self._depth + n_active + 1)))
         block = max(min(n_lanes // len(self._points), n_rows), 1)
-        contributions = np.zeros((n_rows, len(self.base_value), len(self.players)))
+        contributions = np.zeros((n_rows, len(self.base_value), self._n_players))
 
         def explain(start: int) -> None:
             rows = slice(start, start + _CHUNK_ROWS)

@@ -7,6 +7,7 @@ import numpy as np
 
 from cattree.errors import InputError
 from cattree.explain.conditions import ConditionWriter
+from cattree.explain.contributions import split_features
 from cattree.explain.node_figures import has_exact_counts, node_figures
 from cattree.explain.outputs import by_output
 from cattree.explain.paths import branches_towards
@@ -30,6 +31,10 @@ _SHARED_NOTE = (
 _GUARDED_NOTE = (
     "A guarded answer is held back against overfitting, so it differs from what the node's "
     "training rows show."
+)
+_LEARNED_NOTE = (
+    "Encodings and word scores were learned from these same rows, so a split on one divides them "
+    "more cleanly than it will new rows."
 )
 _WEIGHTED_NOTE = "Rows are counted by their weights."
 _INEXACT_NOTE = (
@@ -96,12 +101,19 @@ def diagram_of(trained: Trained, index: int, top: int, most: int, deepest: int) 
         cards.append(card)
 
     notes = [outcomes.note] if outcomes.note else []
-    notes += [_GUARDED_NOTE] * any(outcomes.is_guarded(card.node) for card in cards)
+    if any(outcomes.is_guarded(card.node) for card in cards):
+        notes += [_GUARDED_NOTE] + [_LEARNED_NOTE] * _splits_on_learned(trained)
     notes += [_WEIGHTED_NOTE] * bool(trained.target.weight or trained.params["class_weight"])
     notes += [_INEXACT_NOTE] * (not has_exact_counts(trained))
     if len(cards) < sizes[top]:
         notes.append(f"The heaviest {len(cards):,} of {sizes[top]:,} nodes are shown.")
     return Diagram(cards, outcomes.legend(), notes + [_SHARED_NOTE] * is_shared)
+
+
+def _splits_on_learned(trained: Trained) -> bool:
+    """Whether the nodes' rows were counted through features that were fitted to their targets."""
+    features = trained.schema.features
+    return trained.recounted and any(at >= len(features) for at in split_features(trained))
 
 
 def _condition(writer: ConditionWriter, context: NodeContext, *, is_top: bool) -> str:

@@ -1,13 +1,14 @@
-"""A request's explanation: contributions, reasons, and for a single tree the paths."""
+"""A request's explanation: contributions, reasons, words, and for a single tree the paths."""
 
 from collections.abc import Callable
 
 from cattree.data.sources.table import Table
-from cattree.explain.contributions import Contributions
+from cattree.explain.contributions import Contributions, players_of
 from cattree.explain.outputs import scale_of, subject_outputs, towards
 from cattree.explain.paths import leaves_reached, paths_of
 from cattree.explain.reasons import reasons_of
 from cattree.explain.wording import joint_name
+from cattree.explain.words import MOST_WORDS, Words
 from cattree.params import CounterMode
 from cattree.results import Explanation, Prediction
 from cattree.runtime.jit import Array
@@ -19,13 +20,16 @@ _NUMBERS_PER_PATH = 2  # beside its conditions: the leaf and the weight
 
 class Explainer:
     def __init__(self, trained: Trained) -> None:
-        self._trained, self._contributions = trained, Contributions(trained)
-        columns, players = trained.schema.features, self._contributions.players
-        self._names = [[columns[column].name for column in player] for player in players]
+        self._trained, columns = trained, trained.schema.columns
+        self._players, of_feature = players_of(trained)
+        self._contributions = Contributions(trained, of_feature, len(self._players))
+        self._names = [[columns[column].name for column in player] for player in self._players]
+        self._words = Words(trained)
 
     def numbers_for(self, n_rows: int) -> int:
         """The size of an answer, before its paths. Reasons only repeat a few contributions."""
-        return n_rows * len(self._contributions.base_value) * (len(self._names) + 1)
+        n_contributions = len(self._contributions.base_value) * (len(self._names) + 1)
+        return n_rows * (n_contributions + MOST_WORDS * len(self._words.columns))
 
     def explain(
         self,
@@ -47,12 +51,13 @@ class Explainer:
                 lambda size: check_size(self.numbers_for(codes.shape[1]) + size),
             )
             paths = paths_of(trained, codes, reached, mode)
-        amounts = contributions.of_rows(features, threads_for(threads))
+        threads = threads_for(threads)
+        amounts = contributions.of_rows(features, threads)
         outputs = subject_outputs(trained, prediction)
         reasons = reasons_of(
             trained.schema,
             table,
-            contributions.players,
+            self._players,
             towards(trained, amounts, outputs),
             contributions.base_value[outputs],
         )
@@ -68,4 +73,5 @@ class Explainer:
             amounts,
             paths,
             reasons,
+            self._words.of_rows(table, features, outputs, threads) if self._words.columns else None,
         )

@@ -98,6 +98,8 @@ def paths_of(
                 if row_codes[row] not in texts:
                     texts[row_codes[row]] = writer.condition(variable, region, row_codes[row])
                 conditions.append(texts[row_codes[row]])
+            # Features of one column may each say that it is missing.
+            conditions = list(dict.fromkeys(conditions))
             paths[row].append({"leaf": context.at, "weight": weight, "conditions": conditions})
     return [sorted(own, key=lambda path: -path["weight"]) for own in paths]
 
@@ -133,7 +135,7 @@ class _RowConditions:
         if len(variable.columns) > 1:
             return self._combined(variable)
         values = self._codes[variable.columns[0]]
-        if self._regions.columns[variable.columns[0]].type == "categorical":
+        if self._regions.columns[variable.columns[0]].is_categorical:
             present = np.where(values < self._regions.count_categories(variable), values, _UNSEEN)
         else:
             present = np.full(len(values), _NUMBER)

@@ -15,7 +15,7 @@ from cattree.results import Reason
 from cattree.runtime.jit import Array
 
 _MOST_REASONS = 5
-_ROUNDING = 1e-12  # of the largest number in a row's sum: what is left when amounts cancel out
+_ROUNDING = 1e-12  # relative: a smaller contribution is rounding error
 
 
 def reasons_of(

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cattree.data.derived import Derived
 from cattree.encoders.statistics import COUNT
 from cattree.encoders.stored import EncodedSource
 from cattree.runtime.jit import Array, Record
@@ -18,7 +19,7 @@ NEVER, PARTLY, WHOLLY = range(3)
 
 
 class Variable(NamedTuple):
-    """What a split tests: a column, or a combination of columns."""
+    """What a split tests: a column, a derived feature, or a combination of columns."""
 
     columns: tuple[int, ...]
     counter: int | None = None  # a Counter feature that depends on the request, read as a number
@@ -92,7 +93,7 @@ class Regions:
     """With `request_counters`, a Counter depends on the request and selects no categories."""
 
     def __init__(self, trained: Trained, *, request_counters: bool = False) -> None:
-        self.columns = trained.schema.features
+        self.columns, self.own_columns = trained.schema.features, trained.schema.columns
         self.encoders, self.forest = trained.predictor.encoders, trained.predictor.forest
         self.sources = {source.columns: source for source in self.encoders.sources}
         self._request_counters = request_counters
@@ -112,6 +113,10 @@ class Regions:
             if split := context.split:
                 taken = branches(context.at) if branches else range(split.node["n_children"])
                 pending.append(self._children(context, split, taken))
+
+    def derived(self, variable: Variable) -> Derived | None:
+        first = self.columns[variable.columns[0]]
+        return first if isinstance(first, Derived) else None
 
     def count_categories(self, variable: Variable) -> int:
         if len(variable.columns) > 1:
@@ -179,10 +184,13 @@ class Regions:
         columns = variable.columns
         if variable.counter is not None:
             return on_path.get(variable) or Region(None, missing=NEVER, unseen=NEVER)
-        if len(columns) == 1 and self.columns[columns[0]].type != "categorical":
+        if len(columns) == 1 and not self.columns[columns[0]].is_categorical:
             return on_path.get(variable) or Region(None, unseen=NEVER)
         if len(columns) == 1:
-            return on_path.get(variable) or Region(np.arange(self.count_categories(variable)))
+            return on_path.get(variable) or Region(
+                np.arange(self.count_categories(variable)),
+                unseen=NEVER if self.derived(variable) else WHOLLY,
+            )
         # A combination's missing values are among its categories.
         region = on_path.get(variable) or Region(
             np.arange(self.count_categories(variable)), missing=NEVER

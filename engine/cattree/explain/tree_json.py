@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from cattree.data.derived import Derived
 from cattree.encoders.stored import Encoders
 from cattree.errors import InputError
 from cattree.explain.conditions import ConditionWriter
@@ -113,8 +114,9 @@ class _SplitWriter:
         node, kind = split.node, self._kind(split)
         first = int(node["first_child"]) - self._root
         names = [self.regions.columns[at].name for at in split.variable.columns]
-        has_unseen = split.incoming.categories is not None
-        return {
+        derived = self.regions.derived(split.variable)
+        has_unseen = split.incoming.categories is not None and not derived
+        described: Split = {
             "kind": kind,
             "feature": joint_name(names),
             "gain": float(node["gain"]),
@@ -130,13 +132,21 @@ class _SplitWriter:
             else first + split.unseen,
             "branches": [self._branch(split, at, kind) for at in range(node["n_children"])],
         }
+        if derived:
+            described["columns"] = [self.regions.columns[at].name for at in derived.sources]
+        return described
 
     def _kind(self, split: RegionSplit) -> SplitKind:
         if split.node["feature"] >= self._encoders.n_columns:
             return "encoded"
         if split.node["kind"] == PRESENCE:
             return "presence"
-        return self.regions.columns[split.variable.columns[0]].type
+        column = self.regions.columns[split.variable.columns[0]]
+        if isinstance(column, Derived):
+            return "derived"
+        if column.type == "datetime" or column.type == "duration":
+            return column.type
+        return "categorical" if column.is_categorical else "numeric"
 
     def _branch(self, split: RegionSplit, branch: int, kind: SplitKind) -> Branch:
         child = int(split.node["first_child"]) + branch
@@ -160,7 +170,7 @@ class _SplitWriter:
         """The JSON value of each of a column's cells: null, then its categories or ranges."""
         if at not in self._cell_labels:
             labels: list[Any] = list(self.regions.columns[at].categories)
-            if self.regions.columns[at].type != "categorical":
+            if not self.regions.columns[at].is_categorical:
                 ends = [
                     None if math.isinf(end) else end for end in self.regions.bounds(at).tolist()
                 ]

@@ -1,5 +1,6 @@
 """A model's parts and their wording, for the pages that show it."""
 
+from cattree.data.kinds.tags import Tags
 from cattree.data.schema import Column
 from cattree.explain.diagram import COLOURS, Card, diagram_of
 from cattree.explain.views import headline
@@ -11,6 +12,7 @@ __all__ = [
     "COLOURS",
     "Card",
     "Column",
+    "Tags",
     "Trained",
     "class_text",
     "counted",

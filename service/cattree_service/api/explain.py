@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request
 from pydantic import ConfigDict, Field
 
 from cattree.params import Label
-from cattree.results import EvaluationScores, Path, Reason, Scale
+from cattree.results import EvaluationScores, Path, Reason, Scale, Word
 from cattree_service.api.predict import PredictAnswer
 from cattree_service.bodies.fields import Id, Rows
 from cattree_service.http.dependencies import ServicesDep
@@ -54,10 +54,12 @@ class ExplainAnswer(PredictAnswer):
     """`base_value[output]` plus `contributions[row][output]` is the answer on its `scale`.
 
     `columns` ends with the names of the `combinations`. Only a single tree has `paths`. Each
-    row's `reasons` speak of the positive class, or else of the predicted one.
+    row's `reasons` speak of the positive class, or else of the predicted one. So do its `words`,
+    which a model with text or tags gives for each such column.
     """
 
     reasons: list[list[Reason]]
+    words: NotRequired[list[dict[str, list[Word]]]]
     scale: Scale
     columns: list[str]
     combinations: list[list[str]]
@@ -116,7 +118,8 @@ def _explanations(
         "base_value": explanation.base_value,
         "contributions": explanation.contributions,
     }
-    return fields if explanation.paths is None else fields | {"paths": explanation.paths}
+    optional = {"words": explanation.words, "paths": explanation.paths}
+    return fields | {name: value for name, value in optional.items() if value is not None}
 
 
 def _evaluation(

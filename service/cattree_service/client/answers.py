@@ -3,7 +3,7 @@
 from typing import Any, NotRequired, TypedDict
 
 from cattree.params import Label, Task
-from cattree.results import ColumnInfo, EvaluationScores, Path, Reason, Scale, TrainingMetrics
+from cattree.results import ColumnInfo, EvaluationScores, Path, Reason, Scale, TrainingMetrics, Word
 from cattree_service.job_states import JobStage, JobStatus
 
 
@@ -99,6 +99,7 @@ class Prediction(_Answer):
 
 class Explanation(Prediction):
     reasons: list[list[Reason]]
+    words: NotRequired[list[dict[str, list[Word]]]]
     scale: Scale
     columns: list[str]
     combinations: list[list[str]]

@@ -26,7 +26,7 @@ class Axis:
     @classmethod
     def around(cls, title: str, values: Any) -> "Axis":
         low, high = float(np.min(values)), float(np.max(values))
-        # Past nine digits a spread is dust, and is drawn as none.
+        # A spread past the ninth digit is rounding error, and is drawn as none.
         margin = (high - low) / 25 if high - low > 1e-9 * abs(high) else abs(high) / 10 or 1.0
         return cls(title, low - margin, high + margin)
 

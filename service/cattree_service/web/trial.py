@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl
 import numpy as np
 
 from cattree.errors import CattreeError
-from cattree.internal.pages import Column, class_text, label_text, number_text
+from cattree.internal.pages import Column, Tags, class_text, label_text, number_text
 from cattree.internal.serving import ServedModel
 from cattree.params import Label
 from cattree.results import Explanation
@@ -21,6 +21,13 @@ _MOST_FIELDS = 300
 _MOST_CHOICES = 60  # a column with more categories is typed in, with this many suggestions
 _MOST_CLASSES = 5
 _ROUNDING = 1e-9
+_HINTS = {
+    "categorical": "category",
+    "numeric": "number",
+    "datetime": "date or time",
+    "duration": "such as 1:30:00 or PT90M",
+    "text": "text",
+}
 
 
 class Field(NamedTuple):
@@ -36,7 +43,15 @@ class Field(NamedTuple):
 
     @property
     def choices(self) -> list[str]:
+        if self.column.type != "categorical":
+            return []
         return [label_text(label) for label in self.column.categories[:_MOST_CHOICES]]
+
+    @property
+    def hint(self) -> str:
+        if isinstance(self.column, Tags):
+            return f"one{self.column.separator or ', '}another, or [] for none"
+        return _HINTS[self.column.type]
 
 
 @dataclass(frozen=True)
@@ -77,10 +92,12 @@ def try_row(settings: Settings, loaded: Loaded, form: bytes) -> Trial:
 
 
 def _is_choice(column: Column) -> bool:
-    return 0 < len(column.categories) <= _MOST_CHOICES
+    return column.type == "categorical" and 0 < len(column.categories) <= _MOST_CHOICES
 
 
 def _value(column: Column, text: str | None) -> Any:
+    if text and isinstance(column, Tags) and not column.separator and not text.startswith("["):
+        return text.split(",")
     if text is None or not _is_choice(column):
         return text
     by_code = {str(code): label for code, label in enumerate(column.categories)}
@@ -90,7 +107,7 @@ def _value(column: Column, text: str | None) -> Any:
 
 
 def _answer(model: ServedModel, found: Explanation) -> dict[str, Any]:
-    """With two classes, contributions are to the positive one, or else to the predicted one."""
+    """With two classes, the reasons speak of the positive one, and with more of the predicted."""
     (prediction,), output, chances = found.predictions, 0, []
     contributions, base = found.contributions[0], found.base_value
     if found.classes is None or found.probabilities is None:
@@ -125,6 +142,7 @@ def _answer(model: ServedModel, found: Explanation) -> dict[str, Any]:
         "reasons": reasons,
         "largest": max((abs(amount) for *_, amount in reasons), default=1.0),
         "total": base[output] + moved,
+        "words": {name: own for name, own in (found.words or [{}])[0].items() if own},
         "paths": found.paths[0] if found.paths else [],
         "warnings": found.warnings,
     }
