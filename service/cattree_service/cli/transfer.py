@@ -48,9 +48,9 @@ def import_version(
     import cattree
     from cattree_service.bodies.fields import MODEL_NAME_PATTERN
     from cattree_service.cli import archive
+    from cattree_service.jobs.summary import summarise
     from cattree_service.settings import load_settings
     from cattree_service.store import Store
-    from cattree_service.store.summary import summarise
 
     manifest, content = archive.read(file)
     name = manifest.model if model is None else model

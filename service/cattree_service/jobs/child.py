@@ -1,6 +1,6 @@
 """A child process for heavy work, which can be killed without harm to its parent.
 
-The parent writes a task as a line of JSON, and `tasks.py` answers in lines of JSON.
+The parent writes a task as a line of JSON, and `fitting.py` answers in lines of JSON.
 """
 
 import json
@@ -82,7 +82,7 @@ class Child:
 
     def _start(self) -> None:
         arguments = [str(self._settings.job_niceness), "warm" if self._warm else "cold"]
-        self._process = spawn("cattree_service.jobs.tasks", *arguments, stdout=subprocess.PIPE)
+        self._process = spawn("cattree_service.jobs.fitting", *arguments, stdout=subprocess.PIPE)
         self._usage = psutil.Process(self._process.pid)
         self._first_size = 0
         self._unread = b""

@@ -40,7 +40,7 @@ class Tasks:
     ) -> dict[str, Any]:
         from cattree.internal.training import fit
         from cattree_service import tables
-        from cattree_service.store.summary import summarise
+        from cattree_service.jobs.summary import summarise
 
         limits = self._settings.training_limits
         body = read_request(Path(request), request_format)
@@ -85,7 +85,7 @@ def _warm_up_steps(tasks: Tasks) -> list[Callable[[], object]]:
     """What makes later jobs start sooner, with what the likeliest job needs first."""
     from cattree.internal.training import warm_training
 
-    modules = ("cattree_service.store.summary", "cattree_service.tables")
+    modules = ("cattree_service.jobs.summary", "cattree_service.tables")
     return [warm_training, *(partial(import_module, name) for name in modules)]
 
 
