@@ -114,7 +114,7 @@ def process_running(server, *words):
 
 
 def fitting_process(server):
-    return process_running(server, "cattree_service.jobs.fitting", "warm")
+    return process_running(server, "cattree_service.jobs.fitting")
 
 
 def has_ended(process):

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -34,9 +35,9 @@ def store(tmp_path):
     store.database.engine.dispose()
 
 
-def submit(queue, model, cells):
-    envelope = Envelope(model, None, None, cells, None)
-    return queue.submit(new_id(), StoredFile("key", "sha256", 0), envelope, None)
+def submit(queue, model, cells, size=0, n_trees=None):
+    envelope = Envelope(model, None, None, cells, n_trees)
+    return queue.submit(new_id(), StoredFile("key", "sha256", size), envelope, None)
 
 
 def test_a_small_job_runs_beside_a_long_one_but_not_before_an_earlier_one_of_its_model(tmp_path):
@@ -64,6 +65,14 @@ def test_a_small_job_takes_the_side_queue_only_while_the_main_one_is_in_use(stor
     assert [queues.get(job.id) for job in jobs] == ["training", "side-training", "training", None]
 
 
+def test_many_bytes_or_trees_make_a_job_of_few_cells_large(store):
+    queue = JobQueue(store)
+    submit(queue, "first", LARGE)
+    assert submit(queue, "small", SMALL).on_side_queue
+    assert not submit(queue, "long-texts", SMALL, size=10**8).on_side_queue
+    assert not submit(queue, "many-trees", SMALL, n_trees=10**5).on_side_queue
+
+
 def fit_arguments(folder, name, rows, params):
     request = folder / f"{name}.json"
     request.write_text(json.dumps({"model": name, "target": "y", "rows": rows, "params": params}))
@@ -77,16 +86,33 @@ def fit_arguments(folder, name, rows, params):
 
 
 def test_a_fit_reports_its_stages_in_order(tmp_path):
-    child, seen = Child(Settings(job_niceness=0), warm=True), []
+    child, seen = Child(Settings(job_niceness=0)), []
     try:
         arguments = fit_arguments(tmp_path, "m", churn_rows(400), {})
-        child.run("fit", arguments, threading.Event(), lambda *report: seen.append(report))
+        child.fit(arguments, threading.Event(), lambda *report: seen.append(report))
     finally:
         child.kill()
     stages = dict.fromkeys(stage for stage, _ in seen if stage not in ("waiting", "compiling"))
     assert list(stages) == ["reading", "measuring", "fitting", "saving"]
     shares = [share for _, share in seen]
     assert shares == sorted(shares)
+
+
+def test_compiling_is_a_stage_and_no_part_of_the_time_limit(tmp_path, monkeypatch):
+    monkeypatch.setenv("CATTREE_CACHE_DIR", str(tmp_path / "no-kernels"))
+    child, stop, moments = Child(Settings(job_niceness=0, job_timeout=1)), threading.Event(), []
+
+    def on_progress(stage, share):
+        if stage == "compiling":
+            moments.append(time.monotonic())
+            if moments[-1] > moments[0] + 2:
+                stop.set()
+
+    try:
+        with pytest.raises(Stopped):
+            child.fit(fit_arguments(tmp_path, "m", ROWS[:6], {}), stop, on_progress)
+    finally:
+        child.kill()
 
 
 def test_of_two_fits_past_the_memory_limit_the_later_waits_and_neither_fails(tmp_path, monkeypatch):

@@ -18,6 +18,7 @@ SLOW_FILES = [
     "tests/deployment/test_checkout.py",
     "tests/service/test_heavy_requests.py",
     "tests/service/test_slow_clients.py",
+    "tests/service/test_scheduling.py",
 ]
 SLOW_FIXTURES = {"browser", "postgres", "s3", "test_data"}
 

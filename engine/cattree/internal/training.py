@@ -2,6 +2,6 @@
 
 from cattree.runtime.kernel_cache import on_compiling
 from cattree.training import fit
-from cattree.warmup import TRAINING_STEPS, warm_training
+from cattree.warmup import TRAINING_STEPS
 
-__all__ = ["TRAINING_STEPS", "fit", "on_compiling", "warm_training"]
+__all__ = ["TRAINING_STEPS", "fit", "on_compiling"]

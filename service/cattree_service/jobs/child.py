@@ -1,6 +1,6 @@
-"""A child process for heavy work, which can be killed without harm to its parent.
+"""A child process that fits models, which can be killed without harm to its parent.
 
-The parent writes a task as a line of JSON, and `fitting.py` answers in lines of JSON.
+The parent writes a fit's arguments as a line of JSON, and `fitting.py` answers in lines of JSON.
 """
 
 import json
@@ -22,7 +22,7 @@ from cattree_service.settings import MIB, Settings
 OnProgress = Callable[[JobStage, float], None]
 
 _CHECK_INTERVAL = 0.02
-# A child is kept for the next task unless it has grown by this much since it began its first.
+# A child is kept for the next fit unless it has grown by this much since it began its first.
 _MAX_GROWTH = 192 * MIB
 
 
@@ -35,11 +35,10 @@ class ChildDied(Exception):
 
 
 class Child:
-    """Runs one task at a time, within a job's limits on time and memory."""
+    """Runs one fit at a time, within a job's limits on time and memory."""
 
-    def __init__(self, settings: Settings, *, warm: bool = False) -> None:
+    def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._warm = warm
         self._start()
 
     @property
@@ -50,23 +49,17 @@ class Child:
         except psutil.NoSuchProcess:
             return 0
 
-    def run(
-        self,
-        task: str,
-        arguments: dict[str, Any],
-        stop: threading.Event,
-        on_progress: OnProgress = lambda stage, share: None,
-    ) -> Any:
-        """The task's result. Raises its `Problem`, `Stopped` or `ChildDied`.
+    def fit(self, arguments: dict[str, Any], stop: threading.Event, on_progress: OnProgress) -> Any:
+        """The model's summary. Raises the fit's `Problem`, `Stopped` or `ChildDied`.
 
-        `on_progress` is called many times a second, and ends the task by raising.
+        `on_progress` is called many times a second, and ends the fit by raising.
         """
         if stop.is_set():
             raise Stopped
         if self._process.poll() is not None:
             self._replace()
         try:
-            answer = self._converse(task, arguments, stop, on_progress)
+            answer = self._converse(arguments, stop, on_progress)
         except BaseException:
             self._replace()
             raise
@@ -81,8 +74,8 @@ class Child:
             self._process.kill()
 
     def _start(self) -> None:
-        arguments = [str(self._settings.job_niceness), "warm" if self._warm else "cold"]
-        self._process = spawn("cattree_service.jobs.fitting", *arguments, stdout=subprocess.PIPE)
+        niceness = str(self._settings.job_niceness)
+        self._process = spawn("cattree_service.jobs.fitting", niceness, stdout=subprocess.PIPE)
         self._usage = psutil.Process(self._process.pid)
         self._first_size = 0
         self._unread = b""
@@ -92,11 +85,11 @@ class Child:
         self._start()
 
     def _converse(
-        self, task: str, arguments: dict[str, Any], stop: threading.Event, on_progress: OnProgress
+        self, arguments: dict[str, Any], stop: threading.Event, on_progress: OnProgress
     ) -> dict[str, Any]:
         assert self._process.stdin is not None
         with suppress(BrokenPipeError):  # Reading reports the death.
-            self._process.stdin.write(json.dumps([task, arguments], default=str).encode() + b"\n")
+            self._process.stdin.write(json.dumps(arguments, default=str).encode() + b"\n")
         state: dict[str, Any] = {"stage": "waiting", "share": 0.0, "compiling": False}
         elapsed, last_look = 0.0, time.monotonic()
         for message in self._messages(stop):

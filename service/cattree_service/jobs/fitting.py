@@ -1,13 +1,13 @@
-"""The inside of a child process: its tasks, and the loop that runs them."""
+"""The inside of a worker's child process: warming up, and fitting one job after another.
+
+The engine is imported late, once the process has given way to its parent.
+"""
 
 import os
 import queue
 import sys
 import threading
 import time
-from collections.abc import Callable
-from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -22,15 +22,28 @@ from cattree_service.settings import Settings, load_settings
 _PROGRESS_INTERVAL = 0.1
 
 
-class Tasks:
+class Fitter:
     def __init__(self, settings: Settings, pipe: BinaryIO) -> None:
         self._settings = settings
         self._pipe = pipe
-        self._reporting = threading.Lock()
+        self._reporting = threading.RLock()
         self._stage: JobStage = "waiting"
         self._share = self._last_report = 0.0
 
-    def fit(
+    def answer(self, arguments: dict[str, Any]) -> None:
+        self._stage, self._share = "waiting", 0.0
+        self._report_progress("reading", 0.0)
+        try:
+            self.send(result=self._fit(**arguments))
+        except Exception as error:
+            self.send(problem=problem_of(error).to_plain())
+
+    def send(self, **message: Any) -> None:
+        with self._reporting:
+            self._pipe.write(to_json(message, inf_nan_mode="null") + b"\n")
+            self._pipe.flush()
+
+    def _fit(
         self,
         request: str,
         request_format: int,
@@ -59,19 +72,6 @@ class Tasks:
         model.save(Path(destination))
         return summarise(model)
 
-    def answer(self, name: str, arguments: dict[str, Any]) -> None:
-        task: Callable[..., Any] = getattr(self, name)
-        self._stage, self._share = "waiting", 0.0
-        self._report_progress("reading", 0.0)
-        try:
-            self.send(result=task(**arguments))
-        except Exception as error:
-            self.send(problem=problem_of(error).to_plain())
-
-    def send(self, **message: Any) -> None:
-        self._pipe.write(to_json(message, inf_nan_mode="null") + b"\n")
-        self._pipe.flush()
-
     def _report_progress(self, stage: JobStage, share: float) -> None:
         """The engine's threads report out of order, so the highest share counts."""
         with self._reporting:
@@ -81,29 +81,24 @@ class Tasks:
                 self.send(stage=stage, share=self._share)
 
 
-def _warm_up_steps(tasks: Tasks) -> list[Callable[[], object]]:
-    """What makes later jobs start sooner, with what the likeliest job needs first."""
-    from cattree.internal.training import warm_training
-
-    modules = ("cattree_service.jobs.summary", "cattree_service.tables")
-    return [warm_training, *(partial(import_module, name) for name in modules)]
-
-
-def main(niceness: int, warm: bool) -> None:
+def main(niceness: int) -> None:
     pipe = os.fdopen(become_child(niceness), "wb")
     lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     follow_parent(on_gone=lambda: os._exit(0), on_line=lines.put)
-
     configure_logging()
-    tasks = Tasks(load_settings(), pipe)
-    steps = _warm_up_steps(tasks) if warm else []
+    fitter = Fitter(load_settings(), pipe)
+
+    from cattree.internal.training import TRAINING_STEPS, on_compiling
+
+    on_compiling(lambda is_compiling: fitter.send(compiling=is_compiling))
+    warm_up_steps = list(TRAINING_STEPS)
     while True:
-        # A task goes before the remaining steps, and compiles only the kernels that it needs.
-        if steps and lines.empty():
-            steps.pop(0)()
+        # A job goes before the remaining steps, and compiles only the kernels that it needs.
+        if warm_up_steps and lines.empty():
+            warm_up_steps.pop(0)()
         else:
-            tasks.answer(*from_json(lines.get()))
+            fitter.answer(from_json(lines.get()))
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), sys.argv[2] == "warm")
+    main(int(sys.argv[1]))

@@ -27,12 +27,12 @@ class ChildPool:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._lock = threading.Condition()
-        self._spare: Child | None = Child(settings, warm=True)
+        self._spare: Child | None = Child(settings)
         # Each fit by its stop event, the earliest first. One that is waiting has no child.
         self._fits: dict[threading.Event, Child | None] = {}
 
     def fit(self, arguments: dict[str, Any], stop: threading.Event, on_progress: OnProgress) -> Any:
-        """As `Child.run`."""
+        """As `Child.fit`."""
         try:
             with suppress(_OutOfRoom):
                 return self._fit(arguments, stop, on_progress)
@@ -58,10 +58,10 @@ class ChildPool:
         with self._lock:
             self._fits[stop] = None
             self._lock.wait_for(lambda: self._spare, _WAIT_FOR_SPARE)
-            child = self._fits[stop] = self._spare or Child(self._settings, warm=True)
+            child = self._fits[stop] = self._spare or Child(self._settings)
             self._spare = None
         try:
-            return child.run("fit", arguments, stop, on_progress)
+            return child.fit(arguments, stop, on_progress)
         finally:
             with self._lock:
                 self._fits[stop] = None

@@ -9,6 +9,7 @@ from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
 from dbos import error as dbos_error
 
 from cattree_service.jobs.request import REQUEST_FORMAT, Envelope
+from cattree_service.settings import MIB
 from cattree_service.store import Store
 from cattree_service.store.database import unavailable
 from cattree_service.store.files import StoredFile
@@ -24,8 +25,9 @@ WORKFLOW = "train"
 
 QUEUES = (MAIN_QUEUE, SIDE_QUEUE)
 
-# A job within both limits is small. Boosting's default is at most 2,000 trees.
+# A job within these limits is small. Boosting's default is at most 2,000 trees.
 _SMALL_CELLS = 250_000
+_SMALL_BYTES = 16 * MIB
 _SMALL_TREES = 2000
 
 
@@ -51,10 +53,6 @@ class JobQueue:
         self, job_id: str, request: StoredFile, envelope: Envelope, idempotency_key: str | None
     ) -> Job:
         """Add a job, or return the one that this request repeats."""
-        dataset_ids = (envelope.dataset, envelope.validation_dataset)
-        datasets = map(self._store.datasets.get, filter(None, dataset_ids))
-        cells = envelope.cells + sum(dataset.rows * len(dataset.columns) for dataset in datasets)
-        is_small = cells <= _SMALL_CELLS and (envelope.n_trees or 0) <= _SMALL_TREES
         new = Submission(
             id=job_id,
             model=envelope.model,
@@ -63,7 +61,7 @@ class JobQueue:
             dataset=envelope.dataset,
             validation_dataset=envelope.validation_dataset,
             idempotency_key=idempotency_key,
-            on_side_queue=is_small,
+            on_side_queue=self._is_small(request, envelope),
         )
         return self._store.jobs.add(new, self.enqueue)
 
@@ -76,3 +74,12 @@ class JobQueue:
             "app_version": APPLICATION_VERSION,
         }
         self.client.enqueue_in_transaction(connection, options, job_id)
+
+    def _is_small(self, request: StoredFile, envelope: Envelope) -> bool:
+        cells, size = envelope.cells, request.size
+        for dataset_id in filter(None, (envelope.dataset, envelope.validation_dataset)):
+            dataset = self._store.datasets.get(dataset_id)
+            cells += dataset.rows * len(dataset.columns)
+            size += dataset.file.size
+        trees = envelope.n_trees or 0
+        return cells <= _SMALL_CELLS and size <= _SMALL_BYTES and trees <= _SMALL_TREES
