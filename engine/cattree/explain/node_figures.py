@@ -27,7 +27,7 @@ def node_figures(trained: Trained) -> NodeFigures | None:
     else:
         means = np.where(weights > 0, values, np.nan)
     is_same = np.isclose(values, means, rtol=0, atol=_ROUNDING * np.abs(values).max())
-    return NodeFigures(means, ~is_same.all(axis=1))
+    return NodeFigures(means, np.asarray(~is_same.all(axis=1)))
 
 
 def has_exact_counts(trained: Trained) -> bool:
