@@ -106,11 +106,19 @@ def test_a_job_outlasts_a_read_only_database_and_the_pools_reconnect(remote):
 
 
 def test_frozen_storage_fails_writes_and_only_the_models_that_are_not_loaded(remote, s3):
+    remote.train("switching", ROWS)
+    remote.http.put("/models/switching/aliases/production", json={"version": 1})
+    remote.train("switching", ROWS)
+    remote.predict("switching", [{}])
     with s3.frozen():
+        remote.http.delete("/models/switching/aliases/production")  # The default is now 2.
         assert_problem(submit(remote, "refused"), 503, "storage_unavailable")
+        heavy = remote.predict("switching", ROWS * 300)
+        assert (heavy["version"], heavy["warnings"][0]["code"]) == (1, "version_not_loaded")
         cold = remote.http.post("/predict", json={"model": "cold", "rows": [{}]})
         assert_problem(cold, 503, "storage_unavailable")
         assert_still_serving(remote)
+    wait_until(lambda: remote.predict("switching", [{}])["version"] == 2)
     assert remote.predict("cold", [{}])["version"] == 1
     assert remote.http.get("/jobs", params={"model": "refused"}).json()["items"] == []
 

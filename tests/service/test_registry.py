@@ -184,15 +184,14 @@ def test_a_default_that_cannot_be_loaded_fails_no_request_without_a_version(serv
             inferred = post("/v2/models/unsound/infer", inputs=[age]).json()
             assert inferred["model_version"] == "1"
             assert "version_not_loaded" in inferred["parameters"]["warnings"]
-
-            path.write_bytes(whole)
-            assert served_version(server, "unsound", version=2) == 2
-            assert served_version(server, "unsound") == 2
-            assert metric not in scrape(server)
         finally:
             done.set()
     seen = set().union(*(caller.result() for caller in callers))
-    assert seen - {(1,), (2,)} == {(1, "version_not_loaded")}
+    assert seen - {(1,)} == {(1, "version_not_loaded")}
+
+    path.write_bytes(whole)
+    wait_until(lambda: metric not in scrape(server), interval=0.5)  # It tries again unasked.
+    assert served_version(server, "unsound") == 2
 
 
 def test_a_dataset_is_uploaded_listed_trained_on_and_deleted(server):
