@@ -9,7 +9,7 @@ from cattree.data.values import quote, quote_all
 from cattree.encoders.category_ids import CategoryNumbering
 from cattree.encoders.combinations import find_combinations
 from cattree.errors import InputError
-from cattree.learning.problem import Problem
+from cattree.learning.problem import Problem, commonest_classes
 from cattree.params import Encoder, EncodingParams, Params
 
 _MOST_BUCKETS = 32  # each class is a feature of every encoded column
@@ -98,26 +98,36 @@ def without_combinations(params: Params) -> Params:
     return _combining(params, []) if params.encoding.combinations == "auto" else params
 
 
+def seeks_combinations(problem: Problem) -> bool:
+    """`columns: []` asks for native splits alone."""
+    encoding = problem.params.encoding
+    is_wanted = encoding.combinations == "auto" and encoding.columns != []
+    has_categories = any(column.categories for column in problem.own_columns)
+    return is_wanted and has_categories and problem.n_classes <= _MOST_BUCKETS
+
+
 def with_combinations(
     problem: Problem, examples: Examples, params: Params, defaults: EncodingDefaults
 ) -> Params:
-    """Find the automatic ones in these rows. `columns: []` asks for native splits alone."""
+    """Find the automatic ones in these rows."""
     encoding, n_rows = params.encoding, len(examples.y)
-    is_wanted = encoding.combinations == "auto" and problem.params.encoding.columns != []
-    has_categories = any(column.categories for column in problem.own_columns)
-    if not (is_wanted and has_categories and problem.n_classes <= _MOST_BUCKETS):
+    if not seeks_combinations(problem):
         return without_combinations(params)
     order = problem.random("combinations").permutation(n_rows)
     rows = (order if examples.times is None else np.arange(n_rows))[-_SEARCHED_ROWS:]
     targets = examples.y[None, rows]
     if problem.outputs > 1:
-        commonest = np.argsort(-np.bincount(examples.y.astype(np.int64)), kind="stable")
-        targets = (targets == commonest[:_SEARCHED_CLASSES, None]).astype(float)
+        targets = (targets == commonest_classes(examples)[:_SEARCHED_CLASSES, None]).astype(float)
     own = problem.own_columns
     numbering = CategoryNumbering(own, examples.codes[: len(own)].take(rows, axis=1))
     most = min(defaults.combinations_per_size, max(_BUCKETS_PER_SIZE // problem.outputs, 1))
     found = find_combinations(numbering, targets, encoding.max_combination, most)
-    return _combining(params, [[problem.columns[at].name for at in columns] for columns in found])
+    return combining(problem, params, found)
+
+
+def combining(problem: Problem, params: Params, combinations: list[tuple[int, ...]]) -> Params:
+    names = [[problem.columns[at].name for at in columns] for columns in combinations]
+    return _combining(params, names)
 
 
 def _combining(params: Params, combinations: list[list[str]]) -> Params:

@@ -15,6 +15,9 @@ from cattree.runtime.jit import Array
 
 _FOLDS = 5
 _FORWARD_SHARE = 0.1  # of the rows, in each fold by time
+_ROWS_TO_DECIDE = 500
+_ROWS_A_GROUP = 5
+_MOST_TEST_ROWS = 100_000  # so the largest tables get one fold
 
 
 class FoldRows(NamedTuple):
@@ -77,6 +80,19 @@ def cross_validation(problem: Problem, examples: Examples, rows_wanted: int) -> 
         numbers = [fold_numbers(problem, examples, _FOLDS, f"folds {each}") for each in rounds]
         folds = [_rows_of(numbers[at // _FOLDS] == at % _FOLDS) for at in range(count)]
     return list(filter(_is_usable, folds))
+
+
+def folds_to_decide_on(problem: Problem, examples: Examples) -> list[FoldRows]:
+    """Several folds where one set of test rows would be too few to decide, and else none.
+
+    One stretch of time may be an odd one however long it is, and a group counts as a few rows.
+    """
+    n_rows = len(examples.y)
+    if examples.times is None:
+        n_groups = n_rows if examples.groups is None else len(np.unique(examples.groups))
+        if min(n_rows, _ROWS_A_GROUP * n_groups) * problem.validation_fraction >= _ROWS_TO_DECIDE:
+            return []
+    return cross_validation(problem, examples, min(n_rows, _MOST_TEST_ROWS))
 
 
 def fold_numbers(problem: Problem, examples: Examples, n_folds: int, purpose: str) -> Array:

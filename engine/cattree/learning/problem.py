@@ -51,6 +51,10 @@ class Problem:
         return np.asarray(examples.weights * factors[examples.y.astype(np.int64)])
 
 
+def commonest_classes(examples: Examples) -> Array:
+    return np.argsort(-np.bincount(examples.y.astype(np.int64)), kind="stable")
+
+
 class Fit(NamedTuple):
     predictor: Predictor
     params: Params  # with every default filled in
