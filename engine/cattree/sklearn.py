@@ -20,7 +20,6 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from cattree.data.cells import from_array
 from cattree.data.reading import read_training
-from cattree.data.schema import Schema
 from cattree.data.sources.frames import open_frame
 from cattree.data.sources.table import Columns, Table
 from cattree.errors import InputError
@@ -30,7 +29,7 @@ from cattree.learning.training_table import OrderedEncoders
 from cattree.limits import Limits
 from cattree.params import TrainOptions
 from cattree.results import Prediction
-from cattree.storage.model_file import FORMAT, check_format, encoders_from_plain, encoders_to_plain
+from cattree.storage.model_file import encoder_from_plain, encoder_to_plain
 from cattree.training import make_problem, train
 
 __all__ = ["CatTreeClassifier", "CatTreeEncoder", "CatTreeRegressor"]
@@ -69,16 +68,16 @@ class _Estimator(BaseEstimator):
         return Columns(self._input_names(), n_rows, fetch)
 
     def _training(
-        self, X: Any, y: NDArray[Any], sample_weight: Any = None
+        self, X: Any, y: NDArray[Any], sample_weight: Any = None, groups: Any = None
     ) -> tuple[Table, dict[str, Any]]:
-        """X with the target and weights beside it, and the options that say which is which."""
-        check_consistent_length(X, y, sample_weight)
+        """X with the target, weights and groups beside it, and the options that name them."""
+        check_consistent_length(X, y, sample_weight, groups)
         table = self._table(X, reset=True)
         names = list(table.names)
         types = dict.fromkeys(names, self.types) if isinstance(self.types, str) else self.types
         options: dict[str, Any] = {"features": names, "types": types or {}}
         beside = {}
-        for option, values in (("target", y), ("weight", sample_weight)):
+        for option, values in (("target", y), ("weight", sample_weight), ("group", groups)):
             if values is not None:
                 name = option
                 while any(name == taken.strip() for taken in names):
@@ -130,8 +129,8 @@ class _Learner(_Estimator):
         self.types = types
         self.random_state = random_state
 
-    def _fit(self, X: Any, y: NDArray[Any], sample_weight: Any, task: str) -> Self:
-        table, options = self._training(X, y, sample_weight)
+    def _fit(self, X: Any, y: NDArray[Any], sample_weight: Any, groups: Any, task: str) -> Self:
+        table, options = self._training(X, y, sample_weight, groups)
         keywords = self.get_params(deep=False)
         del keywords["params"], keywords["types"], keywords["random_state"]
         given = {name: value for name, value in keywords.items() if value is not None}
@@ -156,13 +155,15 @@ class CatTreeClassifier(ClassifierMixin, _Learner):
     `cattree.train`'s `params`, and overrides the keywords. `types` maps columns to their types, or
     gives one type for all; the columns of an array are "x0", "x1" and so on. The fitted
     `cattree.Model` is `model_`, and its classes are positions in `classes_`.
+
+    `groups` in `fit` gives each row's group, as `group` does in `cattree.train`.
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         y = self._flat_target(y)
         check_classification_targets(y)
         self.classes_, positions = np.unique(y, return_inverse=True)
-        return self._fit(X, positions, sample_weight, "classification")
+        return self._fit(X, positions, sample_weight, groups, "classification")
 
     def predict(self, X: Any) -> NDArray[Any]:
         positions = np.array(self._predict(X).predictions, dtype=np.intp)
@@ -179,8 +180,8 @@ class CatTreeClassifier(ClassifierMixin, _Learner):
 class CatTreeRegressor(RegressorMixin, _Learner):
     """A tree, or boosted trees, for a quantity. The keywords are those of CatTreeClassifier."""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        return self._fit(X, self._flat_target(y), sample_weight, "regression")
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        return self._fit(X, self._flat_target(y), sample_weight, groups, "regression")
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         return np.array(self._predict(X).predictions, dtype=np.float64)
@@ -192,6 +193,7 @@ class CatTreeEncoder(TransformerMixin, _Estimator):
     `fit_transform` gives each row its ordered values, which come from earlier rows only and never
     see its own label. So it differs from `fit` followed by `transform`, and it is the one to train
     on. The keywords are those of `params.encoding`, and `task` and `types` those of training.
+    With `groups` in `fit`, a row's values use no label of its own group.
     """
 
     def __init__(
@@ -215,12 +217,12 @@ class CatTreeEncoder(TransformerMixin, _Estimator):
         self.types = types
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
-        self.fit_transform(X, y)
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        self.fit_transform(X, y, groups)
         return self
 
-    def fit_transform(self, X: Any, y: Any) -> NDArray[np.float64]:
-        table, roles = self._training(X, self._flat_target(y))
+    def fit_transform(self, X: Any, y: Any, groups: Any = None) -> NDArray[np.float64]:
+        table, roles = self._training(X, self._flat_target(y), groups=groups)
         keywords = ("encoders", "target_borders", "shuffle", "counter_mode")
         encoding = {name: getattr(self, name) for name in keywords}
         # A search over a numpy grid passes numpy's numbers, which the options don't take.
@@ -253,15 +255,14 @@ class CatTreeEncoder(TransformerMixin, _Estimator):
         """A pickle holds the plain form of a model file, and no private class."""
         state = dict(super().__getstate__())
         if "_encoders" in state:
-            plain = encoders_to_plain(self._encoders)
-            state.update(_format=FORMAT, _schema=self._schema.to_plain(), _encoders=plain)
+            plain = encoder_to_plain(self._schema, self._encoders)
+            state.update({f"_{name}": part for name, part in plain.items()})
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "_encoders" in state:
-            check_format(state.pop("_format"))
-            schema = state["_schema"] = Schema.from_plain(state["_schema"])
-            state["_encoders"] = encoders_from_plain(state["_encoders"], len(schema.columns))
+            plain = {name: state.pop(f"_{name}") for name in ("format", "schema", "encoders")}
+            state["_schema"], state["_encoders"] = encoder_from_plain(plain)
         super().__setstate__(state)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:

@@ -1,29 +1,24 @@
-"""From a table to a model: read it, measure a fit on held-out rows, then fit all the rows."""
+"""From a table and its options to a model, with its scores and warnings."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from pydantic import ValidationError
 
-from cattree.boosting.learner import fit_boosting
 from cattree.data.derived import Derived
 from cattree.data.hints import mostly_distinct
 from cattree.data.names import with_names
-from cattree.data.reading import Examples, TrainingSet, read_examples, read_training
+from cattree.data.reading import TrainingSet, read_training
 from cattree.errors import InputError
 from cattree.evaluation.checks import score_warnings
 from cattree.evaluation.diagnostics import diagnose
-from cattree.evaluation.held_out import HeldOut, best_constant, measure
+from cattree.evaluation.held_out import measure
 from cattree.evaluation.metrics import scores_of
 from cattree.explain.contributions import importances_of
+from cattree.fitting import Progress, fit_and_measure
 from cattree.learning.encoding_plan import check_names
-from cattree.learning.folds import Fold, holdout
-from cattree.learning.problem import Fit, Problem
-from cattree.learning.recount import recount
-from cattree.learning.row_orders import in_time_order
-from cattree.learning.unused import without_unused_combinations
+from cattree.learning.problem import Problem
+from cattree.learning.unused import without_unused
 from cattree.limits import Limits
 from cattree.model import Model
 from cattree.option_errors import describe_errors
@@ -35,13 +30,10 @@ from cattree.params import (
     TrainOptions,
     task_conflict,
 )
-from cattree.results import Stage
 from cattree.runtime.threads import threads_for
 from cattree.scoring.predictor import Predictor
-from cattree.single_tree.learner import fit_tree
 from cattree.storage.trained import Trained
 
-_FEWEST_HELD_OUT = 10
 _LARGE_TABLE = 20_000
 
 
@@ -102,38 +94,32 @@ def fit(
     *,
     validation: Any = None,
     limits: Limits | None = None,
-    progress: Callable[[Stage, float], None] = lambda stage, done: None,
+    progress: Progress = lambda stage, done: None,
 ) -> Model:
     """`progress` is told the share of all that is done, from any thread and not always in order."""
     progress("reading", 0.0)
     _refuse(options.conflict(has_validation_rows=validation is not None))
     table = read_training(data, options, limits or Limits())
     problem = make_problem(table, options.params)
-    examples = in_time_order(table.examples, options.params)
-    target, warnings = table.target, table.warnings
-    validation_rows = None
-    if validation is not None:
-        validation_rows = _read_validation(table, validation)
-    elif (need := options.params.validation_need()) and len(examples.y) < 2:
+    examples, target = table.examples, table.target
+    if validation is None and (need := options.params.validation_need()) and len(examples.y) < 2:
         _refuse(f"{need} needs validation rows, and one row cannot be split.")
 
-    final, held_out = _fit_and_measure(problem, examples, validation_rows, progress)
-    final = recount(problem, final, examples)
-    predictor = final.predictor
-    if options.params.encoding.combinations == "auto":
-        predictor = without_unused_combinations(predictor)
+    fitted, held_out = fit_and_measure(problem, table, validation, progress)
+    final, is_listed = fitted.fit, options.params.encoding.combinations != "auto"
+    schema, predictor = without_unused(fitted.schema, final.predictor, keep_combinations=is_listed)
     measurement = held_out and measure(target, held_out, len(examples.y), problem.random("blocks"))
     trained = Trained(
-        table.schema,
+        schema,
         target,
         predictor,
-        _reported(problem, final.params, predictor),
+        _reported(replace(problem, columns=fitted.schema.features), final.params, predictor),
         {
             "held_out": measurement and measurement.scores,
             "validation": final.validation and scores_of(target, *final.validation),
         },
         {"curve": final.curve, **diagnose(target, held_out and held_out[:2], final.validation)},
-        warnings,
+        table.warnings,
         table.sha256,
         time=table.time,
         group=table.group,
@@ -141,7 +127,7 @@ def fit(
     importances, random = importances_of(trained), problem.random("checks")
     doubts = score_warnings(table, options, importances, measurement, random)
     doubts += mostly_distinct(table.schema, examples.codes, importances)
-    return Model(replace(trained, warnings=warnings + doubts))
+    return Model(replace(trained, warnings=table.warnings + doubts))
 
 
 def make_problem(table: TrainingSet, params: Params) -> Problem:
@@ -165,38 +151,6 @@ def make_problem(table: TrainingSet, params: Params) -> Problem:
 def _refuse(conflict: str | None) -> None:
     if conflict:
         raise InputError("invalid_params", conflict)
-
-
-def _read_validation(table: TrainingSet, data: Any) -> Examples:
-    try:
-        return read_examples(data, table.schema, table.target)[0]
-    except InputError as error:
-        raise InputError(error.code, f"In the validation rows: {error}", error.errors) from None
-
-
-def _fit_and_measure(
-    problem: Problem,
-    examples: Examples,
-    validation: Examples | None,
-    progress: Callable[[Stage, float], None],
-) -> tuple[Fit, HeldOut | None]:
-    """The fit to keep, and held-out rows with the answers of a fit that never saw them."""
-    learn = fit_tree if problem.params.algorithm == "tree" else fit_boosting
-
-    def in_stage(stage: Stage, start: float, stop: float) -> Problem:
-        progress(stage, start)
-        return replace(problem, progress=partial(progress, stage)).during(start, stop)
-
-    fraction, n_rows = problem.validation_fraction, len(examples.y)
-    if n_rows * min(fraction, 1 - fraction) < _FEWEST_HELD_OUT:
-        return learn(in_stage("fitting", 0.05, 0.95), examples, validation, None), None
-    rest, held_out = Fold.of(problem, examples, holdout(problem, examples, "held out"))
-    measured = learn(in_stage("measuring", 0.05, 0.6), rest, validation, None)
-    answers = measured.predictor.predict(held_out.codes, threads=problem.threads)
-    constants = best_constant(rest, problem.n_classes, len(answers))
-    del rest
-    final = learn(in_stage("fitting", 0.6, 0.95), examples, validation, measured)
-    return final, HeldOut(held_out, answers, constants)
 
 
 def _reported(problem: Problem, params: Params, predictor: Predictor) -> dict[str, Any]:

@@ -80,6 +80,11 @@ def _warm_explanations() -> None:
     _train(6).explain(_table(6))
 
 
+def _warm_text() -> None:
+    table = {"note": [f"{row} is {'odd' if row % 2 else 'even'}" for row in range(60)]}
+    cattree.train({**table, "label": np.arange(60) % 2 > 0}, target="label").explain(table)
+
+
 # The likeliest first, so that a worker can take a job between two steps.
 TRAINING_STEPS: tuple[Step, ...] = (
     partial(_train, 6),
@@ -90,7 +95,7 @@ TRAINING_STEPS: tuple[Step, ...] = (
     partial(_train, 30, pruning="pessimistic", smoothing=0),
 )
 # What few need. A server compiles these when they are first used.
-OPTIONAL_STEPS: tuple[Step, ...] = (warm_json, _warm_outline, _warm_explanations)
+OPTIONAL_STEPS: tuple[Step, ...] = (warm_json, _warm_outline, _warm_explanations, _warm_text)
 
 
 def _run(steps: Iterable[Step]) -> None:

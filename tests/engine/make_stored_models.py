@@ -10,7 +10,7 @@ import pickle
 from pathlib import Path
 
 from cattree.sklearn import CatTreeClassifier, CatTreeEncoder
-from cattree.storage.model_file import FORMAT
+from cattree.storage.formats import FORMAT
 from tests.engine.helpers import (
     FEW_TREES,
     MODES,

@@ -191,7 +191,7 @@ def test_early_stopping_keeps_the_best_number_of_trees(n_classes, mode):
 
 def test_limits_on_each_tree_hold(monkeypatch):
     # The limits are on the sample that a tree grows on, whose weights the recount replaces.
-    monkeypatch.setattr("cattree.training.recount", lambda problem, fit, examples: fit)
+    monkeypatch.setattr("cattree.fitting.recount", lambda problem, fit, examples: fit)
     table = make_table(6, 1000, 2, levels=(5,) * 4, numbers=(50,) * 4)
     limits = {"max_leaves": 7, "min_samples_leaf": 40, "subsample": 0.5, "colsample": 0.25}
     model = fit(table, {**PLAIN, **limits})

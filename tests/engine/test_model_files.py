@@ -89,7 +89,7 @@ def test_a_loaded_model_is_the_same(model, tmp_path):
 
 def test_a_file_holds_only_plain_containers_and_arrays(model):
     pending = [plain := plain_of(model)]
-    assert plain["format"] == 1
+    assert plain["format"] == 2
     while pending:
         item = pending.pop()
         if type(item) is np.ndarray:

@@ -9,7 +9,7 @@ import pytest
 from pytest import approx
 
 import cattree
-from cattree.storage.model_file import FORMAT
+from cattree.storage.formats import FORMAT
 from tests.engine.helpers import answers
 from tests.engine.make_stored_models import FOLDER
 

@@ -160,7 +160,7 @@ class Column(ABC):
 
     @classmethod
     def from_plain(cls, stored: dict[str, Any]) -> Self:
-        given: dict[str, Any] = {"legacy": True}  # Later formats store this field.
+        given: dict[str, Any] = {}
         for field in fields(cls):
             if field.name in stored:
                 is_listed = isinstance(field.default, tuple | frozenset)

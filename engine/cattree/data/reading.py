@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
@@ -46,10 +47,15 @@ class Examples:
     """When each row was, if the model is to predict later rows."""
     groups: Indices | None = None
     """Each row's group, if the model is to predict new groups."""
+    rows: Indices | None = None
+    """Each row's position in `TrainingSet.texts`, if there are any."""
 
     def take(self, rows: Indices) -> "Examples":
-        times, groups = (None if by is None else by[rows] for by in (self.times, self.groups))
-        return Examples(self.codes.take(rows, 1), self.y[rows], self.weights[rows], times, groups)
+        others = (None if by is None else by[rows] for by in (self.times, self.groups, self.rows))
+        return Examples(self.codes.take(rows, 1), self.y[rows], self.weights[rows], *others)
+
+    def without(self, features: Collection[int]) -> "Examples":
+        return replace(self, codes=np.delete(self.codes, list(features), 0)) if features else self
 
 
 @dataclass(frozen=True)
@@ -155,7 +161,8 @@ def read_training(data: Any, options: TrainOptions, limits: Limits) -> TrainingS
         times = read_times(time, selection.types.get(name), keep)
     if (name := selection.group) is not None:
         groups = read_groups(replace(evidence(name, table.column(name), keep), notices=[]), keep)
-    examples = Examples(codes, y[keep], weights[keep], times, groups)
+    rows = np.arange(codes.shape[1]) if texts else None
+    examples = Examples(codes, y[keep], weights[keep], times, groups, rows)
     if target.classes is None:
         notices += total_row(target.name, examples.y, len(keep) - 1 - int(keep[::-1].argmax()))
     schema = Schema(columns, derived, selection.objects)

@@ -56,6 +56,12 @@ class Schema:
         """The same schema, with these features after the others."""
         return type(self)(self.columns, (*self.derived, *more), self.objects)
 
+    def without(self, dropped: Container[int]) -> Self:
+        """The same schema, less the derived features at these positions of `features`."""
+        numbered = enumerate(self.derived, len(self.columns))
+        kept = (feature for at, feature in numbered if at not in dropped)
+        return type(self)(self.columns, kept, self.objects)
+
     def open(self, data: Any) -> Table:
         """The data as a table in which the columns can be found."""
         return open_objects(as_table(data), self.objects)
@@ -159,11 +165,11 @@ class Schema:
         """`more` has the classes of derived feature that are defined outside this package."""
         classes = {each.stored_as: each for each in (*DERIVED, *more)}
         columns = list(map(column_from_plain, plain["columns"]))
-        derived = [classes[each["class"]].from_plain(each) for each in plain.get("derived", ())]
+        derived = [classes[each["class"]].from_plain(each) for each in plain["derived"]]
         for feature in derived:
             if any(at < 0 or columns[at].type != feature.kind for at in feature.sources):
                 raise ValueError(f"the sources of {quote(feature.name)} cannot be right")
-        return cls(columns, derived, plain.get("objects", ()))
+        return cls(columns, derived, plain["objects"])
 
 
 def read_column(

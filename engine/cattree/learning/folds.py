@@ -4,6 +4,7 @@ Every division is made here. With times, the test rows are later than all the tr
 groups, no group is on both sides. Otherwise the division is random, and stratified by class.
 """
 
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from cattree.runtime.jit import Array
 
 _FOLDS = 5
 _FORWARD_SHARE = 0.1  # of the rows, in each fold by time
+_FEWEST_HELD_OUT = 10  # rows, or groups
 _ROWS_TO_DECIDE = 500
 _ROWS_A_GROUP = 5
 _MOST_TEST_ROWS = 100_000  # so the largest tables get one fold
@@ -50,10 +52,10 @@ def holdout(problem: Problem, examples: Examples, purpose: str) -> FoldRows:
     if examples.times is not None:
         rows = _forward(problem, examples, n_test, n_rows, purpose)
     elif examples.groups is not None:
-        rows = _rows_of(_whole_groups(problem, examples.groups, n_test, purpose))
+        rows = rows_of(_whole_groups(problem, examples.groups, n_test, purpose))
     else:
         spaced = ((np.arange(n_test) + 0.5) * n_rows / n_test).astype(np.int64)
-        rows = _rows_of(_flags(n_rows, _stratified_order(problem, examples, purpose)[spaced]))
+        rows = rows_of(_flags(n_rows, _stratified_order(problem, examples, purpose)[spaced]))
     if not _is_usable(rows):
         raise InputError(
             "invalid_data",
@@ -61,6 +63,38 @@ def holdout(problem: Problem, examples: Examples, purpose: str) -> FoldRows:
             "of more of them, or leave out time or group.",
         )
     return rows
+
+
+def held_out_folds(problem: Problem, examples: Examples) -> list[FoldRows]:
+    """The rows that measure a model: none of a tiny table, and all in turn if groups are few."""
+    fraction, n_rows = problem.validation_fraction, len(examples.y)
+    if n_rows * min(fraction, 1 - fraction) < _FEWEST_HELD_OUT:
+        return []
+    rows, groups = holdout(problem, examples, "held out"), examples.groups
+    is_free = problem.params.validation_fraction is None and examples.times is None
+    if is_free and groups is not None and len(np.unique(groups[rows.test])) < _FEWEST_HELD_OUT:
+        numbers = fold_numbers(problem, examples, _FOLDS, "held out")
+        return [rows_of(numbers == fold) for fold in np.unique(numbers)]
+    return [rows]
+
+
+def cross_fitting(problem: Problem, examples: Examples, most: int) -> list[FoldRows]:
+    """Folds that test each row once. By time, the earliest rows are in no test."""
+    times, groups, n_rows = examples.times, examples.groups, len(examples.y)
+    if times is None:
+        numbers = fold_numbers(problem, examples, most, "cross-fitting")
+        return [rows_of(numbers == fold) for fold in range(most)]
+    n_cuts = most if groups is None else most // 2
+    cuts = np.searchsorted(times, times[n_rows * np.arange(1, n_cuts + 1) // (n_cuts + 1)])
+    folds = [FoldRows(np.arange(a), np.arange(a, b)) for a, b in pairwise([*cuts, n_rows])]
+    if groups is None:
+        return folds
+    half = fold_numbers(problem, examples, 2, "cross-fitting")
+    return [
+        FoldRows(train[half[train] != tested], test[half[test] == tested])
+        for train, test in folds
+        for tested in range(2)
+    ]
 
 
 def cross_validation(problem: Problem, examples: Examples, rows_wanted: int) -> list[FoldRows]:
@@ -78,7 +112,7 @@ def cross_validation(problem: Problem, examples: Examples, rows_wanted: int) -> 
         count = min(-(-rows_wanted * _FOLDS // n_rows), 2 * _FOLDS)
         rounds = range(-(-count // _FOLDS))
         numbers = [fold_numbers(problem, examples, _FOLDS, f"folds {each}") for each in rounds]
-        folds = [_rows_of(numbers[at // _FOLDS] == at % _FOLDS) for at in range(count)]
+        folds = [rows_of(numbers[at // _FOLDS] == at % _FOLDS) for at in range(count)]
     return list(filter(_is_usable, folds))
 
 
@@ -151,7 +185,7 @@ def _flags(size: int, positions: Array) -> Array:
     return flags
 
 
-def _rows_of(is_test: Array) -> FoldRows:
+def rows_of(is_test: Array) -> FoldRows:
     return FoldRows(np.flatnonzero(~is_test), np.flatnonzero(is_test))
 
 

@@ -1,6 +1,6 @@
 """What every learner is given, and what it gives back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -31,6 +31,11 @@ class Problem:
     def outputs(self) -> int:
         """Two classes need only one output between them."""
         return self.n_classes if self.n_classes > 2 else 1
+
+    def without(self, dropped: Container[int]) -> Self:
+        """The same problem, less the features at these positions."""
+        kept = (feature for at, feature in enumerate(self.columns) if at not in dropped)
+        return replace(self, columns=tuple(kept))
 
     def random(self, purpose: str) -> np.random.Generator:
         """A stream of its own for each use, so that no use shifts another's numbers."""

@@ -11,6 +11,8 @@ from cattree.learning.problem import Problem
 from cattree.params import Params
 from cattree.runtime.jit import Array
 
+_CLOCK_CORRELATION = 0.999
+
 
 def in_time_order(examples: Examples, params: Params) -> Examples:
     """Sorted by time. Without shuffling, a row's position stands for a time that is not given."""
@@ -19,6 +21,15 @@ def in_time_order(examples: Examples, params: Params) -> Examples:
     if not params.encoding.shuffle:
         return replace(examples, times=np.arange(len(examples.y), dtype=float))
     return examples
+
+
+def follows_time(examples: Examples, feature: int) -> bool:
+    """Whether a feature says little but when a row was, as the time column does."""
+    if examples.times is None:
+        return False
+    values, times = examples.codes[feature], examples.times
+    with np.errstate(all="ignore"):  # It is NaN if a value is missing, or if none varies.
+        return len(times) > 1 and bool(np.corrcoef(values, times)[0, 1] > _CLOCK_CORRELATION)
 
 
 def row_orders(problem: Problem, examples: Examples, count: int) -> list[RowOrder]:

@@ -9,11 +9,14 @@ from cattree.encoders.category_ids import CategoryIds, CategoryNumbering
 from cattree.encoders.statistics import expand, ordered_values, target_classes, total_tallies
 from cattree.encoders.stored import EncodedSource, Encoders
 from cattree.learning.problem import Problem
-from cattree.learning.row_orders import row_orders
+from cattree.learning.row_orders import follows_time, row_orders
 from cattree.params import Params
 from cattree.runtime.jit import Array
 from cattree.runtime.threads import map_in_threads
 from cattree.tree.binning import BinnedColumn, BinnedTable, bin_categories, bin_numbers, stack
+
+# All later rows fall into the last bin of a time axis. A narrow one would hand them its own luck.
+_BINS_OF_TIME = 12
 
 
 class TrainingTable(NamedTuple):
@@ -81,7 +84,7 @@ def table_for_boosting(
 
     def bin_column(column: int) -> list[BinnedColumn]:
         values = np.concatenate([examples.codes[column], appended[column]])
-        return [_bin_native(problem, column, values, max_bins, n_fitted)]
+        return [_bin_native(problem, examples, column, values, max_bins)]
 
     variants = map_in_threads(bin_column, ordered.native, problem.threads)
     for binned in map_in_threads(bin_source, range(len(encoders.sources)), problem.threads):
@@ -108,7 +111,7 @@ def table_for_single_tree(problem: Problem, params: Params, examples: Examples) 
         ]
 
     def bin_column(column: int) -> BinnedColumn:
-        once = _bin_native(problem, column, examples.codes[column], max_bins, len(examples.y))
+        once = _bin_native(problem, examples, column, examples.codes[column], max_bins)
         return once._replace(bins=np.tile(once.bins, n_orders))
 
     columns = map_in_threads(bin_column, ordered.native, problem.threads)
@@ -119,10 +122,14 @@ def table_for_single_tree(problem: Problem, params: Params, examples: Examples) 
 
 
 def _bin_native(
-    problem: Problem, column: int, values: Array, max_bins: int, n_fitted: int
+    problem: Problem, examples: Examples, column: int, values: Array, max_bins: int
 ) -> BinnedColumn:
+    """`values` start with those of `examples`, which set the bins."""
+    n_fitted = len(examples.y)
     if problem.columns[column].is_categorical:
         return bin_categories(column, values, len(problem.columns[column].categories))
+    if problem.params.max_bins is None and n_fitted > max_bins and follows_time(examples, column):
+        max_bins = _BINS_OF_TIME
     return bin_numbers(column, values, max_bins, n_fitted)
 
 

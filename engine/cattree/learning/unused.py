@@ -4,19 +4,27 @@ from dataclasses import replace
 
 import numpy as np
 
+from cattree.data.schema import Schema
 from cattree.scoring.predictor import Predictor
 from cattree.tree.forest import LEAF
 
 
-def without_unused_combinations(predictor: Predictor) -> Predictor:
+def without_unused(
+    schema: Schema, predictor: Predictor, *, keep_combinations: bool
+) -> tuple[Schema, Predictor]:
+    """Without such derived features, and such combinations unless they are to be kept."""
     encoders, nodes = predictor.encoders, predictor.forest.nodes.copy()
-    is_encoded = (nodes["kind"] != LEAF) & (nodes["feature"] >= encoders.n_columns)
-    width = max(len(encoders.statistics), 1)
-    source, statistic = np.divmod(nodes["feature"][is_encoded] - encoders.n_columns, width)
-    kept = np.array([len(source.columns) == 1 for source in encoders.sources], bool)
-    kept[source] = True
-    place = np.cumsum(kept) - 1
-    nodes["feature"][is_encoded] = encoders.n_columns + place[source] * width + statistic
-    sources = [encoders.sources[at] for at in np.flatnonzero(kept)]
-    forest = predictor.forest._replace(nodes=nodes)
-    return replace(predictor, encoders=replace(encoders, sources=sources), forest=forest)
+    is_split, n_columns = nodes["kind"] != LEAF, encoders.n_columns
+    is_kept = np.zeros(encoders.n_features, bool)
+    is_kept[: len(schema.columns)] = is_kept[nodes["feature"][is_split]] = True
+    sources = []
+    for at, source in enumerate(encoders.sources):
+        own = is_kept[n_columns + at * len(encoders.statistics) :][: len(encoders.statistics)]
+        own[:] = keeps = own.any() or keep_combinations or len(source.columns) == 1
+        sources += [source] if keeps else []
+    nodes["feature"][is_split] = (np.cumsum(is_kept) - 1)[nodes["feature"][is_split]]
+    schema = schema.without(set(np.flatnonzero(~is_kept[:n_columns]).tolist()))
+    encoders = replace(encoders, n_columns=len(schema.features), sources=sources)
+    return schema, replace(
+        predictor, encoders=encoders, forest=predictor.forest._replace(nodes=nodes)
+    )

@@ -1,29 +1,44 @@
-"""Checks that a loaded model's indices stay within its arrays, as the kernels never do."""
+"""Checks of a loaded model: its constants are known, and its indices stay within its arrays.
 
-from typing import Any
+The kernels check neither.
+"""
+
+from typing import Any, get_args
 
 import numpy as np
 
 from cattree.encoders.stored import Encoders
-from cattree.scoring.links import SIGMOID
+from cattree.params import CounterMode, EncoderType
+from cattree.scoring.links import IDENTITY, SIGMOID, SOFTMAX
 from cattree.storage.trained import Trained
 from cattree.tree.forest import CATEGORICAL, LEAF, MULTIWAY, PRESENCE, SHARED, Forest, spans
 
 
-def check_indices(trained: Trained) -> None:
+def check_model(trained: Trained) -> None:
     """Raise ValueError, naming the part that is wrong."""
     predictor, classes = trained.predictor, trained.target.classes
+    _require_known("link", predictor.link, (IDENTITY, SIGMOID, SOFTMAX))
+    _require_known("algorithm", trained.params["algorithm"], ("tree", "boosting"))
+    _require("the algorithm", predictor.boosted is (trained.params["algorithm"] == "boosting"))
+    has_logits = predictor.boosted and classes is not None
+    _require("the link", (predictor.link != IDENTITY) == has_logits)
+    _require("the target", trained.target.column.type in ("categorical", "numeric", "duration"))
     outputs = 1 if classes is None or predictor.link == SIGMOID else len(classes)
     _require("the outputs", predictor.base.shape == predictor.forest.values.shape[1:] == (outputs,))
     _require("the link", predictor.link != SIGMOID or len(classes or ()) == 2)
     _check_shape(predictor.forest)
     _check_splits(trained)
-    _check_encoders(predictor.encoders)
+    check_encoders(predictor.encoders)
 
 
 def _require(part: str, *conditions: Any) -> None:
     if not all(np.all(condition) for condition in conditions):
         raise ValueError(f"{part} cannot be right")
+
+
+def _require_known(what: str, found: object, known: tuple[object, ...]) -> None:
+    if found not in known:
+        raise ValueError(f"unknown {what} {found!r}")
 
 
 def _within(values: Any, start: Any, stop: Any) -> Any:
@@ -63,7 +78,10 @@ def _check_splits(trained: Trained) -> None:
     _require("the listed categories", _within(forest.listed, 0, n_categories.max()))
 
 
-def _check_encoders(encoders: Encoders) -> None:
+def check_encoders(encoders: Encoders) -> None:
+    _require_known("counter mode", encoders.mode, get_args(CounterMode))
+    for statistic in encoders.statistics:
+        _require_known("encoder", statistic.type, get_args(EncoderType))
     for columns, cells, tallies in encoders.sources:
         _require("the encoded columns", _within(columns, 0, encoders.n_columns))
         _require(

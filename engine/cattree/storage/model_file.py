@@ -1,8 +1,11 @@
 """Model files: joblib pickles of plain containers and arrays, so that no class is ever stored."""
 
 import io
+import operator
 import sys
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
@@ -18,11 +21,11 @@ from cattree.encoders.stored import EncodedSource, Encoders
 from cattree.errors import ModelFileError, Notice
 from cattree.runtime.jit import Array
 from cattree.scoring.predictor import Predictor
-from cattree.storage.integrity import check_indices
+from cattree.storage.formats import FORMAT, upgraded
+from cattree.storage.integrity import check_encoders, check_model
 from cattree.storage.trained import Trained
+from cattree.text.score import TextScore
 from cattree.tree.forest import NODE, Forest
-
-FORMAT = 1
 
 
 def write(trained: Trained, file: str | PathLike[str] | BinaryIO) -> None:
@@ -44,24 +47,36 @@ def read(file: str | PathLike[str] | BinaryIO) -> Trained:
     content = Path(file).read_bytes() if isinstance(file, str | PathLike) else file.read()
     try:
         plain = joblib.load(io.BytesIO(content))
-        found = plain["format"]
+        operator.index(plain["format"])
     except Exception as error:  # unpickling damaged bytes can raise anything
         raise ModelFileError("The file is truncated, damaged, or not a cattree model.") from error
-    check_format(found)
-    try:
-        trained = _from_plain(plain)
-        check_indices(trained)
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise ModelFileError(f"The model file is damaged: {error}.") from error
+    with _refusing_damage():
+        trained = _from_plain(upgraded(plain))
+        check_model(trained)
     return trained
 
 
-def check_format(found: object) -> None:
-    if found != FORMAT:
-        raise ModelFileError(
-            f"The model file has format {found}, but this release reads up to format {FORMAT}. "
-            "Upgrade cattree."
-        )
+def encoder_to_plain(schema: Schema, encoders: Encoders) -> dict[str, Any]:
+    """The part of a model that a pickled CatTreeEncoder holds."""
+    return {"format": FORMAT, "schema": schema.to_plain(), "encoders": _encoders_to_plain(encoders)}
+
+
+def encoder_from_plain(plain: dict[str, Any]) -> tuple[Schema, Encoders]:
+    with _refusing_damage():
+        schema, encoders = _schema_and_encoders(upgraded(plain))
+        check_encoders(encoders)
+    return schema, encoders
+
+
+@contextmanager
+def _refusing_damage() -> Iterator[None]:
+    try:
+        yield
+    except ModelFileError:
+        raise
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        message = f"The model is damaged, or is from a later release of cattree: {error}."
+        raise ModelFileError(message) from error
 
 
 def _canonical(plain: Any) -> Any:
@@ -83,8 +98,7 @@ def _to_plain(trained: Trained) -> dict[str, Any]:
     predictor = trained.predictor
     forest = predictor.forest
     return {
-        "format": FORMAT,
-        "schema": trained.schema.to_plain(),
+        **encoder_to_plain(trained.schema, predictor.encoders),
         "target": trained.target.to_plain(),
         "params": trained.params,
         "metrics": trained.metrics,
@@ -96,15 +110,15 @@ def _to_plain(trained: Trained) -> dict[str, Any]:
         "recounted": trained.recounted,
         "base": predictor.base,
         "link": predictor.link,
+        "boosted": predictor.boosted,
         "forest": {
             **forest._asdict(),
             "nodes": {field: forest.nodes[field].copy() for field in NODE.names or ()},
         },
-        "encoders": encoders_to_plain(predictor.encoders),
     }
 
 
-def encoders_to_plain(encoders: Encoders) -> dict[str, Any]:
+def _encoders_to_plain(encoders: Encoders) -> dict[str, Any]:
     return {
         "sources": [
             {"columns": list(columns), "cells": _narrowed(cells), "tallies": _narrowed(tallies)}
@@ -123,7 +137,7 @@ def _fresh(array: Array, dtype: type) -> Array:
 
 
 def _from_plain(plain: dict[str, Any]) -> Trained:
-    schema, trees = Schema.from_plain(plain["schema"]), plain["forest"]
+    (schema, encoders), trees = _schema_and_encoders(plain), plain["forest"]
     nodes = np.zeros(len(trees["values"]), NODE)
     for field in NODE.names or ():
         nodes[field] = trees["nodes"][field]
@@ -134,26 +148,25 @@ def _from_plain(plain: dict[str, Any]) -> Trained:
         _fresh(trees["values"], float),
         _fresh(trees["counts"], float),
     )
-    encoders = encoders_from_plain(plain["encoders"], len(schema.features))
-    boosted = plain["params"]["algorithm"] == "boosting"
     return Trained(
         schema,
         Target.from_plain(plain["target"]),
-        Predictor(encoders, forest, _fresh(plain["base"], float), int(plain["link"]), boosted),
+        Predictor(encoders, forest, _fresh(plain["base"], float), plain["link"], plain["boosted"]),
         plain["params"],
         plain["metrics"],
         plain["diagnostics"],
         [Notice(**notice) for notice in plain["warnings"]],
         plain["data_sha256"],
-        time=plain.get("time"),
-        group=plain.get("group"),
-        recounted=plain.get("recounted", False),
+        time=plain["time"],
+        group=plain["group"],
+        recounted=plain["recounted"],
     )
 
 
-def encoders_from_plain(stored: dict[str, Any], n_columns: int) -> Encoders:
-    return Encoders(
-        n_columns,
+def _schema_and_encoders(plain: dict[str, Any]) -> tuple[Schema, Encoders]:
+    schema, stored = Schema.from_plain(plain["schema"], more=(TextScore,)), plain["encoders"]
+    return schema, Encoders(
+        len(schema.features),
         [
             EncodedSource(
                 tuple(s["columns"]), _fresh(s["cells"], np.uint32), _fresh(s["tallies"], float)

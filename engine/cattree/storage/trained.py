@@ -8,6 +8,7 @@ from cattree.data.target import Target
 from cattree.errors import Notice
 from cattree.results import TrainingMetrics
 from cattree.scoring.predictor import Predictor
+from cattree.text.score import TextScore
 
 _BYTES_A_CATEGORY = 300  # its label, and its entries in the dictionaries that find it
 _SERVING_FACTOR = 4  # hash tables and the batch scorer come on top of the stored arrays
@@ -34,4 +35,6 @@ class Trained:
         n_categories = sum(len(column.categories) for column in self.schema.columns)
         ranks = 2 * len(self.predictor.encoders.statistics) * sum(len(s.tallies) for s in sources)
         stored = sum(array.nbytes for array in arrays)
+        scores = (each for each in self.schema.derived if isinstance(each, TextScore))
+        stored += sum(score.hashes.nbytes + score.weights.nbytes for score in scores)
         return _SERVING_FACTOR * stored + ranks + _BYTES_A_CATEGORY * n_categories

@@ -1,0 +1,190 @@
+"""Fitting a score to each column of text, tags or untidy categories.
+
+Trees must not see a score that knows the row's own label. So a training row's score comes from a
+fit on other folds, and the model keeps one more fit, on all the rows.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from cattree.data.column import Reading
+from cattree.data.reading import Examples, TrainingSet
+from cattree.data.values import key_of
+from cattree.learning.folds import FoldRows, cross_fitting, rows_of
+from cattree.learning.problem import Problem, commonest_classes
+from cattree.params import DerivedKind
+from cattree.runtime.jit import Array
+from cattree.runtime.threads import map_in_threads
+from cattree.text.matrix import N_FITS, TermMatrix
+from cattree.text.ridge import Ridge
+from cattree.text.score import TextScore
+
+_ALL_ROWS = N_FITS - 1  # the fit that the model keeps. Those before it are the folds'.
+_PENALTIES = 6.25 / 2.5 ** np.arange(6)
+_LEAST_GAIN = 0.002  # of the unexplained variance, for a lower penalty to be tried
+_SIGNIFICANCE = 2.0  # standard errors
+_MOST_CLASSES = 32
+_MOST_TERMS = 2**18  # words and pairs of a column, and half as many n-grams
+_MOST_WEIGHTS = 2**20  # so each class has fewer, if there are many
+
+Penalties = Mapping[tuple[int, int], float]
+"""By column and output, for the scores that are worth having."""
+
+
+class FittedScores(NamedTuple):
+    features: list[TextScore]
+    penalties: Penalties
+    out_of_fold: list[Array]  # each feature's values for the fitted rows
+    stored: list[Array]  # and for all the rows of the training set, as prediction gives them
+
+
+class _ColumnFit(NamedTuple):
+    feature: TextScore
+    penalty: float
+    out_of_fold: Array
+    stored: Array
+
+
+class TextScorer:
+    """Holds the terms of a training set's texts, for fits on any of its rows."""
+
+    def __init__(self, problem: Problem, table: TrainingSet) -> None:
+        self._problem, self._table = problem, table
+        most_terms = min(_MOST_TERMS, _MOST_WEIGHTS // min(problem.outputs, _MOST_CLASSES))
+        self._matrices = {
+            position: _matrix(reading, most_terms)
+            for position, reading in table.texts.items()
+            if reading.content is not None and len(reading.content.values) > 1
+        }
+
+    def fit(self, examples: Examples, penalties: Penalties | None) -> FittedScores:
+        """Without `penalties`, the rows also choose them, and which scores to keep."""
+        problem = self._problem
+        if penalties is not None:
+            wanted = list(penalties)
+        else:
+            outputs = [int(problem.n_classes == 2)]
+            if problem.outputs > 1:
+                outputs = sorted(commonest_classes(examples)[:_MOST_CLASSES].tolist())
+            wanted = [(position, output) for position in self._matrices for output in outputs]
+        if not wanted:
+            return FittedScores([], {}, [], [])
+        folds = cross_fitting(problem, examples, _ALL_ROWS)
+
+        def fit_one(key: tuple[int, int]) -> _ColumnFit | None:
+            return self._fit_one(examples, folds, *key, penalties[key] if penalties else None)
+
+        fits = zip(wanted, map_in_threads(fit_one, wanted, problem.threads), strict=True)
+        kept = {key: fit for key, fit in fits if fit is not None}
+        return FittedScores(
+            [fit.feature for fit in kept.values()],
+            {key: fit.penalty for key, fit in kept.items()},
+            [fit.out_of_fold for fit in kept.values()],
+            [fit.stored for fit in kept.values()],
+        )
+
+    def _fit_one(
+        self,
+        examples: Examples,
+        folds: list[FoldRows],
+        position: int,
+        output: int,
+        penalty: float | None,
+    ) -> _ColumnFit | None:
+        problem, content = self._problem, self._table.texts[position].content
+        assert content is not None
+        column, matrix = self._table.schema.columns[position], self._matrices[position]
+        y = 1.0 * (examples.y == output) if problem.n_classes else _rescaled(examples.y)
+        weights = problem.weights(examples)
+        rows = _Rows(content.index[examples.rows], y, weights / weights.mean())
+        ridge = _ridge(matrix, rows, folds)
+        if penalty is None and column.type == "categorical":
+            # Its encoding knows each category already, so its words must help with unseen ones.
+            by_category = [rows_of(rows.texts % _ALL_ROWS == fold) for fold in range(_ALL_ROWS)]
+            penalty = _best_penalty(_ridge(matrix, rows, by_category), rows, by_category)
+        elif penalty is None:
+            penalty = _best_penalty(ridge, rows, folds)
+        if penalty is None:
+            return None
+        scores = ridge.solve(penalty)
+        term_weights, intercept = ridge.linear_model(_ALL_ROWS)
+        name = f"{'tag' if column.type == 'tags' else 'word'} score of {column.name}"
+        if classes := self._table.target.classes:
+            name += f" for {key_of(classes[output])}"
+        has_weight = matrix.variances > 0
+        feature = TextScore(
+            name,
+            (position,),
+            cast(DerivedKind, column.type),
+            output,
+            intercept,
+            matrix.hashes[has_weight],
+            term_weights[has_weight].astype(np.float32),
+        )
+        stored = content.spread(scores[:, _ALL_ROWS])
+        return _ColumnFit(feature, penalty, _out_of_fold(scores, rows, folds), stored)
+
+
+def with_features(examples: Examples, values: Sequence[Array]) -> Examples:
+    return replace(examples, codes=np.vstack([examples.codes, *values])) if values else examples
+
+
+class _Rows(NamedTuple):
+    texts: Array  # int64 [rows]: which of the different texts each has, or -1
+    y: Array
+    weights: Array
+
+
+def _matrix(reading: Reading, most_terms: int) -> TermMatrix:
+    """A tag counts by its rows. A word counts by its texts, as one that repeats is a category."""
+    assert reading.content is not None
+    values, index = reading.content.values, reading.content.index
+    frequency = np.bincount(index[index >= 0], minlength=len(values))
+    is_tags = isinstance(values[0], tuple)
+    return TermMatrix(values, frequency if is_tags else np.minimum(frequency, 1), most_terms)
+
+
+def _rescaled(y: Array) -> Array:
+    """To a spread near 1, which float32 weights can hold. A power of two loses no digits."""
+    return np.asarray(np.ldexp(y, -np.frexp(y.std())[1]))
+
+
+def _ridge(matrix: TermMatrix, rows: _Rows, folds: list[FoldRows]) -> Ridge:
+    weights, sums = np.zeros((2, len(matrix.scales), N_FITS))
+    fitted = dict(enumerate(fold.train for fold in folds)) | {_ALL_ROWS: np.arange(len(rows.y))}
+    for fit, own in fitted.items():
+        own = own[rows.texts[own] >= 0]
+        weights[:, fit] = np.bincount(rows.texts[own], rows.weights[own], len(weights))
+        sums[:, fit] = np.bincount(rows.texts[own], (rows.weights * rows.y)[own], len(weights))
+    return Ridge(matrix, weights, sums)
+
+
+def _out_of_fold(scores: Array, rows: _Rows, folds: list[FoldRows]) -> Array:
+    """The earliest rows are in no fold's test, and get the mean score, which is 0."""
+    values = np.zeros(len(rows.y))
+    for fit, fold in enumerate(folds):
+        values[fold.test] = scores[rows.texts[fold.test], fit]
+    return np.where(rows.texts >= 0, values, np.nan)
+
+
+def _best_penalty(ridge: Ridge, rows: _Rows, folds: list[FoldRows]) -> float | None:
+    """By the scores' correlation with the target, or None if that could well be chance."""
+    present = rows.texts >= 0
+    if not present.any():
+        return None
+    texts, y, weights = (each[present] for each in rows)
+    y = y - np.average(y, weights=weights)
+    chosen, least_left, is_significant = None, np.inf, False
+    for penalty in _PENALTIES.tolist():
+        scores = _out_of_fold(ridge.solve(penalty), rows, folds)[present]
+        by_text = np.bincount(texts, weights * scores * y)
+        covariance, variances = max(by_text.sum(), 0), (weights @ scores**2) * (weights @ y**2)
+        left = 1 - covariance**2 / variances if variances else 1.0
+        if left >= least_left * (1 - _LEAST_GAIN):
+            break
+        chosen, least_left = penalty, left
+        is_significant = covariance > _SIGNIFICANCE * np.linalg.norm(by_text)
+    return chosen if is_significant else None

@@ -1,0 +1,1 @@
+"""Scores of the target that are learned from words and tags."""

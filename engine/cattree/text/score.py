@@ -1,0 +1,165 @@
+"""A fitted linear score of a text or a set of tags, which trees see as one more column."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from cattree.data.cells import Floats
+from cattree.data.column import Cell, Column, Reading
+from cattree.data.derived import Derived
+from cattree.params import DerivedKind
+from cattree.runtime.jit import Array, allocating_kernel, inlined, kernel, with_first
+from cattree.text.terms import (
+    CLASSES,
+    MOST_GRAMS,
+    NO_TERM,
+    code_points,
+    fill_grams,
+    joined,
+    normal_form,
+    slot_of,
+    split,
+    split_texts,
+)
+
+_TEXTS_AT_ONCE = 4096  # bounds the memory of a large request
+
+
+@dataclass(frozen=True)
+class TextScore(Derived):
+    """The intercept, plus the weights of a text's different terms times `length_scale`.
+
+    A word without a weight has the sum of those of its n-grams.
+    """
+
+    stored_as = "text_score"
+
+    source_type: DerivedKind
+    output: int  # the class whose probability it follows, or 0 for a quantity
+    intercept: float
+    hashes: Array = field(compare=False)  # uint64 [terms]
+    weights: Array = field(compare=False)  # float32 [terms]
+
+    @property
+    def kind(self) -> DerivedKind:
+        return self.source_type
+
+    def compute(self, readings: Mapping[int, Reading]) -> Floats:
+        content = readings[self.sources[0]].content
+        assert content is not None
+        scores = np.empty(len(content.values))
+        for start in range(0, len(scores), _TEXTS_AT_ONCE):
+            text, ends = joined(content.values[start : start + _TEXTS_AT_ONCE])
+            scores[start : start + _TEXTS_AT_ONCE] = self._sum_terms(text, ends)
+        return content.spread(scores + self.intercept)
+
+    def compute_row(self, cells: Mapping[int, Cell]) -> float:
+        if (content := cells[self.sources[0]][1]) is None:
+            return math.nan
+        text = code_points(normal_form(content))
+        return float(self._sum_terms(text, np.array([len(text)]))[0] + self.intercept)
+
+    def words(self, cells: Mapping[int, Cell]) -> dict[int, list[tuple[str, float]]]:
+        """Each different word or tag of a row, with its part of the score. Pairs are halved."""
+        if (content := cells[self.sources[0]][1]) is None:
+            return {}
+        text, terms = split([content])
+        weights = np.empty((len(terms.spans), 2))
+        _fill_weights(*self._table, CLASSES, self._are_tags, text, *terms[:2], weights)
+        halves = weights[:, 1] / 2
+        scale = length_scale(np.count_nonzero(terms.hashes[:, 0]))
+        parts = (weights[:, 0] + halves + np.roll(halves, -1)) * scale
+        form, by_word = normal_form(content), dict[str, float]()
+        for (start, stop), part in zip(terms.spans.tolist(), parts.tolist(), strict=True):
+            by_word[form[start:stop]] = by_word.get(form[start:stop], 0.0) + part
+        return {self.sources[0]: list(by_word.items())}
+
+    def condition(self, columns: Sequence[Column], low: float, high: float) -> str:
+        if low == -math.inf:
+            return f"{self.name} <= {self.format_value(high)}"
+        if high == math.inf:
+            return f"{self.name} > {self.format_value(low)}"
+        return f"{self.format_value(low)} < {self.name} <= {self.format_value(high)}"
+
+    def format_value(self, number: float) -> str:
+        return f"{number:.4g}"
+
+    @classmethod
+    def from_plain(cls, stored: dict[str, Any]) -> Self:
+        hashes, weights = np.array(stored["hashes"], "u8"), np.array(stored["weights"], "f4")
+        if hashes.ndim != 1 or hashes.shape != weights.shape:
+            raise ValueError("the weights of the words cannot be right")
+        return super().from_plain(stored | {"hashes": hashes, "weights": weights})
+
+    @property
+    def _are_tags(self) -> bool:
+        return self.source_type == "tags"
+
+    @cached_property
+    def _table(self) -> tuple[Array, Array]:
+        """The hashes in an open-addressing table, and their weights beside them."""
+        size = 2 << len(self.hashes).bit_length()
+        table = np.zeros(size, np.uint64), np.zeros(size, np.float32)
+        _store(self.hashes, self.weights, *table)
+        return table
+
+    @cached_property
+    def _sum_terms(self) -> Callable[[Array, Array], Array]:
+        return with_first(_sum_terms, *self._table, CLASSES, self._are_tags)
+
+
+def length_scale(n_words: Any) -> Any:
+    """What the terms of a text with so many different words are multiplied by."""
+    return 1 / np.sqrt(n_words + 1)
+
+
+_length_scale = inlined(length_scale)
+
+
+@kernel
+def _store(hashes: Array, weights: Array, table: Array, table_weights: Array) -> None:
+    for term in range(len(hashes)):
+        at = slot_of(table, hashes[term])
+        table[at], table_weights[at] = hashes[term], weights[term]
+
+
+@allocating_kernel
+def _fill_weights(
+    table: Array,
+    table_weights: Array,
+    classes: Array,
+    are_tags: bool,
+    text: Array,
+    hashes: Array,
+    spans: Array,
+    weights: Array,  # float64, as `hashes`: filled here
+) -> None:
+    grams = np.empty(MOST_GRAMS, np.uint64)
+    for word in range(len(hashes)):
+        for which in range(2):
+            term = hashes[word, which]
+            weights[word, which] = 0.0 if term == NO_TERM else table_weights[slot_of(table, term)]
+        term = hashes[word, 0]
+        if not are_tags and term != NO_TERM and table[slot_of(table, term)] == NO_TERM:
+            for at in range(fill_grams(classes, text, spans[word, 0], spans[word, 1], grams)):
+                weights[word, 0] += table_weights[slot_of(table, grams[at])]
+
+
+@allocating_kernel
+def _sum_terms(
+    table: Array, table_weights: Array, classes: Array, are_tags: bool, text: Array, ends: Array
+) -> Array:
+    hashes, spans, text_ends = split_texts(classes, text, ends, are_tags)
+    weights, sums = np.empty(hashes.shape), np.empty(len(ends))
+    _fill_weights(table, table_weights, classes, are_tags, text, hashes, spans, weights)
+    for number in range(len(ends)):
+        total, n_words = 0.0, 0
+        for word in range(text_ends[number - 1] if number else 0, text_ends[number]):
+            total += weights[word, 0] + weights[word, 1]
+            n_words += hashes[word, 0] != NO_TERM
+        sums[number] = total * _length_scale(n_words)
+    return sums
