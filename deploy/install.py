@@ -89,8 +89,8 @@ def pip_install(pip, *arguments):
 def uv_environment(settings):
     """The environment in which uv follows these settings of pip's, or None if there is none."""
     settings = settings | {"constraint": f"{settings.get('constraint', '')} {CONSTRAINTS}"}
-    # Like pip, take the pinned version from whichever index has it.
-    environment = {"UV_INDEX_STRATEGY": "unsafe-first-match", **os.environ}
+    # Like pip, look in every index: the first may have a wheel for another Python only.
+    environment = {"UV_INDEX_STRATEGY": "unsafe-best-match", **os.environ}
     for name, value in settings.items():
         if name in UV_VARIABLES:
             variable, separator = UV_VARIABLES[name]
