@@ -22,6 +22,10 @@ POOLS = [
     ["1,5", "2", "1.200", "?", None, 3.5],
     ["2024-03-14", "14/03/2024", None, "-"],
     [2**53, 2**53 + 1, 7, 10**400],
+    ["$5", "($1,200.50)", "#N/A", 7, "2K"],
+    ["PT1H", "26:00:00", None, "1:30"],
+    ["2024-03-14T23:30:00-08:00", "1969-12-31 23:59:59.5", "2021-01-01 10:00 EST", "#N/A", None],
+    [["a", "b"], [], ["a", 1, "a"], None, [{"k": 1}]],
 ]
 STRAYS = [True, 1, 0.0, "1", "007", "new", math.inf, [1], np.int64(1), np.True_, Decimal("2.5")]
 
@@ -66,7 +70,7 @@ def reading(schema, data):
 @pytest.mark.parametrize("seed", range(8))
 def test_short_cuts_give_what_the_rules_give(seed):
     chance, compared = random.Random(seed), 0
-    for _ in range(60):
+    for _ in range(70):
         pools = {name: chance.sample(chance.choice(POOLS), 3) for name in "pq"}
         rows = draw_rows(chance, {**pools, "y": ["u", "v"]}, 30, 0.3)
         options = {

@@ -160,12 +160,8 @@ class Column(ABC):
 
     @classmethod
     def from_plain(cls, stored: dict[str, Any]) -> Self:
-        given: dict[str, Any] = {}
-        for field in fields(cls):
-            if field.name in stored:
-                is_listed = isinstance(field.default, tuple | frozenset)
-                value = stored[field.name]
-                given[field.name] = field.default.__class__(value) if is_listed else value
+        given = {field.name: stored[field.name] for field in fields(cls) if field.name in stored}
+        given.update(missing=frozenset(stored["missing"]), categories=tuple(stored["categories"]))
         return cls(**given)
 
 

@@ -62,7 +62,8 @@ class Derived(ABC):
     @classmethod
     def from_plain(cls, stored: dict[str, Any]) -> Self:
         given = {field.name: stored[field.name] for field in fields(cls)}
-        return cls(**given | {"sources": tuple(stored["sources"])})
+        given["sources"] = tuple(stored["sources"])
+        return cls(**given)
 
 
 Feature = Column | Derived

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from cattree.data.cells import Cells, Distinct
-from cattree.data.missing import is_marker, is_no_value, listed_infinities, without_infinities
+from cattree.data.missing import NO_VALUE, is_no_value, listed_infinities, without_infinities
 from cattree.data.report import keys_of, notice
 from cattree.data.spellings.numerals import DecimalMark
 from cattree.data.values import MISSING, quote
@@ -73,7 +73,8 @@ class Evidence:
 
     @property
     def has_markers(self) -> bool:
-        return any(map(is_marker, filter(is_no_value, self.keys)))
+        """True if a database or a spreadsheet left its own mark for "missing"."""
+        return any(key.lower() not in NO_VALUE for key in filter(is_no_value, self.keys))
 
     def is_blank(self, key: str) -> bool:
         return key in self.missing or is_no_value(key)

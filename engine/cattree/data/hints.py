@@ -10,6 +10,7 @@ import numpy as np
 from cattree.data.cells import Floats
 from cattree.data.evidence import Evidence
 from cattree.data.kinds.text import NEARLY_ALL
+from cattree.data.missing import is_no_value
 from cattree.data.report import notice, types_entry
 from cattree.data.schema import Schema
 from cattree.data.spellings.amounts import split_amount
@@ -61,7 +62,7 @@ def warn_if_misread(evidence: Evidence, earlier: list[Notice]) -> None:
     cells, keys = evidence.distinct, evidence.keys
     if not any(map(_NUMBER_OR_DATE.match, keys)):
         return
-    present = [position for position, key in enumerate(keys) if not evidence.is_blank(key)]
+    present = [position for position, key in enumerate(keys) if not is_no_value(key)]
     rows = cells.rows_of(present)
     # A sample picks the reader, so that only one has to go through every value.
     sampled = np.random.default_rng(0).choice(rows, min(len(rows), _SCREENED_ROWS), replace=False)

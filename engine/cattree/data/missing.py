@@ -22,17 +22,17 @@ _ERROR_CELL_OR_ZERO_DATE = re.compile(
     r"|#(?:NA|NV|YOK|HIÁNYZIK|NENÍ_K_DISPOZICI|NEDOSTUPNÝ|GETTING_DATA|Error|ERROR)"
     r"|(?:Err|Fehler): ?\d{3}|0000-00-00(?:[ T]00:00:00(?:\.0+)?)?"
 )
-
-
-def is_marker(key: str) -> bool:
-    """True for a database's null marker, or a spreadsheet's error cell in any language."""
-    return key.lower() in _NULL_MARKERS or bool(_ERROR_CELL_OR_ZERO_DATE.fullmatch(key))
+_WORDS = NO_VALUE | _NULL_MARKERS
+_LONGEST = 50
 
 
 def is_no_value(key: str) -> bool:
-    if "1" <= key[:1] <= "9":
+    """True for those words, a database's null marker, or an error cell in any language."""
+    if len(key) > _LONGEST:
         return False
-    return key.lower() in NO_VALUE or is_marker(key)
+    if key.lower() in _WORDS:
+        return True
+    return key[0] in "#EF0" and _ERROR_CELL_OR_ZERO_DATE.fullmatch(key) is not None
 
 
 def listed_infinities(missing: Iterable[str]) -> tuple[float, ...]:

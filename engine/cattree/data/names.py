@@ -1,11 +1,15 @@
 """Column names: like categories, they match after folding, and failing that but for case."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from datetime import date, timedelta
 from typing import Any
 
-from cattree.data.values import fold, quote, quote_all
+import numpy as np
+
+from cattree.data.values import fold, key_of, quote, quote_all
 from cattree.errors import Fault, InputError
 
 _LISTED_NAMES = 50
@@ -44,7 +48,20 @@ def with_names(options: dict[str, Any]) -> dict[str, Any]:
             named[option] = {name_of(label): setting for label, setting in value.items()}
         elif option in ("params", "encoding") and isinstance(value, dict):
             named[option] = with_names(value)
+    if "missing_values" in named:
+        named["missing_values"] = _spelt(named["missing_values"])
     return named
+
+
+def _spelt(listed: Any) -> Any:
+    """Missing values, with those that JSON lacks as the texts that match them."""
+    if isinstance(listed, dict):
+        return {name: _spelt(values) for name, values in listed.items()}
+    if isinstance(listed, list | tuple):
+        return list(map(_spelt, listed))
+    if isinstance(listed, float) and math.isinf(listed):
+        return str(listed)
+    return key_of(listed) if isinstance(listed, date | timedelta | np.datetime64) else listed
 
 
 def _names(labels: Any) -> Any:

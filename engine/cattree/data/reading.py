@@ -51,8 +51,14 @@ class Examples:
     """Each row's position in `TrainingSet.texts`, if there are any."""
 
     def take(self, rows: Indices) -> "Examples":
-        others = (None if by is None else by[rows] for by in (self.times, self.groups, self.rows))
-        return Examples(self.codes.take(rows, 1), self.y[rows], self.weights[rows], *others)
+        return Examples(
+            self.codes.take(rows, 1),
+            self.y[rows],
+            self.weights[rows],
+            None if self.times is None else self.times[rows],
+            None if self.groups is None else self.groups[rows],
+            None if self.rows is None else self.rows[rows],
+        )
 
     def without(self, features: Collection[int]) -> "Examples":
         return replace(self, codes=np.delete(self.codes, list(features), 0)) if features else self
@@ -156,11 +162,11 @@ def read_training(data: Any, options: TrainOptions, limits: Limits) -> TrainingS
         message = "No column varies, so the model gives every row the same answer."
         notices.append(notice("constant_columns", None, message))
     times = groups = None
-    if (name := selection.time) is not None:
-        time = replace(evidence(name, table.column(name), keep), notices=[])
-        times = read_times(time, selection.types.get(name), keep)
-    if (name := selection.group) is not None:
-        groups = read_groups(replace(evidence(name, table.column(name), keep), notices=[]), keep)
+    if (time := selection.time) is not None:
+        quiet = replace(evidence(time, table.column(time), keep), notices=[])
+        times = read_times(quiet, selection.types.get(time), keep)
+    if (group := selection.group) is not None:
+        groups = read_groups(replace(evidence(group, table.column(group), keep), notices=[]), keep)
     rows = np.arange(codes.shape[1]) if texts else None
     examples = Examples(codes, y[keep], weights[keep], times, groups, rows)
     if target.classes is None:

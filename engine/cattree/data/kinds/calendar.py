@@ -97,7 +97,9 @@ class CalendarPart(Derived):
             start, end = self.format_value(first), self.format_value(last + 1)
             if first == least:
                 return f"{name} is before {end}"
-            return f"{name} is " + (f"at {start} or later" if last == most else f"{start} to {end}")
+            if last == most:
+                return f"{name} is at {start} or later"
+            return f"{name} is from {start} until {end}"
         span = " to ".join(map(self.format_value, sorted({first, last})))
         if self.part == "month":
             return f"{name} is in {span}"
@@ -138,6 +140,9 @@ class Gap(Derived):
 
     def condition(self, columns: Sequence[Column], low: float, high: float) -> str:
         start, end = (columns[source].name for source in self.sources)
+        if high < 0:
+            most = f" and less than {write_duration(-low)}" if math.isfinite(low) else ""
+            return f"{end} is at least {write_duration(-high)}{most} before {start}"
         if not (bounds := bounds_in_words(low, high, write_duration)):
             return f"{start} and {end} are present"
         return f"{end} is {bounds} after {start}"

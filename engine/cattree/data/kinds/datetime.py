@@ -114,7 +114,7 @@ class Datetime(Column):
         """Warn of each guess. True if the next ordinary value may not fit the guessed spelling."""
         if str not in evidence.value_types:
             return False
-        if zoned := evidence.positions(lambda key: key[-1:] in "T)" and SHARED_NAME.search(key)):
+        if zoned := evidence.positions(SHARED_NAME.search):
             hours = (times[zoned[0], 1] - times[zoned[0], 0]) / 3600
             sentence = (
                 f"has a name that several time zones share, and was read as UTC{hours:+g}. "

@@ -104,7 +104,7 @@ class Numeric(Column):
             return amount.value(self.decimal)
         # Training may have had no number with a fraction, or large enough for a thousands mark.
         with_point, with_comma = amount.value("."), amount.value(",")
-        if self.unit or not _BARE.fullmatch(key):
+        if self.unit or self.lenient or not _BARE.fullmatch(key):
             return with_comma if with_point is None else with_point
         return with_point if with_comma in (None, with_point) else None
 
@@ -229,7 +229,7 @@ def _choose_mark(
     evidence: Evidence, marks: dict[DecimalMark, Floats], *, may_guess: bool
 ) -> DecimalMark:
     if len(marks) == 2:
-        differing = np.flatnonzero(np.abs(marks["."] - marks[","]) > 0).tolist()
+        differing = np.flatnonzero((marks["."] < marks[","]) | (marks["."] > marks[","])).tolist()
         reason = "could have a decimal comma or a thousands mark"
         advice = 'Set decimal to "," for the first or to "." for the second.'
         if differing and not may_guess:

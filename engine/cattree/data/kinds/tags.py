@@ -27,7 +27,7 @@ NESTED_ITEM = "{...}"
 
 _MOST_INDICATORS = 128
 _FEWEST_ROWS_A_TAG = 2
-_LONGEST_WRITTEN = 1_000_000  # characters
+_MOST_COMMAS = 20 * LONGEST_LIST  # A text with more is refused before it is parsed.
 _NESTED = (dict, *LIST_TYPES)
 _QUOTED = r"""(?:'[^'\\\n]*+'|"[^"\\\n]*+")"""
 _PYTHON_LIST = re.compile(rf"\[{_QUOTED}(?:, {_QUOTED})*+\]")
@@ -99,13 +99,16 @@ class Tags(Column):
     def read_fully(self, raw: RawColumn, notices: list[Notice]) -> Reading:
         cells = self.cells_of(raw).distinct()
         read = []
+        faults: dict[tuple[ErrorCode, str], list[int]] = {}
         for position, value in enumerate(cells.values):
             try:
                 read.append(self._read_value(value))
             except UnusableValueError as error:
                 is_long = isinstance(error, _TooLongError)
                 code: ErrorCode = "limit_exceeded" if is_long else "invalid_value"
-                raise refusal(self.name, cells, [position], str(error), code=code) from None
+                faults.setdefault((code, str(error)), []).append(position)
+        for (code, reason), positions in faults.items():
+            raise refusal(self.name, cells, positions, reason, code=code)
         codes = cells.spread([code for code, _ in read])
         index = np.where(np.isnan(codes), -1, cells.index)
         return Reading(codes, from_dictionary([tags for _, tags in read], index))
@@ -117,21 +120,25 @@ class Tags(Column):
             return None
 
     def _read_value(self, value: Any) -> Cell:
-        if not is_list(value):
-            if not (key := key_of(value)) or key in self.missing:
-                return MISSING_CELL
-            value = self._split(key)
+        if is_list(value):
+            return self._read_list(value)
+        if not (text := key_of(value)) or text in self.missing:
+            return MISSING_CELL
+        try:
+            if (written := _written_list(text)) is not None:
+                return self._read_list(written)
+        except UnusableValueError:
+            if not self.lenient:  # Else the column could have been categories, which take any text.
+                raise
+        separator = self.separator
+        return self._read_list(text.split(separator, LONGEST_LIST) if separator else [text])
+
+    def _read_list(self, value: Any) -> Cell:
         if len(value) > LONGEST_LIST:
             raise _TooLongError
         items = [item for item in value if not isinstance(item, _NESTED)]
         tags = sorted(set(all_keys(items)) - self.missing - {MISSING})
         return 0.0, (*tags, *[NESTED_ITEM] * (len(value) - len(items)))
-
-    def _split(self, text: str) -> list[Any]:
-        if (written := _written_list(text)) is not None:
-            # Inferred from text, the column could have been categories, which take any text.
-            return [text] if self.lenient and self.read_cell(written) is None else written
-        return text.split(self.separator, LONGEST_LIST) if self.separator else [text]
 
 
 def _are_mostly_lists(cells: Distinct) -> bool:
@@ -163,8 +170,10 @@ def _commonest_tags(reading: Reading) -> list[str]:
 
 def _written_list(text: str) -> list[Any] | None:
     """The list in a text, as JSON or pandas writes one into a file or a tensor."""
-    if not (text.startswith("[") and text.endswith("]")) or len(text) > _LONGEST_WRITTEN:
+    if not (text.startswith("[") and text.endswith("]")):
         return None
+    if text.count(",") > _MOST_COMMAS:
+        raise _TooLongError
     with suppress(ValueError, RecursionError):
         return list(json.loads(text))
     with suppress(ValueError, SyntaxError):
@@ -177,7 +186,7 @@ def _are_written_lists(evidence: Evidence) -> bool:
         return False
     sizes, has_text = set(), False
     for key in evidence.present_keys:
-        items = _written_list(key)
+        items = _written_list(key) if key.count(",") <= _MOST_COMMAS else None
         if items is None:
             return False
         sizes.add(len(items))

@@ -1,6 +1,7 @@
 """Amounts written as text, such as -$1,200, (45 EUR), 66.7K and 12%."""
 
 import re
+import unicodedata
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -29,8 +30,8 @@ _SIGNS = {
     "KRW": "₩ ￦ 원",
     "RUB": "₽ руб руб.",
     "BRL": "R$",
-    "CAD": "C$ CA$ CAD$ $CA",
-    "AUD": "A$ AU$ AUD$",
+    "CAD": "C$ CA$ $CA",
+    "AUD": "A$ AU$",
     "NZD": "NZ$",
     "HKD": "HK$",
     "SGD": "S$",
@@ -62,7 +63,7 @@ _POWERS = {"K": 3, "k": 3, "M": 6, "MM": 6, "mn": 6, "B": 9, "bn": 9, "Bn": 9}
 _POWERS_OF_MONEY = _POWERS | {"m": 6, "b": 9, "T": 12, "tn": 12}  # Alone, 5m is more often metres.
 
 _SIGN = r"[+\-\u2212]"
-_MARK = r"[^\d\s()+\-\u2212.,][^\d\s()+\-\u2212.,]{0,4}\.?"
+_MARK = r"[^\d\s()+\-\u2212.,][^\d\s()+\-\u2212.,]{0,4}(?:(?<=\w)\.)?"
 _AMOUNT = re.compile(
     rf"(?P<signs>[(\s]*+{_SIGN}?\s*+(?P<before>{_MARK}(?: ?\$)?)??[(\s]*+{_SIGN}?\s*+)"
     r"(?P<numeral>[.,]?[0-9](?:[0-9.,'\u2019\s]*[0-9])?)"
@@ -91,7 +92,7 @@ def split_amount(text: str) -> Amount | None:
     """The parts of folded text that is an amount or a bare numeral, or else None."""
     if len(text) > _LONGEST:
         return None
-    if text.strip("- \u00a0") in _UNITS and text.count("-") == 1:
+    if text.strip("- \u00a0") in _UNITS and PERCENT not in text and text.count("-") == 1:
         text = text.replace("-", "0")  # Accounting formats show zero as a dash.
     match = _AMOUNT.fullmatch(text)
     if match is None or (after := _AFTER.fullmatch(match["after"])) is None:
@@ -101,8 +102,8 @@ def split_amount(text: str) -> Amount | None:
     letters = ""
     if marks and marks[0] not in _UNITS:
         letters, marks[0] = _split_multiplier(marks[0])
-    marks += [before] if before in _UNITS else before.replace("$", " $").split()
-    units = {_UNITS.get(mark) for mark in marks if mark}
+    marks += before.split()
+    units = {_unit_of(mark) for mark in marks if mark}
     if len(units) == 2 and "$" in marks:  # As in "$5 CAD".
         units.discard("USD")
     if None in units or len(units) > 1:
@@ -116,9 +117,19 @@ def split_amount(text: str) -> Amount | None:
     return Amount(match["numeral"], minuses == 1, unit, power)
 
 
+def _unit_of(mark: str) -> str | None:
+    """A currency's sign that is not listed, such as RD$, stands for itself."""
+    if mark in _UNITS:
+        return _UNITS[mark]
+    if mark[:3] in _UNITS and mark[3:] == "$":
+        return _UNITS[mark[:3]]
+    is_sign = unicodedata.category(mark[-1]) == "Sc" and (len(mark) == 1 or mark[:-1].isupper())
+    return mark if is_sign else None
+
+
 def _split_multiplier(text: str) -> tuple[str, str]:
     """The two parts of "K€". Either may be empty."""
-    for size in (1, 2):
-        if text[size:] in _UNITS:
+    for size in (2, 1):
+        if text[:size] in _POWERS_OF_MONEY:
             return text[:size], text[size:]
-    return text, ""
+    return "", text

@@ -11,6 +11,7 @@ from cattree.data.values import iso_text
 SPELLINGS = ("unambiguous", "day_first", "month_first", "year_first", "time_of_day")
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NAIVE_EPOCH = datetime(1970, 1, 1)
 _MICROSECOND = timedelta(microseconds=1)
 MONTH_NAMES = (
     *("january", "february", "march", "april", "may", "june", "july", "august", "september"),
@@ -63,6 +64,12 @@ _PATTERNS = {
     ],
     "time_of_day": [re.compile(_CLOCK, re.IGNORECASE | re.ASCII)],
 }
+_SINCE_FORMAT_2 = [
+    re.compile(r"(?P<year>\d{4})[- ]?Q(?P<quarter>[1-4])", re.ASCII),
+    re.compile(r"Q(?P<quarter>[1-4])[- ](?P<year>\d{4})", re.ASCII),
+    re.compile(r"(?P<month>\d\d)/(?P<year>\d{4})", re.ASCII),
+    _pattern(r"(?P<year>\d{4})년 ?(?P<month>\d\d?)월 ?(?P<day>\d\d?)일"),
+]
 _ISO = re.compile(r"\d{4}-(?:\d\d-\d\d|W\d\d-\d)(?:[T ]\d.*)?|\d{8}(?:T\d.*)?", re.ASCII)
 
 # How logs and programming languages print a moment, and the nearest spelling above.
@@ -112,7 +119,8 @@ def _match(text: str, spelling: str, legacy: bool) -> datetime | None:
             return datetime.fromisoformat(text)
     except ValueError:
         pass  # Such as "2024-03-14 9:30 PM", which the patterns know.
-    for pattern in _PATTERNS[spelling]:
+    later = [] if legacy or spelling == "time_of_day" else _SINCE_FORMAT_2
+    for pattern in _PATTERNS[spelling] + later:
         if match := pattern.fullmatch(text):
             parts = match.groupdict()
             try:
@@ -136,6 +144,8 @@ def _assemble(parts: dict[str, str | None]) -> datetime:
     year, month, hour = number("year", 1900), parts.get("month") or "1", number("hour")
     if len(parts.get("year") or "") == 2:
         year += 2000 if year < 69 else 1900
+    if parts.get("quarter"):
+        month = str(3 * number("quarter") - 2)
     if half := parts.get("half"):
         if not 1 <= hour <= 12:
             raise ValueError(hour)
@@ -154,9 +164,8 @@ def _assemble(parts: dict[str, str | None]) -> datetime:
 
 
 def seconds_of(moment: datetime) -> float:
-    if moment.tzinfo is None:
-        moment = moment.replace(tzinfo=UTC)
-    return (moment - _EPOCH) // _MICROSECOND / 1e6
+    """A moment with no zone is in UTC."""
+    return (moment - (_EPOCH if moment.tzinfo else _NAIVE_EPOCH)) // _MICROSECOND / 1e6
 
 
 def is_time_of_day(spelling: str) -> bool:
