@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 
 from cattree.data.schema import Schema
+from cattree.storage.formats import upgraded
 from tests.data.helpers import refusal
 
 
 def stored(kind, **fields):
     column = {"name": "c", "type": kind, "categories": [], "missing": [], "decimal": None}
-    schema = Schema.from_plain(
-        {"columns": [column | {"spelling": "unambiguous", "unused": False} | fields]}
-    )
+    column |= {"spelling": "unambiguous", "unused": False} | fields
+    schema = Schema.from_plain(upgraded({"format": 1, "schema": {"columns": [column]}})["schema"])
     return Schema.from_plain(schema.to_plain())  # Saving it anew must change nothing.
 
 
