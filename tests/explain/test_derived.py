@@ -105,7 +105,9 @@ def test_nodes_below_derived_splits_hold_the_rows_that_prediction_sends_there(al
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
-@pytest.mark.parametrize(("target", "column", "word"), [("vip", "tags", "<b>vip")])
+@pytest.mark.parametrize(
+    ("target", "column", "word"), [("vip", "tags", "<b>vip"), ("refund", "note", "broken")]
+)
 def test_the_deciding_word_counts_most_towards_the_positive_class(algorithm, target, column, word):
     rows = [row for row in NEW if row[target]]
     for positive, direction in ((True, "up"), (False, "down")):
@@ -115,6 +117,14 @@ def test_the_deciding_word_counts_most_towards_the_positive_class(algorithm, tar
             assert (words[column][0]["word"], words[column][0]["direction"]) == (word, direction)
             assert len(words[column]) <= 5
             assert (reasons[0]["column"], reasons[0]["contribution"] > 0) == (column, positive)
+
+
+def test_with_many_classes_words_speak_of_the_predicted_one():
+    cues = {"repairs": "broken", "billing": "invoice"}
+    rows = [row for row in NEW if row["team"] in cues]
+    found = model_of("boosting", "team").explain(rows)
+    firsts = [(words["note"][0]["word"], words["note"][0]["direction"]) for words in found.words]
+    assert firsts == [(cues[row["team"]], "up") for row in rows]
 
 
 def test_words_are_the_rows_own_and_do_not_depend_on_the_other_rows():

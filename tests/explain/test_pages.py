@@ -131,7 +131,7 @@ def test_the_form_takes_every_kind_of_column(page, site):
         page.get_by_label(name).fill(text)
     page.get_by_role("button", name="Explain").click()
     expect(page.locator(".outcome")).to_have_text(f"cost: {expected['predictions'][0]:.4g}")
-    for table, name, word in [(0, "tags", "<b>vip")]:
+    for table, name, word in ((0, "tags", "<b>vip"), (1, "note", "broken")):
         assert expected["words"][0][name][0]["word"] == word
         expect(page.locator(".words").nth(table).locator("tr").first).to_have_text(f"{word} up")
 

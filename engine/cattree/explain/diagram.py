@@ -17,6 +17,7 @@ from cattree.explain.wording import class_text, counted, number_text
 from cattree.runtime.jit import Array
 from cattree.scoring.classes import likeliest
 from cattree.storage.trained import Trained
+from cattree.text.score import TextScore
 from cattree.tree.forest import SHARED
 
 # Visible on light and dark backgrounds. No information is given by colour alone.
@@ -113,7 +114,9 @@ def diagram_of(trained: Trained, index: int, top: int, most: int, deepest: int) 
 def _splits_on_learned(trained: Trained) -> bool:
     """Whether the nodes' rows were counted through features that were fitted to their targets."""
     features = trained.schema.features
-    return trained.recounted and any(at >= len(features) for at in split_features(trained))
+    return trained.recounted and any(
+        at >= len(features) or isinstance(features[at], TextScore) for at in split_features(trained)
+    )
 
 
 def _condition(writer: ConditionWriter, context: NodeContext, *, is_top: bool) -> str:

@@ -18,6 +18,7 @@ from cattree.explain.outputs import towards
 from cattree.results import Word
 from cattree.runtime.jit import Array
 from cattree.storage.trained import Trained
+from cattree.text.score import TextScore
 
 MOST_WORDS = 5
 _CHUNK_ROWS = 1024  # bounds the memory, as there may be hundreds of players
@@ -30,7 +31,8 @@ class Words:
         self._features = {
             at: feature
             for at in split_features(trained)
-            if at < len(schema.features) and isinstance(feature := schema.features[at], HasTag)
+            if at < len(schema.features)
+            and isinstance(feature := schema.features[at], HasTag | TextScore)
         }
         self._sources = {at for feature in self._features.values() for at in feature.sources}
         self.columns = {
@@ -71,11 +73,19 @@ class Words:
         return {name: _heaviest(weights[at], floor) for at, name in self.columns.items()}
 
     def _divide(
-        self, feature: HasTag, amount: float, cells: dict[int, Cell], output: int
+        self, feature: HasTag | TextScore, amount: float, cells: dict[int, Cell], output: int
     ) -> Iterator[tuple[int, str, float]]:
         """The row's own words or tags in a feature, each with its column and signed weight."""
-        if feature.compute_row(cells) == 1:
-            yield feature.sources[0], feature.tag, amount
+        if isinstance(feature, HasTag):
+            if feature.compute_row(cells) == 1:
+                yield feature.sources[0], feature.tag, amount
+            return
+        by_column = feature.words(cells)
+        if total := sum(abs(part) for parts in by_column.values() for _, part in parts):
+            # A word for another class counts against this one.
+            scale = abs(amount) / total * (1 if feature.output == output else -1)
+            for column, parts in by_column.items():
+                yield from ((column, word, part * scale) for word, part in parts)
 
 
 def _cell(reading: Reading, row: int) -> Cell:
