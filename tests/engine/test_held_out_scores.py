@@ -28,10 +28,10 @@ def drawn(random, n_rows, n_classes, split):
     """Rows with the answers of a fixed model. Rows of a group, or close in time, err alike."""
     known, unknown = random.normal(size=(2, n_rows))
     times = groups = None
-    if split == "group":
+    if "group" in split:
         groups = np.repeat(np.arange(n_rows), random.integers(2, 19, n_rows))[:n_rows]
         known, unknown = np.array([known, unknown]) + random.normal(size=(2, n_rows))[:, groups]
-    elif split == "time":
+    if "time" in split:
         times = np.arange(n_rows) // 2.0
         unknown += np.convolve(random.normal(size=n_rows + 15), np.ones(16) / 4, "valid")
     if n_classes:
@@ -60,7 +60,7 @@ def coverage(n_classes, split, draw):
 
 
 @pytest.mark.parametrize("n_classes", [0, 2])
-@pytest.mark.parametrize("split", ["random", "group", "time"])
+@pytest.mark.parametrize("split", ["random", "group", "time", "time_and_group"])
 def test_intervals_cover_the_true_score(split, n_classes):
     def draw(random):
         if split != "random" or not n_classes:

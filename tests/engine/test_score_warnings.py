@@ -168,6 +168,18 @@ def test_the_checks_change_no_model(algorithm, monkeypatch):
     assert checked.metrics == unchecked.metrics
 
 
+@pytest.mark.parametrize("scale", [1e-100, 1, 1e99])
+@pytest.mark.parametrize("n_classes", [0, 2, 40])
+def test_empty_columns_and_extreme_numbers_give_finite_figures(n_classes, scale):
+    random = np.random.default_rng(5)
+    y = labels(random.integers(n_classes, size=90)) if n_classes else random.random(90) * scale
+    table = {"day": [None] * 90, "n": [None] * 89 + [1], "big": random.normal(size=90) * 1e300}
+    table |= {"w": random.random(90) ** 20 * scale, "y": y}
+    model = fit(table, {"pruning": "none"}, types={"day": "datetime"})
+    json.dumps(model.metrics, allow_nan=False)
+    assert doubts(model) == {("no_better_than_constant", None)}
+
+
 def test_a_saved_row_index_is_an_identifier(test_data):
     frame = pd.read_csv(test_data / "faults" / "row_number_sorted.csv")
     for rows in (frame, frame.sample(frac=1, random_state=0)):

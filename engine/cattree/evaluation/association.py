@@ -34,10 +34,10 @@ class TargetSample:
     def __init__(self, rows: Array, y: Array, *, is_classes: bool) -> None:
         self.rows = rows
         self._y, self._is_classes = y, is_classes
-        _, self._values, counts = np.unique(y, return_inverse=True, return_counts=True)
+        _, places, counts = np.unique(y, return_inverse=True, return_counts=True)
         self._n_values = len(counts)
-        if not is_classes:
-            self._values = (np.cumsum(counts) - counts / 2)[self._values] - len(y) / 2
+        centred_ranks = np.cumsum(counts) - counts / 2 - len(y) / 2
+        self._values: Array = places if is_classes else centred_ranks[places]
         self.n_unusual = len(y) - int(counts.max(initial=0))  # rows without the commonest value
         self._total = len(y) - (counts**2).sum() / len(y) if is_classes else (self._values**2).sum()
 

@@ -131,10 +131,8 @@ class ColumnChecks:
         column, values, importance = candidate
         if 0 < len(column.categories) < _FEWEST_ENTITIES:
             return None
-        is_present = ~np.isnan(values[self._sample.rows])
-        if is_present.mean() < 0.5:
+        if not (sample := self._rows_with(values)):
             return None
-        sample = self._sample.only(is_present)
         cells = np.unique(values[sample.rows], return_inverse=True)[1]
         explained, is_clear = sample.by_cells(cells)
         # Unlike those of a measurement, neighbouring ids have unrelated targets.
@@ -162,6 +160,11 @@ class ColumnChecks:
             return None
         return _Entity(explained, candidate, sizes)
 
+    def _rows_with(self, values: Array) -> TargetSample | None:
+        """The sampled rows that have a value, unless most have none."""
+        is_present = ~np.isnan(values[self._sample.rows])
+        return self._sample.only(is_present) if is_present.mean() >= 0.5 else None
+
     def _count(self, candidate: _Candidate) -> float:
         return keys.effective_count(keys.sizes_of(candidate.values[self._sample.rows]))
 
@@ -180,10 +183,9 @@ class ColumnChecks:
         for column, values, importance in self._candidates:
             if column.type != "datetime" or column.name in leaks:
                 continue
-            sample = self._sample.only(~np.isnan(values[self._sample.rows]))
-            dates = values[sample.rows]
-            if is_time_of_day(column.spelling) or len(dates) < len(self._sample.rows) / 2:
+            if is_time_of_day(column.spelling) or not (sample := self._rows_with(values)):
                 continue
+            dates = values[sample.rows]
             alike = sample.by_neighbours(dates, *_RUN_LENGTHS)
             if not alike.reaches(_ALIKE_IN_TIME if importance < _LEANED_ON else _ALIKE_IN_TIME / 4):
                 continue

@@ -105,7 +105,7 @@ def scores_from(target: Target, examples: Examples, errors: Errors) -> Scores:
     if isinstance(errors, ClassificationErrors):
         n_classes = len(target.classes or ())
         cells = errors.labels * n_classes + errors.chosen
-        confusion = np.bincount(cells, examples.weights, n_classes**2)
+        confusion: Array = np.bincount(cells, examples.weights, n_classes**2)
         scores["confusion"] = confusion.reshape(n_classes, n_classes).tolist()
     return scores
 
