@@ -43,6 +43,11 @@ def drifting(random):
     return with_target(random, 2 * np.sin(days / 20), a=dates(days))
 
 
+def drifting_with_busy_fridays(random):
+    days = np.arange(N) // 3
+    return with_target(random, 2 * np.sin(days / 20) + 5 * (days % 7 == 2), a=dates(days))
+
+
 def customers(random, n_classes=0):
     ids = np.arange(N) // 6
     return with_target(random, 2 * random.normal(size=N)[ids], n_classes, a=labels(ids))
@@ -90,6 +95,7 @@ def coin_flips(random):
 
 FAULTY = {
     drifting: "maybe_time_ordered",
+    drifting_with_busy_fridays: "maybe_time_ordered",
     customers: "maybe_grouped",
     numbered_patients: "maybe_grouped",
     leaked_label: "maybe_leak",
@@ -124,6 +130,9 @@ ORDINARY = {
     "dates that say nothing": lambda r: with_target(r, 0, date=dates(np.arange(N))),
     "a time of day": lambda r: with_target(
         r, np.arange(N) / 150, at=[f"{at // 30:02}:{at % 30:02}:00" for at in range(N)]
+    ),
+    "busy Fridays": lambda r: with_target(
+        r, 5 * (np.arange(N) // 3 % 7 == 2), on=dates(np.arange(N) // 3)
     ),
     "customers who are all alike": lambda r: with_target(r, 0, customer_id=labels(range(100)) * 6),
     "a few regions": lambda r: with_target(r, np.arange(N) % 8, region_id=labels(np.arange(N) % 8)),

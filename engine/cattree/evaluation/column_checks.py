@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from cattree.data.column import Column
+from cattree.data.kinds.datetime import Datetime
 from cattree.data.reading import TrainingSet
 from cattree.data.report import notice
 from cattree.data.spellings.dates import is_time_of_day
+from cattree.data.spellings.durations import DAY, HOUR
 from cattree.data.values import quote
 from cattree.errors import Notice
 from cattree.evaluation import keys
@@ -24,6 +26,7 @@ _USED, _LEANED_ON = 0.01, 0.1
 _LEAKED_CLASSES, _LEAKED_QUANTITY = 0.9, 0.97
 _ALIKE_IN_TIME = 0.1
 _RUN_LENGTHS = (3, 20)
+_FEWEST_PERIODS = 4
 # Effective numbers of values, with a further sign that they are entities, and without.
 _FEWEST_ENTITIES, _SURELY_ENTITIES = 15, 60
 _ROWS_AN_ENTITY = 2
@@ -39,6 +42,7 @@ class _Candidate(NamedTuple):
 
 class _Entity(NamedTuple):
     explained: float
+    importance: float  # with that of its attributes
     candidate: _Candidate
     sizes: Array  # rows of each value
 
@@ -125,7 +129,7 @@ class ColumnChecks:
         self, candidates: list[_Candidate], explained_by_model: float | None
     ) -> _Entity | None:
         found = filter(None, (self._entity(each, explained_by_model) for each in candidates))
-        return max(found, key=lambda entity: entity.explained, default=None)
+        return max(found, key=lambda each: each.explained * each.importance, default=None)
 
     def _entity(self, candidate: _Candidate, explained_by_model: float | None) -> _Entity | None:
         column, values, importance = candidate
@@ -158,7 +162,7 @@ class ColumnChecks:
         has_signs = bool(attributes) or keys.is_named_as_id(column)
         if not has_signs and n_entities < _SURELY_ENTITIES:
             return None
-        return _Entity(explained, candidate, sizes)
+        return _Entity(explained, importance, candidate, sizes)
 
     def _rows_with(self, values: Array) -> TargetSample | None:
         """The sampled rows that have a value, unless most have none."""
@@ -181,16 +185,17 @@ class ColumnChecks:
     def _time_ordered(self, groups: Array | None, leaks: set[str | None]) -> list[Notice]:
         found = []
         for column, values, importance in self._candidates:
-            if column.type != "datetime" or column.name in leaks:
-                continue
-            if is_time_of_day(column.spelling) or not (sample := self._rows_with(values)):
+            is_date = isinstance(column, Datetime) and not is_time_of_day(column.spelling)
+            if not is_date or column.name in leaks or not (sample := self._rows_with(values)):
                 continue
             dates = values[sample.rows]
             alike = sample.by_neighbours(dates, *_RUN_LENGTHS)
             if not alike.reaches(_ALIKE_IN_TIME if importance < _LEANED_ON else _ALIKE_IN_TIME / 4):
                 continue
             # The rows of one customer share a date of birth, which is no order in time.
-            if groups is None or not keys.is_attribute(groups[sample.rows], dates):
+            if groups is not None and keys.is_attribute(groups[sample.rows], dates):
+                continue
+            if not _is_periodic(sample, dates, alike.explained):
                 found.append((alike.explained, column.name))
         if not found:
             return []
@@ -207,6 +212,18 @@ class ColumnChecks:
         if self._options.features is None:
             return f"set {_field('ignore', [*self._options.ignore, column.name])}"
         return f'remove {quote(column.name)} from "features"'
+
+
+def _is_periodic(sample: TargetSample, dates: Array, explained: float) -> bool:
+    """Whether the weekday and the hour explain about as much, as they will in a forecast too."""
+    periods = [period for period in (7 * DAY, DAY) if np.ptp(dates) >= _FEWEST_PERIODS * period]
+    if not periods:
+        return False
+    # The sample is in random order, so this shuffles the dates among rows of the same hour.
+    hours, shuffled = dates % periods[0] // HOUR, np.empty_like(dates)
+    shuffled[np.argsort(hours, kind="stable")] = dates[np.lexsort((dates, hours))]
+    by_period = sample.by_neighbours(shuffled, *_RUN_LENGTHS).explained
+    return by_period >= explained / 2 and 1 - explained >= 0.75 * (1 - by_period)
 
 
 def _field(name: str, value: object) -> str:
