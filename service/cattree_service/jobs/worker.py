@@ -107,23 +107,25 @@ class Worker:
         """Wake the queues as soon as they have a job that this worker has room for."""
         repair_interval = self.settings.worker_timeout / _REPAIRS_PER_TIMEOUT
         next_repair = 0.0
-        last_due: list[str] = []
+        due: list[str] = []
         while not self._stopping.is_set():
             pause = self._poll_interval
             self._notified.clear()
             with self._surviving("follow jobs"):
-                due = self.store.jobs.due_ids()
-                if due and (due != last_due or time.monotonic() >= next_repair):
-                    # A queue may still count a job that has just ended, so look again soon.
-                    has_room = upkeep.repair_queues(due)
-                    next_repair = time.monotonic() + (
-                        _POLL_INTERVAL if has_room else repair_interval
-                    )
-                    if has_room:
+                before, due = set(due), self.store.jobs.due_ids()
+                if before.difference(due):  # A job has ended, and its model's next is on no queue.
+                    next_repair = 0.0
+                elif not before.issuperset(due):  # A new job is on its queue, as a rule.
+                    executor.wake_queues()
+                    next_repair = time.monotonic() + _POLL_INTERVAL
+                if due and time.monotonic() >= next_repair:
+                    if can_take_one := upkeep.repair_queues(due):
                         executor.wake_queues()
+                    # A queue may still count a job that has just ended, so look again soon.
+                    interval = _POLL_INTERVAL if can_take_one else repair_interval
+                    next_repair = time.monotonic() + interval
                 if due:
                     pause = min(pause, next_repair - time.monotonic())
-                last_due = due
             self._notified.wait(pause)
 
     def _leave(self) -> None:
