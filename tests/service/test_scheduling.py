@@ -160,6 +160,7 @@ def test_one_query_answers_all_the_waiters_of_a_process(store):
 
         async def wait(job):
             async with watcher.watch(job) as watch:
+                assert (watcher.awaited(job.id, 60), watcher.awaited(job.id, 0.1)) == (job, None)
                 await watch.over.wait()
                 return watch.job.status
 

@@ -109,7 +109,7 @@ async def get_job(
     id: Id, parameters: Annotated[Wait, Query()], request: Request, services: ServicesDep
 ) -> JsonAnswer:
     """A job that has ended answers 200, even if it failed: `error` then says why."""
-    job = (parameters.wait and services.jobs.awaited(id)) or await read_job(services, id)
+    job = services.jobs.awaited(id, parameters.wait) or await read_job(services, id)
     return job_answer(await wait_for(services, job, parameters.wait, request))
 
 

@@ -56,9 +56,13 @@ class JobWatcher:
             if not watch.waiters:
                 del self._watches[job.id]
 
-    def awaited(self, job_id: str) -> Job | None:
-        """A job that others wait for, so that one more waiter costs no query."""
-        return self._watches[job_id].job if job_id in self._watches else None
+    def awaited(self, job_id: str, seconds: float) -> Job | None:
+        """A job that others wait for, so that one more waiter costs no query.
+
+        None for a wait that might end before the next look, and so miss a recent change.
+        """
+        watch = self._watches.get(job_id)
+        return watch.job if watch and seconds > _LONGEST_PAUSE else None
 
     def stop(self) -> None:
         """Release the waiters. A signal handler may call this."""
