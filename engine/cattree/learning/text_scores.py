@@ -10,7 +10,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from cattree.data.column import Reading
+from cattree.data.cells import Distinct
 from cattree.data.reading import Examples, TrainingSet
 from cattree.data.values import key_of
 from cattree.learning.folds import FoldRows, cross_fitting, rows_of
@@ -20,7 +20,7 @@ from cattree.runtime.jit import Array
 from cattree.runtime.threads import map_in_threads
 from cattree.text.matrix import N_FITS, TermMatrix
 from cattree.text.ridge import Ridge
-from cattree.text.score import TextScore
+from cattree.text.score import TextScore, content_of
 
 _ALL_ROWS = N_FITS - 1  # the fit that the model keeps. Those before it are the folds'.
 _PENALTIES = 6.25 / 2.5 ** np.arange(6)
@@ -30,8 +30,9 @@ _MOST_CLASSES = 32
 _MOST_TERMS = 2**18  # words and pairs of a column, and half as many n-grams
 _MOST_WEIGHTS = 2**20  # so each class has fewer, if there are many
 
-Penalties = Mapping[tuple[int, int], float]
-"""By column and output, for the scores that are worth having."""
+Sources = tuple[int, ...]
+Penalties = Mapping[tuple[Sources, int], float]
+"""By columns and output, for the scores that are worth having."""
 
 
 class FittedScores(NamedTuple):
@@ -54,10 +55,17 @@ class TextScorer:
     def __init__(self, problem: Problem, table: TrainingSet) -> None:
         self._problem, self._table = problem, table
         most_terms = min(_MOST_TERMS, _MOST_WEIGHTS // min(problem.outputs, _MOST_CLASSES))
+        # Several texts also get one score together, as trees are poor at adding scores up.
+        texts = tuple(at for at in table.texts if table.schema.columns[at].type == "text")
+        self._contents = {
+            sources: content_of([table.texts[at] for at in sources])
+            for sources in [*((at,) for at in table.texts), texts]
+            if sources
+        }
         self._matrices = {
-            position: _matrix(reading, most_terms)
-            for position, reading in table.texts.items()
-            if reading.content is not None and len(reading.content.values) > 1
+            sources: _matrix(content, most_terms)
+            for sources, content in self._contents.items()
+            if len(content.values) > 1
         }
 
     def fit(self, examples: Examples, penalties: Penalties | None) -> FittedScores:
@@ -69,12 +77,12 @@ class TextScorer:
             outputs = [int(problem.n_classes == 2)]
             if problem.outputs > 1:
                 outputs = sorted(commonest_classes(examples)[:_MOST_CLASSES].tolist())
-            wanted = [(position, output) for position in self._matrices for output in outputs]
+            wanted = [(sources, output) for sources in self._matrices for output in outputs]
         if not wanted:
             return FittedScores([], {}, [], [])
         folds = cross_fitting(problem, examples, _ALL_ROWS)
 
-        def fit_one(key: tuple[int, int]) -> _ColumnFit | None:
+        def fit_one(key: tuple[Sources, int]) -> _ColumnFit | None:
             return self._fit_one(examples, folds, *key, penalties[key] if penalties else None)
 
         fits = zip(wanted, map_in_threads(fit_one, wanted, problem.threads), strict=True)
@@ -90,18 +98,18 @@ class TextScorer:
         self,
         examples: Examples,
         folds: list[FoldRows],
-        position: int,
+        sources: Sources,
         output: int,
         penalty: float | None,
     ) -> _ColumnFit | None:
-        problem, content = self._problem, self._table.texts[position].content
-        assert content is not None
-        column, matrix = self._table.schema.columns[position], self._matrices[position]
+        problem, content, matrix = self._problem, self._contents[sources], self._matrices[sources]
+        columns = [self._table.schema.columns[at] for at in sources]
+        kind = cast(DerivedKind, columns[0].type)
         y = 1.0 * (examples.y == output) if problem.n_classes else _rescaled(examples.y)
         weights = problem.weights(examples)
         rows = _Rows(content.index[examples.rows], y, weights / weights.mean())
         ridge = _ridge(matrix, rows, folds)
-        if penalty is None and column.type == "categorical":
+        if penalty is None and kind == "categorical":
             # Its encoding knows each category already, so its words must help with unseen ones.
             by_category = [rows_of(rows.texts % _ALL_ROWS == fold) for fold in range(_ALL_ROWS)]
             penalty = _best_penalty(_ridge(matrix, rows, by_category), rows, by_category)
@@ -111,14 +119,15 @@ class TextScorer:
             return None
         scores = ridge.solve(penalty)
         term_weights, intercept = ridge.linear_model(_ALL_ROWS)
-        name = f"{'tag' if column.type == 'tags' else 'word'} score of {column.name}"
+        names = " and ".join(column.name for column in columns)
+        name = f"{'tag' if kind == 'tags' else 'word'} score of {names}"
         if classes := self._table.target.classes:
             name += f" for {key_of(classes[output])}"
         has_weight = matrix.variances > 0
         feature = TextScore(
             name,
-            (position,),
-            cast(DerivedKind, column.type),
+            sources,
+            kind,
             output,
             intercept,
             matrix.hashes[has_weight],
@@ -138,10 +147,9 @@ class _Rows(NamedTuple):
     weights: Array
 
 
-def _matrix(reading: Reading, most_terms: int) -> TermMatrix:
+def _matrix(content: Distinct, most_terms: int) -> TermMatrix:
     """A tag counts by its rows. A word counts by its texts, as one that repeats is a category."""
-    assert reading.content is not None
-    values, index = reading.content.values, reading.content.index
+    values, index = content.values, content.index
     frequency = np.bincount(index[index >= 0], minlength=len(values))
     is_tags = isinstance(values[0], tuple)
     return TermMatrix(values, frequency if is_tags else np.minimum(frequency, 1), most_terms)

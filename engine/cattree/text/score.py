@@ -1,22 +1,26 @@
 """A fitted linear score of a text or a set of tags, which trees see as one more column."""
 
 import math
+from bisect import bisect
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
 
-from cattree.data.cells import Floats
+from cattree.data.cells import Distinct, Floats
 from cattree.data.column import Cell, Column, Reading
-from cattree.data.derived import Derived
+from cattree.data.derived import Derived, bounds_in_words
 from cattree.params import DerivedKind
 from cattree.runtime.jit import Array, allocating_kernel, inlined, kernel, with_first
 from cattree.text.terms import (
     CLASSES,
     MOST_GRAMS,
     NO_TERM,
+    Content,
     code_points,
     fill_grams,
     joined,
@@ -33,7 +37,8 @@ _TEXTS_AT_ONCE = 4096  # bounds the memory of a large request
 class TextScore(Derived):
     """The intercept, plus the weights of a text's different terms times `length_scale`.
 
-    A word without a weight has the sum of those of its n-grams.
+    A word without a weight has the sum of those of its n-grams. The texts of several sources are
+    read as one.
     """
 
     stored_as = "text_score"
@@ -49,8 +54,7 @@ class TextScore(Derived):
         return self.source_type
 
     def compute(self, readings: Mapping[int, Reading]) -> Floats:
-        content = readings[self.sources[0]].content
-        assert content is not None
+        content = content_of([readings[source] for source in self.sources])
         scores = np.empty(len(content.values))
         for start in range(0, len(scores), _TEXTS_AT_ONCE):
             text, ends = joined(content.values[start : start + _TEXTS_AT_ONCE])
@@ -58,14 +62,15 @@ class TextScore(Derived):
         return content.spread(scores + self.intercept)
 
     def compute_row(self, cells: Mapping[int, Cell]) -> float:
-        if (content := cells[self.sources[0]][1]) is None:
+        if (content := _together([cells[source][1] for source in self.sources])) is None:
             return math.nan
         text = code_points(normal_form(content))
         return float(self._sum_terms(text, np.array([len(text)]))[0] + self.intercept)
 
     def words(self, cells: Mapping[int, Cell]) -> dict[int, list[tuple[str, float]]]:
         """Each different word or tag of a row, with its part of the score. Pairs are halved."""
-        if (content := cells[self.sources[0]][1]) is None:
+        own = {source: cells[source][1] for source in self.sources if cells[source][1] is not None}
+        if (content := _together(list(own.values()))) is None:
             return {}
         text, terms = split([content])
         weights = np.empty((len(terms.spans), 2))
@@ -73,17 +78,14 @@ class TextScore(Derived):
         halves = weights[:, 1] / 2
         scale = length_scale(np.count_nonzero(terms.hashes[:, 0]))
         parts = (weights[:, 0] + halves + np.roll(halves, -1)) * scale
-        form, by_word = normal_form(content), dict[str, float]()
+        form, by_column = normal_form(content), [defaultdict[str, float](float) for _ in own]
+        ends = list(accumulate(len(normal_form(each)) + 1 for each in own.values()))
         for (start, stop), part in zip(terms.spans.tolist(), parts.tolist(), strict=True):
-            by_word[form[start:stop]] = by_word.get(form[start:stop], 0.0) + part
-        return {self.sources[0]: list(by_word.items())}
+            by_column[bisect(ends, start)][form[start:stop]] += part
+        return {source: list(words.items()) for source, words in zip(own, by_column, strict=True)}
 
     def condition(self, columns: Sequence[Column], low: float, high: float) -> str:
-        if low == -math.inf:
-            return f"{self.name} <= {self.format_value(high)}"
-        if high == math.inf:
-            return f"{self.name} > {self.format_value(low)}"
-        return f"{self.format_value(low)} < {self.name} <= {self.format_value(high)}"
+        return f"{self.name} is {bounds_in_words(low, high, self.format_value) or 'present'}"
 
     def format_value(self, number: float) -> str:
         return f"{number:.4g}"
@@ -110,6 +112,25 @@ class TextScore(Derived):
     @cached_property
     def _sum_terms(self) -> Callable[[Array, Array], Array]:
         return with_first(_sum_terms, *self._table, CLASSES, self._are_tags)
+
+
+def content_of(readings: Sequence[Reading]) -> Distinct:
+    """One column's texts or tags, or each row's texts of several columns as one."""
+    contents = [reading.content for reading in readings if reading.content is not None]
+    if len(contents) == 1:
+        return contents[0]
+    indices, index = np.unique([each.index for each in contents], axis=1, return_inverse=True)
+    columns = [
+        map([*each.values, None].__getitem__, own.tolist())
+        for each, own in zip(contents, indices, strict=True)
+    ]
+    texts = [_together(row) or "" for row in zip(*columns, strict=True)]
+    return Distinct(texts, np.where((indices >= 0).any(axis=0)[index], index, -1))
+
+
+def _together(contents: Sequence[Any]) -> Content | None:
+    present = [content for content in contents if content is not None]
+    return "\n".join(present) if len(present) > 1 else present[0] if present else None
 
 
 def length_scale(n_words: Any) -> Any:
