@@ -7,8 +7,11 @@ Run it once for each new format. Never replace the files of a format that has be
 
 import json
 import pickle
+import random
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import cattree
 from cattree.sklearn import CatTreeClassifier, CatTreeEncoder
 from cattree.storage.formats import FORMAT
 from tests.engine.helpers import (
@@ -29,6 +32,8 @@ ENCODING = {
     "combinations": [["c0", "c1"], ["c0", "x0"]],
     "encoders": [{"type": name} for name in TYPES],
 }
+WORDS = ["parcel", "came", "broken", "late", "Thanks!", "box", "was", "fine", "08712", "again"]
+WORDS += ["届いた商品が故障", "キャンセル", "größer", "please", "call"]
 TREE = {**WHOLE_TREE, "missing": "auto", "smoothing": 2, "max_leaves": 30}
 BOOSTING = {**FEW_TREES, "max_leaves": 6, "encoding": ENCODING}
 MODELS = {
@@ -51,22 +56,58 @@ def store_estimators():
     (FOLDER / f"format-{FORMAT}-estimators.pickle").write_bytes(stored)
 
 
+def orders(count, seed):
+    """Rows with every kind of column, each of which moves y."""
+    chance, rows = random.Random(seed), []
+    for _ in range(count):
+        ordered = datetime(2025, 1, 1, tzinfo=UTC) + timedelta(hours=chance.randrange(9_000))
+        plan, wait = chance.choice(["free", "pro"]), chance.randrange(9)
+        tags, total = chance.sample(["vip", "web", "gift", "new"], 2), chance.randrange(900)
+        note, reply = (chance.sample(WORDS, 6) for _ in range(2))
+        effects = plan == "pro", wait > 4, "vip" in tags, total > 400, ordered.weekday() == 4
+        rows.append(
+            {
+                "user": {"plan": plan},
+                "tags": tags,
+                "note": " ".join(note),
+                "reply": " ".join(reply),
+                "ordered": ordered.isoformat(),
+                "sent": str(ordered.date() + timedelta(wait)),
+                "total": f"€{total}.50",
+                "call": f"PT{wait + total % 7}M",
+                "y": sum(effects)
+                + chance.random() / 4
+                + 2.0 * ("broken" in note)
+                + ("届いた商品が故障" in reply),
+            }
+        )
+    return rows
+
+
+def store(name, model, rows):
+    stored = {
+        "rows": rows,
+        "predictions": model.predict(rows).predictions,
+        "answers": {mode: answers(model, rows, counter_mode=mode).tolist() for mode in MODES},
+    }
+    path = FOLDER / f"format-{FORMAT}-{name}.joblib"
+    model.save(path)
+    path.with_suffix(".json").write_text(json.dumps(stored) + "\n")
+
+
 def main():
     store_estimators()
+    params = {**FEW_TREES, "n_trees": 20, "max_leaves": 6, "colsample": 0.7}
+    rows = [row | {"note": f"{row['note']} Unbroken, ＮＥＷ! 0871"} for row in orders(6, 1)]
+    store(
+        "every-kind", cattree.train(orders(200, 0), target="y", params=params), rows + orders(6, 2)
+    )
     for name, (n_classes, params) in MODELS.items():
         table = make_table(0, 212, n_classes, levels=(3, 5, 12), numbers=(4, 100), missing=0.15)
         known, new = split_table(table, 200)
         new["c1"][0] = new["c2"][1] = new["c2"][2] = "never seen"
         del new["w"], new["y"]
-        model = fit(known, params)
-        stored = {
-            "rows": records(new),
-            "predictions": model.predict(new).predictions,
-            "answers": {mode: answers(model, new, counter_mode=mode).tolist() for mode in MODES},
-        }
-        path = FOLDER / f"format-{FORMAT}-{name}.joblib"
-        model.save(path)
-        path.with_suffix(".json").write_text(json.dumps(stored) + "\n")
+        store(name, fit(known, params), records(new))
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ from tests.engine.helpers import (
     records,
     split_table,
 )
+from tests.engine.make_stored_models import FOLDER
 
 ENCODING = {"columns": ["c2"], "combinations": [["c0", "c1"], ["c0", "x0"]]}
 TABLE, NEW = split_table(make_table(0, 900, 3, levels=(3, 8, 70), missing=0.1), 600)
@@ -63,6 +64,7 @@ def test_threads_and_the_order_of_keys_change_no_byte(monkeypatch, n_classes, pa
 def test_another_process_writes_the_same_bytes_and_imports_no_service(tmp_path):
     script = """
 import sys, cattree
+from tests.engine.make_stored_models import FOLDER
 from tests.engine.helpers import ALGORITHMS, fit, make_table
 for name, params in ALGORITHMS.items():
     fit(make_table(0, 500, 2, (3, 8, 70)), params).save(f"{sys.argv[1]}/{name}")
@@ -127,6 +129,39 @@ def test_a_flipped_bit_never_changes_an_answer(model):
 def test_a_later_format_asks_for_an_upgrade(model):
     with pytest.raises(cattree.ModelFileError, match=r"format 99.*Upgrade"):
         load_plain({**plain_of(model), "format": 99})
+
+
+def test_a_kind_or_constant_that_this_release_does_not_know_is_refused():
+    def changed(plain, path, value):
+        if not path:
+            return value
+        plain = plain.copy()
+        plain[path[0]] = changed(plain[path[0]], path[1:], value)
+        return plain
+
+    every_kind = joblib.load(FOLDER / "format-2-every-kind.joblib")
+    encoded = joblib.load(FOLDER / "format-1-boosted-regression.joblib")
+    schema = every_kind["schema"]
+    changes = [
+        *((encoded, ["link"], link) for link in (7, -1, 1, 2, "log")),
+        (encoded, ["params", "algorithm"], "forest"),
+        (encoded, ["encoders", "mode"], "LaterTest"),
+        (encoded, ["encoders", "statistics", 0, "type"], "Median"),
+        (every_kind, ["boosted"], False),
+        (every_kind, ["target", "column", "type"], "tags"),
+        *(
+            (every_kind, ["schema", part, at, field], "later")
+            for part in ("columns", "derived")
+            for at, stored in enumerate(schema[part])
+            for field in stored.keys() & {"type", "class", "part", "of", "source_type", "decimal"}
+        ),
+        (every_kind, ["schema", "columns", 0], schema["columns"][0] | {"later_rule": True}),
+    ]
+    assert {path[-1] for _, path, _ in changes} >= {"class", "part", "source_type", "decimal"}
+    for plain, path, value in changes:
+        load_plain(plain)
+        with pytest.raises(cattree.ModelFileError, match="later release"):
+            load_plain(changed(plain, path, value))
 
 
 def test_a_file_that_lacks_a_part_is_refused(model):

@@ -2,10 +2,10 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self, get_args, get_origin
 
 import numpy as np
 
@@ -16,9 +16,6 @@ from cattree.data.report import keys_of, notice, refusal
 from cattree.data.values import quote, quote_all
 from cattree.errors import Notice
 from cattree.params import Label
-
-if TYPE_CHECKING:
-    from cattree.data.derived import Derived
 
 Kind = Literal["categorical", "numeric", "datetime", "duration", "text", "tags"]
 
@@ -88,11 +85,6 @@ class Column(ABC):
     def declare(cls, evidence: Evidence, argument: str | None) -> Settled:
         """The column as a `types` entry asks. `argument` is what follows the entry's colon."""
 
-    @classmethod
-    def derive(cls, settled: Mapping[int, Settled]) -> Iterator["Derived"]:
-        """Features of the table's columns of this kind, by position. The likeliest come first."""
-        yield from ()
-
     @abstractmethod
     def read(self, raw: RawColumn, notices: list[Notice]) -> Floats:
         """Each row's number or category code, NaN if it is missing. May return `raw`'s memory."""
@@ -160,9 +152,21 @@ class Column(ABC):
 
     @classmethod
     def from_plain(cls, stored: dict[str, Any]) -> Self:
-        given = {field.name: stored[field.name] for field in fields(cls) if field.name in stored}
+        given = known_fields(cls, stored, "type")
         given.update(missing=frozenset(stored["missing"]), categories=tuple(stored["categories"]))
         return cls(**given)
+
+
+def known_fields(cls: type, stored: dict[str, Any], class_key: str) -> dict[str, Any]:
+    """The stored fields of a dataclass. An unknown field or constant could change the answers."""
+    types = {field.name: field.type for field in fields(cls)}
+    given = {name: value for name, value in stored.items() if name != class_key}
+    for name, value in given.items():
+        if name not in types:
+            raise ValueError(f"unknown field {quote(name)}")
+        if get_origin(types[name]) is Literal and value not in get_args(types[name]):
+            raise ValueError(f"unknown {name} {quote(value)}")
+    return given
 
 
 def plain_fields(instance: Any) -> dict[str, Any]:

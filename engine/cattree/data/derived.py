@@ -2,12 +2,20 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self
 
 from cattree.data.cells import Floats
-from cattree.data.column import Cell, Column, Reading, format_number, plain_fields
+from cattree.data.column import (
+    Cell,
+    Column,
+    Reading,
+    Settled,
+    format_number,
+    known_fields,
+    plain_fields,
+)
 from cattree.params import DerivedKind, Label
 
 
@@ -61,12 +69,21 @@ class Derived(ABC):
 
     @classmethod
     def from_plain(cls, stored: dict[str, Any]) -> Self:
-        given = {field.name: stored[field.name] for field in fields(cls)}
+        given = known_fields(cls, stored, "class")
         given["sources"] = tuple(stored["sources"])
         return cls(**given)
 
 
 Feature = Column | Derived
+
+
+class Deriving(ABC):
+    """A kind of column that features are derived from."""
+
+    @classmethod
+    @abstractmethod
+    def derive(cls, settled: Mapping[int, Settled]) -> Iterator[Derived]:
+        """Features of the table's columns of this kind, by position. The likeliest come first."""
 
 
 def bounds_in_words(low: float, high: float, write: Callable[[float], str]) -> str:

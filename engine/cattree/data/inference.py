@@ -6,7 +6,7 @@ import numpy as np
 
 from cattree.data.cells import Floats, RawColumn, to_cells
 from cattree.data.column import Settled
-from cattree.data.derived import Derived
+from cattree.data.derived import Derived, Deriving
 from cattree.data.evidence import Evidence
 from cattree.data.hints import warn_if_misread
 from cattree.data.kinds import KINDS
@@ -49,7 +49,8 @@ def derive(settled: Mapping[int, Settled]) -> Iterator[tuple[Derived, Floats]]:
     readings = {position: each.reading for position, each in settled.items()}
     for name in DERIVED_KINDS:
         own = {position: each for position, each in settled.items() if each.column.type == name}
-        for feature in KINDS[name].derive(own):
+        kind = KINDS[name]
+        for feature in kind.derive(own) if issubclass(kind, Deriving) else ():
             values = feature.compute(readings)
             if np.fmin.reduce(values) < np.fmax.reduce(values):
                 yield feature, values

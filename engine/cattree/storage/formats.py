@@ -16,7 +16,14 @@ def _from_format_1(plain: Plain) -> Plain:
     """It had no derived features or nested objects, and its columns read fewer spellings."""
 
     def column(stored: Plain | None) -> Plain | None:
-        return stored and stored | {"legacy": True}
+        if stored is None:
+            return None
+        is_foreign = {
+            "decimal": stored["type"] != "numeric",
+            "spelling": stored["type"] != "datetime",
+        }
+        own = {name: value for name, value in stored.items() if not is_foreign.get(name)}
+        return own | {"legacy": True}
 
     columns = list(map(column, plain["schema"]["columns"]))
     plain = plain | {"schema": {"columns": columns, "derived": [], "objects": []}}

@@ -45,7 +45,7 @@ class Ridge:
             descent, last_size = residual * preconditioner, size
             size = _dot(residual, descent)
             direction = descent + _ratio(size, last_size) * direction
-        return self._fitted.copy()
+        return np.array(self._fitted)
 
     def linear_model(self, fit: int) -> tuple[Array, float]:
         """One fit's weight for each term, a word's with those of its n-grams, and its intercept."""

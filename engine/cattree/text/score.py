@@ -125,7 +125,7 @@ def content_of(readings: Sequence[Reading]) -> Distinct:
         for each, own in zip(contents, indices, strict=True)
     ]
     texts = [_together(row) or "" for row in zip(*columns, strict=True)]
-    return Distinct(texts, np.where((indices >= 0).any(axis=0)[index], index, -1))
+    return Distinct(texts, np.where(indices.max(axis=0)[index] >= 0, index, -1))
 
 
 def _together(contents: Sequence[Any]) -> Content | None:

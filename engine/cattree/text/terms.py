@@ -43,7 +43,7 @@ for _class, _ranges in _RANGES.items():
 
 _END_OF_TAG = "\x1f"
 _END_OF_TAG_POINT = ord(_END_OF_TAG)
-_WORD_SEED, _GRAM_SEED, _SHAPE_SEED = 1, 2, 3
+_WORD_SEED, _GRAM_SEED, _SHAPE_SEED = 1 << 40, 2 << 40, 3 << 40  # above the bits of any character
 _LONGEST_WITH_GRAMS = 40  # characters: the rest of a longer word has no n-grams
 
 

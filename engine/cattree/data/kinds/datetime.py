@@ -11,7 +11,7 @@ import numpy as np
 
 from cattree.data.cells import Distinct, Floats, Moments, Numbers, RawColumn
 from cattree.data.column import MISSING_CELL, Cell, Column, Reading, Settled, misfits
-from cattree.data.derived import Derived
+from cattree.data.derived import Derived, Deriving
 from cattree.data.evidence import Evidence
 from cattree.data.kinds.calendar import calendar_parts, gaps
 from cattree.data.report import refusal, types_entry
@@ -48,7 +48,7 @@ _EXPECTED = {
 
 
 @dataclass(frozen=True)
-class Datetime(Column):
+class Datetime(Column, Deriving):
     type = "datetime"
 
     spelling: str = "unambiguous"

@@ -13,7 +13,7 @@ import numpy as np
 
 from cattree.data.cells import LIST_TYPES, Distinct, Floats, RawColumn, from_dictionary, is_list
 from cattree.data.column import MISSING_CELL, Cell, Column, Reading, Settled
-from cattree.data.derived import Derived
+from cattree.data.derived import Derived, Deriving
 from cattree.data.evidence import Evidence
 from cattree.data.kinds.text import Length
 from cattree.data.report import notice, refusal
@@ -39,7 +39,7 @@ class _TooLongError(UnusableValueError):
 
 
 @dataclass(frozen=True)
-class Tags(Column):
+class Tags(Column, Deriving):
     type = "tags"
 
     separator: str | None = None

@@ -9,7 +9,7 @@ import numpy as np
 
 from cattree.data.cells import Distinct, Floats, RawColumn
 from cattree.data.column import MISSING_CELL, Cell, Column, Reading, Settled
-from cattree.data.derived import Derived, bounds_in_words
+from cattree.data.derived import Derived, Deriving, bounds_in_words
 from cattree.data.evidence import Evidence
 from cattree.data.kinds.categorical import LONGEST_TEXT, Categorical, texts_of
 from cattree.data.report import keys_of, notice, refusal
@@ -28,7 +28,7 @@ _SHARES_AND_WORDS = ((NEARLY_ALL, 2.5), (0.5, 4), (0.1, 8))
 
 
 @dataclass(frozen=True)
-class Text(Categorical):
+class Text(Categorical, Deriving):
     type = "text"
 
     @classmethod

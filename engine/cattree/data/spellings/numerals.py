@@ -10,7 +10,7 @@ import numpy as np
 from cattree.data.cells import Floats
 from cattree.data.values import LARGEST_EXACT
 
-DecimalMark = Literal[".", ","] | None
+DecimalMark = Literal[".", ",", None]
 """None reads plain numerals only. A mark also allows the thousands marks that go with it."""
 
 MARKS: tuple[DecimalMark, ...] = (".", ",")
