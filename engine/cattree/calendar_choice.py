@@ -30,7 +30,7 @@ _CYCLE_DAYS = {
 _FEWEST_CYCLES = 1.2
 # Parts that forward folds judge, and by what share they must lower the loss to stay. A year often
 # matters and the folds see little of it, so its parts get the benefit of the doubt.
-_TRIED = ((("day",), 0.03), (("month", "day_of_year"), -0.1))
+_TRIED = ((("day",), 0.05), (("month", "day_of_year"), -0.1))
 
 
 def failing_calendar_parts(problem: Problem, examples: Examples) -> set[int]:

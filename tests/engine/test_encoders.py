@@ -7,6 +7,7 @@ import pytest
 from pytest import approx
 
 from cattree.encoders.category_ids import CategoryIds, combine
+from cattree.encoders.statistics import COUNT
 from tests.engine.helpers import (
     ALGORITHMS,
     FEW_TREES,
@@ -112,6 +113,20 @@ def test_at_inference_a_row_sees_all_training_rows(base, n_classes, mode):
             assert np.allclose(values[row], formulas(seen, last, counts[key], most))
 
 
+@pytest.mark.parametrize("n_classes", [0, 2, 4])
+def test_the_compiled_formula_is_that_of_the_statistics(n_classes):
+    table, _, encoding = table_and_encoding(n_classes)
+    encoders = fit(table, {**WHOLE_TREE, "encoding": encoding})._trained.predictor.encoders
+    for at, source in enumerate(encoders.sources):
+        codes = np.zeros((encoders.n_columns, len(source.tallies)))
+        codes[list(source.columns)] = np.where(source.cells, source.cells - 1.0, np.nan)
+        found = encoders.features(codes)[encoders.n_columns + at * len(encoders.statistics) :]
+        for statistic, values in zip(encoders.statistics, found, strict=False):
+            counts = source.tallies[:, COUNT]
+            total = counts.max() if statistic.type == "Counter" else counts
+            assert (values == statistic.value(source.tallies[:, statistic.tally], total)).all()
+
+
 def frequent_means_yes(base, **more):
     codes = np.repeat(np.arange(120), 1 + np.arange(120) % 12)
     codes = np.random.default_rng(0).permutation(codes)
@@ -179,6 +194,15 @@ def test_a_planted_combination_is_found(algorithm, size, n_levels):
     assert np.mean(np.array(model.predict(new).predictions) == new["y"]) > 0.85
     limited = fit(known, {**ALGORITHMS[algorithm], "encoding": {"max_combination": size - 1}})
     assert all(len(c) < size for c in limited.params["encoding"]["combinations"])
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_a_combination_that_trees_do_as_well_without_is_not_kept(algorithm):
+    random = np.random.default_rng(0)
+    codes = random.integers(2, size=(4, 4000))
+    table = {f"c{at}": labels(own) for at, own in enumerate(codes)}
+    table["y"] = (3.0 * codes[0] * codes[1] + codes[2] + random.normal(size=4000)).tolist()
+    assert fit(table, {"algorithm": algorithm}).params["encoding"]["combinations"] == []
 
 
 @both_algorithms

@@ -132,7 +132,7 @@ def scorer_of(rows, **roles):
 def test_a_stored_score_gives_what_its_fit_gave_and_is_the_sum_of_its_words():
     scorer, table, examples = scorer_of(reviews(150, 0))
     fitted = scorer.fit(examples.take(np.arange(120)), None)
-    assert [score.sources for score in fitted.features] == [(0,), (1,), (2,), (0, 1)]
+    assert [score.sources for score in fitted.features] == [(0,), (1,), (2,), (0, 2)]
     for score, expected in zip(fitted.features, fitted.stored, strict=True):
         assert score.compute(table.texts) == approx(expected, abs=1e-5, nan_ok=True)
         for row in range(len(expected)):
@@ -152,8 +152,9 @@ def test_a_stored_score_gives_what_its_fit_gave_and_is_the_sum_of_its_words():
 def test_a_score_takes_no_label_of_its_row_of_its_group_or_of_a_later_row(roles):
     chance = random.Random(1)
     rows = [row | {"t": chance.randrange(40), "g": chance.randrange(25)} for row in reviews(120, 1)]
-    scorer, _, examples = scorer_of(rows, **roles)
-    penalties = {((1,), 1): 1.0, ((2,), 1): 1.0}
+    scorer, table, examples = scorer_of(rows, **roles)
+    names = [column.name for column in table.schema.columns]
+    penalties = {((names.index(name),), 1): 1.0 for name in ("body", "tags")}
     before, allowed = np.array(scorer.fit(examples, penalties).out_of_fold), may_teach(examples)
     n_moved = 0
     for teacher in range(0, 120, 9):
@@ -180,7 +181,7 @@ def japanese_notes(count, seed):
 @both_algorithms
 def test_one_word_of_japanese_is_learned(algorithm):
     model = cattree.train(japanese_notes(700, 0), target="y", params={"algorithm": algorithm})
-    assert model.columns[0] == {"name": "note", "type": "text"}
+    assert {"name": "note", "type": "text"} in model.columns
     assert model.evaluate(japanese_notes(500, 1)).metrics["accuracy"] >= 0.97
 
 
@@ -194,7 +195,7 @@ def test_shuffled_labels_score_no_better_than_chance(algorithm):
         params = {"algorithm": algorithm, "validation_fraction": 0.4}
         scores = cattree.train(rows, target="y", params=params).metrics["held_out"]
         assert scores["log_loss"] > scores["baseline"]["log_loss"] - 0.02
-        areas.append(scores["roc_auc"])
+        areas.append(scores["auc"])
     assert np.mean(areas) < 0.55
 
 

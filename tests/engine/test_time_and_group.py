@@ -13,6 +13,7 @@ from cattree.learning.row_orders import in_time_order
 from cattree.learning.training_table import OrderedEncoders
 from cattree.limits import Limits
 from cattree.params import TrainOptions
+from cattree.sklearn import CatTreeClassifier, CatTreeEncoder, CatTreeRegressor
 from cattree.training import make_problem
 from tests.engine.helpers import ALGORITHMS, answers, fit, labels, make_table, take
 
@@ -123,6 +124,45 @@ def test_the_score_is_that_of_new_groups_and_the_group_is_no_feature(algorithm):
     assert shuffled.metrics["held_out"]["rmse"] < 0.4 < 0.8 < grouped.metrics["held_out"]["rmse"]
     assert [column["name"] for column in grouped.columns] == ["trait"]
     assert grouped.predict([{"trait": 0.5}]).warnings == []
+
+
+def test_with_few_groups_each_is_held_out_in_turn():
+    table = {**make_table(0, 200), "g": labels(np.arange(200) % 20)}
+    pooled, single = (
+        fit(table, params, group="g").metrics["held_out"]
+        for params in ({}, {"validation_fraction": 0.15})
+    )
+    assert (pooled["rows"], single["rows"]) == (200, 30)
+
+
+@pytest.mark.parametrize(
+    ("n_days", "effect", "parts"),
+    [
+        (300, lambda days: np.zeros(len(days)), set()),
+        (300, lambda days: 4 * ((days - days.astype("M8[M]")).astype(int) < 5), {"day"}),
+        (1100, lambda days: 4 * (days.astype("M8[M]").astype(int) % 12 == 11), {"month"}),
+    ],
+    ids=["none", "payday", "december"],
+)
+def test_a_forecast_uses_only_the_calendar_parts_that_hold_later(n_days, effect, parts):
+    days = np.datetime64("2021-01-01") + np.arange(n_days).repeat(2)
+    luck = np.random.default_rng(0).normal(size=n_days).repeat(2)
+    y = luck + effect(days) + 3 * np.is_busday(days)
+    model = fit({"t": days.astype(str).tolist(), "y": y.tolist()}, ALGORITHMS["boosting"], time="t")
+    used = {feature.part for feature in model._trained.schema.derived}
+    assert used - {"day_of_year"} == {"weekday", *parts}
+
+
+def test_the_estimators_take_groups():
+    random = np.random.default_rng(0)
+    groups = np.repeat(np.arange(40), 5)
+    X, y = np.array(labels(groups))[:, None], random.normal(size=40)[groups]
+    for estimator, target in ((CatTreeRegressor(), y), (CatTreeClassifier(), y > 0)):
+        model = estimator.fit(X, target, groups=groups).model_
+        assert model.metrics["held_out"]["split"] == "group"
+        assert len(model.columns) == estimator.n_features_in_ == 1
+    assert np.ptp(CatTreeEncoder().fit_transform(X, y, groups=groups)) == 0
+    assert np.ptp(CatTreeEncoder().fit_transform(X, y)) > 0
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ Every division is made here. With times, the test rows are later than all the tr
 groups, no group is on both sides. Otherwise the division is random, and stratified by class.
 """
 
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple, Self
 
@@ -82,7 +83,8 @@ def cross_fitting(problem: Problem, examples: Examples, most: int) -> list[FoldR
     """Folds that test each row once. By time, the earliest rows are in no test."""
     times, groups, n_rows = examples.times, examples.groups, len(examples.y)
     if times is None:
-        numbers = fold_numbers(problem, examples, most, "cross-fitting")
+        # Not stratified, or a row's label would choose its fold.
+        numbers = fold_numbers(replace(problem, n_classes=0), examples, most, "cross-fitting")
         return [rows_of(numbers == fold) for fold in range(most)]
     n_cuts = most if groups is None else most // 2
     cuts = np.searchsorted(times, times[n_rows * np.arange(1, n_cuts + 1) // (n_cuts + 1)])
@@ -105,7 +107,7 @@ def cross_validation(problem: Problem, examples: Examples, rows_wanted: int) -> 
     if examples.times is not None:
         size = int(n_rows * _FORWARD_SHARE)
         stops = n_rows - size * np.arange(min(-(-rows_wanted // size), _FOLDS))
-        folds = [_forward(problem, examples, size, stop, f"fold {stop}") for stop in stops]
+        folds = [_forward(problem, examples, size, stop, f"fold {stop}") for stop in stops.tolist()]
         # Where many rows share a time, several folds come out the same.
         folds = list({fold.test.tobytes(): fold for fold in folds}.values())
     else:
