@@ -9,6 +9,8 @@ SLOW_FILES = [
     "tests/service/test_schema.py",
     "tests/service/test_recovery.py",
     "tests/service/test_job_limits.py",
+    "tests/service/test_databases.py",
+    "tests/service/test_storage.py",
     "tests/deployment/test_install.py",
     "tests/service/test_limits.py",
     "tests/data/test_sklearn.py",
