@@ -28,7 +28,8 @@ from tests.support.server import Server
 
 MB = 10**6
 SIZES = (1, 200)
-PERIOD = 0.02
+# Several callers share each stream. One alone could not keep its timetable at an allowed latency.
+CALLERS, PERIOD = 5, 0.1
 GIVE_UP = 10
 CLIENT_TIMEOUT = 5
 ALLOWED_RATIO, ALLOWED_MS = 5, 25
@@ -52,11 +53,11 @@ def body_of(rows):
 ROWS = make_rows(5000)
 
 
-def stream(port, size, stop):
+def keep_calling(port, size, caller, stop):
     """Each prediction's milliseconds, or None for one that failed."""
     body, times = body_of(ROWS[:size]), []
     connection = http.client.HTTPConnection("127.0.0.1", port, timeout=GIVE_UP)
-    due = time.monotonic() + PERIOD * SIZES.index(size) / len(SIZES)
+    due = time.monotonic() + PERIOD * (caller + SIZES.index(size) / len(SIZES)) / CALLERS
     while not stop.is_set():
         time.sleep(max(due - time.monotonic(), 0))
         try:
@@ -73,8 +74,12 @@ def stream(port, size, stop):
 
 def run_streams(port, stop, pipe):
     pipe.send("started")
-    with ThreadPoolExecutor() as pool:
-        pipe.send(list(pool.map(lambda size: stream(port, size, stop), SIZES)))
+    with ThreadPoolExecutor(CALLERS * len(SIZES)) as pool:
+        streams = [
+            [pool.submit(keep_calling, port, size, caller, stop) for caller in range(CALLERS)]
+            for size in SIZES
+        ]
+        pipe.send([[each for caller in stream for each in caller.result()] for stream in streams])
 
 
 @contextmanager
