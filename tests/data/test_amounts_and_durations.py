@@ -143,3 +143,27 @@ def test_clocks_stay_times_of_day_and_read_a_later_one_as_above_all_others():
     assert training.schema.columns[0].type == reading(["09:30", "24:00"])[0] == "datetime"
     (midnight, later), notices = predicted_values(training, ["24:00", "25:10:00"])
     assert (max(trained_values(training)) < midnight < later, notices) == (True, [])
+
+
+@pytest.mark.parametrize(
+    "spelling", ["~{}", "${}/mo", "cad {}", "Rs. {}/-", '="{}"', "{}h 5m", "{}.5 out of 50"]
+)
+def test_numbers_among_other_signs_or_words_get_a_warning(spelling):
+    assert warned(read_one([spelling.format(n) for n in range(1, 30)]).warnings) == [
+        ("mixed_column", "c")
+    ]
+
+
+@pytest.mark.parametrize("spelling", ["Store {}", "#{}", "SKU-{}-1", "{} {} Road", "{}{}"])
+def test_labels_with_a_number_in_them_get_no_warning(spelling):
+    assert read_one([spelling.format(n, "ACDEFGH"[n % 7]) for n in range(1, 30)]).warnings == []
+
+
+def test_numbers_get_a_warning_though_a_word_fills_most_rows():
+    [warning] = read_one(["unknown"] * 200 + [f"{n}.5" for n in range(20)]).warnings
+    assert (warning.code, warning.count) == ("mixed_column", 200)
+
+
+def test_a_whole_number_with_a_b_may_be_bytes():
+    assert reading(["813B", "12K", "5M"])[2] == ["guessed_unit"]
+    assert reading(["1.2B", "12K", "5M"])[2] == reading(["12K", "5M"])[2] == []

@@ -140,3 +140,15 @@ def test_an_object_that_cannot_be_flattened_is_stored_and_can_be_ignored(tmp_pat
     assert summary.columns[0] == {"name": "c", "type": None}
     assert refusal(read, table).code == "limit_exceeded"
     assert read(table, ignore=["c"]).examples.codes.tolist() == [[1, 1]]
+
+
+def test_a_parquet_interval_is_a_duration_at_any_depth():
+    """DuckDB wrote the file, as pyarrow cannot write this type."""
+    first, second = tables.read_rows(FIXTURES / "intervals.parquet")
+    assert first == {
+        "wait": timedelta(days=32, seconds=1.5),
+        "call": {"code": b"twelve bytes", "wait": timedelta(seconds=90)},
+        "waits": [timedelta(days=1), None],
+        "by_step": {"a": timedelta(hours=1)},
+    }
+    assert second == dict.fromkeys(first)

@@ -160,3 +160,36 @@ def test_gaps_run_from_earlier_to_later_columns_and_are_bounded():
 def test_conditions(feature, low, high, words):
     table = {"ordered": ["2024-03-14"], "sent": ["2024-03-15"], "y": [0]}
     assert feature.condition(read(table).schema.columns, low, high) == words
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        *("%Y%m%d %H:%M", "%d%b%Y:%H:%M:%S", "%b %d %H:%M:%S", "%d-%b", "%Y %b %d", "%Y-W%W"),
+        *("%Y/%m", "%m-%Y", "%m/%y", "%Y年%m月", "%H:%M %d/%m/%Y", "%I %p", "%Hh%M", "%b %d '%y"),
+    ],
+)
+def test_dates_in_an_unknown_spelling_get_a_warning(spelling):
+    texts = [
+        (datetime(2021, 1, 1) + timedelta(hours=401 * n)).strftime(spelling) for n in range(40)
+    ]
+    assert warned(read_one(texts).warnings) == [("mixed_column", "c")]
+
+
+def test_the_short_cut_for_iso_text_reads_as_the_full_rules_do():
+    chance = random.Random(0)
+    clocks = ["", "T09:30", " 23:59:59.999999", "T09:30:00Z", "T00:10:00+05:30", "T01:02:03-0800"]
+    texts = [f"{date(1900, 1, 1) + timedelta(chance.randrange(70_000))}{c}" for c in clocks * 9]
+    quick, full = read_one([*texts, None, ""]), read_one([*texts, None, "NA"])
+    np.testing.assert_array_equal(quick.examples.codes, full.examples.codes)
+    np.testing.assert_array_equal(
+        quick.schema.read({"c": [*texts, None, ""]})[0], full.examples.codes
+    )
+
+
+def test_the_fingerprint_tells_zones_apart():
+    def fingerprint(*clocks):
+        return read_one([f"2024-03-14T{clock}" for clock in clocks]).sha256
+
+    assert fingerprint("09:00Z", "10:00") == fingerprint("09:00", "10:00+00:00")
+    assert fingerprint("09:00Z", "10:00") != fingerprint("10:00+01:00", "10:00")

@@ -167,3 +167,9 @@ for value, declared in [
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux enforces RLIMIT_AS.")
 def test_lists_and_texts_past_a_limit_are_refused_in_little_memory():
     subprocess.run([sys.executable, "-c", PAST_THE_LIMITS], check=True)
+
+
+def test_lists_as_numpy_prints_them_and_a_null_marker_among_them():
+    written = read_one(["['a' 'b c'\n \"d's\"]", "['a', 'b c']", "[]", "NULL"])
+    lists = read_one([["a", "b c", "d's"], ["a", "b c"], [], None])
+    assert (written.sha256, written.warnings) == (lists.sha256, [])

@@ -40,6 +40,13 @@ class Reading:
         content = self.content and Distinct(self.content.values, self.content.index[rows])
         return Reading(self.codes[rows], content, None if self.local is None else self.local[rows])
 
+    def offsets(self) -> Floats | None:
+        """By how many seconds each row's clock is ahead of UTC, or None if no clock differs."""
+        if self.local is None:
+            return None
+        east: Floats = np.nan_to_num(self.local - self.codes).round()
+        return east if east.any() else None
+
     @cached_property
     def positions_by_tag(self) -> dict[str, list[int]]:
         """For each tag, the positions in `content` of the sets that hold it."""

@@ -3,7 +3,10 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress, count
 from typing import Any, TypeVar
+
+import numpy as np
 
 from cattree.data.cells import Cells, Distinct
 from cattree.data.missing import NO_VALUE, is_no_value, listed_infinities, without_infinities
@@ -69,7 +72,7 @@ class Evidence:
     @property
     def n_present(self) -> int:
         """How many rows have a value."""
-        return len(self.distinct.rows_of([at for at, key in enumerate(self.keys) if key]))
+        return int(np.count_nonzero(self.distinct.spread(list(map(bool, self.keys))) == 1))
 
     @property
     def has_markers(self) -> bool:
@@ -95,7 +98,8 @@ class Evidence:
 
     def positions(self, test: Callable[[str], object]) -> list[int]:
         """The positions of the distinct values that are not blank, and whose keys pass a test."""
-        return [at for at, key in enumerate(self.keys) if test(key) and not is_no_value(key)]
+        passed = compress(count(), map(test, self.keys))
+        return [at for at in passed if not is_no_value(self.keys[at])]
 
     def warn(self, code: WarningCode, positions: list[int], sentence: str) -> None:
         """Warn of the values at `positions`, if there are any. `sentence` follows the first."""

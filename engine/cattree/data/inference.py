@@ -8,9 +8,9 @@ from cattree.data.cells import Floats, RawColumn, to_cells
 from cattree.data.column import Settled
 from cattree.data.derived import Derived, Deriving
 from cattree.data.evidence import Evidence
-from cattree.data.hints import warn_if_misread
 from cattree.data.kinds import KINDS
 from cattree.data.kinds.categorical import Categorical
+from cattree.data.misread import warn_if_misread
 from cattree.errors import InputError
 from cattree.params import DERIVED_KINDS
 

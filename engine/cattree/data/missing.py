@@ -19,7 +19,7 @@ _NULL_MARKERS = frozenset(
 # Nearly all error cells end in ! or ?, which tells them from hashtags. "Not available" does not.
 _ERROR_CELL_OR_ZERO_DATE = re.compile(
     r"#[¡¿]?[^\W\d][\w/. ]{0,24}[!?]|#[^\W\d][/.][^\W\d](?: [\w/. ]{1,40})?|#{3,}"
-    r"|#(?:NA|NV|YOK|HIÁNYZIK|NENÍ_K_DISPOZICI|NEDOSTUPNÝ|GETTING_DATA|Error|ERROR)"
+    r"|#(?:NA|NV|YOK|HIÁNYZIK|NENÍ_K_DISPOZICI|NEDOSTUPNÝ|BRAK|GETTING_DATA|Error|ERROR)"
     r"|(?:Err|Fehler): ?\d{3}|0000-00-00(?:[ T]00:00:00(?:\.0+)?)?"
 )
 _WORDS = NO_VALUE | _NULL_MARKERS

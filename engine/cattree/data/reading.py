@@ -74,6 +74,8 @@ class TrainingSet:
     group: str | None = None
     texts: dict[int, Reading] = field(default_factory=dict)
     """By position, the columns whose words or tags may be learned from, with the same rows."""
+    offsets: tuple[Floats, ...] = ()
+    """`Reading.offsets` of each column that has any."""
 
     @cached_property
     def sha256(self) -> str:
@@ -91,7 +93,7 @@ class TrainingSet:
                 values = [*reading.content.values, None]
                 rows = list(map(values.__getitem__, reading.content.index.tolist()))
                 digest.update(json.dumps(rows).encode())
-        for by_row in (examples.times, examples.groups):
+        for by_row in (examples.times, examples.groups, *self.offsets):
             if by_row is not None:
                 digest.update(_canonical_bytes(by_row.astype(float), 0))
         return digest.hexdigest()
@@ -146,7 +148,7 @@ def read_training(data: Any, options: TrainOptions, limits: Limits) -> TrainingS
 
     kept = None if keep.all() else np.flatnonzero(keep)
     codes = np.empty((len(selection.features), np.count_nonzero(keep)))
-    columns, sources = [], {}
+    columns, sources, offsets = [], {}, []
     fetched = map_ahead(table.column, selection.features, threads_for(options.params.threads))
     for position, (name, raw) in enumerate(zip(selection.features, fetched, strict=True)):
         declared = selection.types.get(name)
@@ -154,6 +156,8 @@ def read_training(data: Any, options: TrainOptions, limits: Limits) -> TrainingS
         reading = reading if kept is None else reading.take(kept)
         codes[position] = reading.codes
         columns.append(column := _review(column, codes[position], selection, notices))
+        if (east := reading.offsets()) is not None:
+            offsets.append(east)
         if column.type in kinds and column.is_source and not column.unused:
             sources[position] = Settled(column, reading)
     derived, codes = _add_derived(codes, sources, limits)
@@ -172,7 +176,7 @@ def read_training(data: Any, options: TrainOptions, limits: Limits) -> TrainingS
     if target.classes is None:
         notices += total_row(target.name, examples.y, len(keep) - 1 - int(keep[::-1].argmax()))
     schema = Schema(columns, derived, selection.objects)
-    return TrainingSet(schema, target, examples, notices, selection.time, selection.group, texts)
+    return TrainingSet(schema, target, examples, notices, time, group, texts, tuple(offsets))
 
 
 def _add_derived(

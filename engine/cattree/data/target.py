@@ -9,12 +9,12 @@ from cattree.data.categories import class_labels, number_categories, similar_cat
 from cattree.data.cells import Floats, Numbers
 from cattree.data.column import Column, Reading, Settled
 from cattree.data.evidence import Evidence
-from cattree.data.hints import warn_if_misread
 from cattree.data.inference import settle
 from cattree.data.kinds import column_from_plain
 from cattree.data.kinds.categorical import Categorical
 from cattree.data.kinds.duration import Duration
 from cattree.data.kinds.numeric import Numeric
+from cattree.data.misread import warn_if_misread
 from cattree.data.missing import is_no_value
 from cattree.data.report import notice
 from cattree.data.values import MISSING, UnusableValueError, key_of, quote, quote_all

@@ -30,6 +30,7 @@ _HALF_WIDTH = {0x3000: 0x20} | {code: code - 0xFEE0 for code in range(0xFF01, 0x
 _WHOLE_WITH_POINT = re.compile(r"-?(?:0|[1-9][0-9]*)\.0")
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,19}")
 _FRACTION = re.compile(r"-?(?:0|[1-9][0-9]*)\.[0-9]*[1-9]")
+_ZONED = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]{8,15}[+-]\d\d:\d\d:\d\d\.0", re.ASCII)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # JSON writers stop at 64 bits, so longer integers are labelled by their digits.
 _WRITABLE_INTEGERS = range(-(2**63), 2**64)
@@ -66,8 +67,11 @@ def key_of(value: Any) -> str:
         raise UnusableValueError("is not valid Unicode: it holds half of a surrogate pair")
     else:
         text = fold(value)
-    if text[-2:] == ".0" and _WHOLE_WITH_POINT.fullmatch(text):
-        return "0" if text == "-0.0" else text[:-2]
+    if text[-2:] == ".0":
+        if _WHOLE_WITH_POINT.fullmatch(text):
+            return "0" if text == "-0.0" else text[:-2]
+        if zoned := read_zoned(text):
+            return iso_text(zoned)
     if 4 <= len(text) <= 5 and (lower := text.lower()) in _BOOLEANS:
         return lower
     return text
@@ -163,6 +167,28 @@ def iso_text(moment: date | time) -> str:
             raise UnusableValueError("is outside the years 1 to 9999") from None
     day, clock = moment.date().isoformat(), moment.time()
     return day if clock == time() else f"{day}T{clock.isoformat()}"
+
+
+def write_zoned(moment: datetime) -> str:
+    """A zoned time as text that keeps its offset, and yet has the object's key, which is in UTC.
+
+    Other text is its own key, as stored categories rely on. So the offset is written in full, as
+    in +01:00:00.0, which every release reads as a date and no other program writes.
+    """
+    text = datetime.isoformat(moment)
+    return text + (":00.0" if text[-6] in "+-" else ".0")
+
+
+def read_zoned(text: str) -> datetime | None:
+    """The time that `write_zoned` wrote, or None for any other text."""
+    if not _ZONED.fullmatch(text):
+        return None
+    try:
+        moment = datetime.fromisoformat(text)
+        moment.astimezone(UTC)
+    except (ValueError, OverflowError):
+        return None
+    return moment
 
 
 def _spell(value: bool | int | float) -> str:

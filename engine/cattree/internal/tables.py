@@ -3,12 +3,11 @@
 from cattree.data.cells import Distinct, Durations, Moments, Numbers, RawColumn, factorize, to_cells
 from cattree.data.inference import inferred_type
 from cattree.data.names import name_of, refuse_repeats, with_names
-from cattree.data.sources.arrow import interval_seconds
 from cattree.data.sources.columns import by_row
 from cattree.data.sources.nested import Flattened, by_dotted_name
 from cattree.data.sources.table import Table, as_table, check_size
 from cattree.data.spellings.numerals import MARKS, read_numeral
-from cattree.data.values import UnusableValueError, plain, quote, quote_all, widen
+from cattree.data.values import UnusableValueError, plain, quote, quote_all, widen, write_zoned
 
 __all__ = [
     "MARKS",
@@ -26,7 +25,6 @@ __all__ = [
     "check_size",
     "factorize",
     "inferred_type",
-    "interval_seconds",
     "name_of",
     "plain",
     "quote",
@@ -36,4 +34,5 @@ __all__ = [
     "to_cells",
     "widen",
     "with_names",
+    "write_zoned",
 ]

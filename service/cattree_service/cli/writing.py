@@ -8,6 +8,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, TextIO
 from uuid import uuid4
@@ -15,6 +16,7 @@ from uuid import uuid4
 from cattree.internal.tables import by_dotted_name, quote, quote_all
 from cattree_service.client import Prediction
 from cattree_service.problems import SetupError
+from cattree_service.tables.json_values import json_value
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]\s*\S")
 _SIGNED_NUMBER = re.compile(r"\s*[+-][0-9.,]+([eE][+-]?[0-9]+)?\s*")
@@ -66,7 +68,8 @@ class PredictionWriter:
             self._begin(rows, answer)
         probabilities = answer.get("probabilities") or [[]] * len(rows)
         for row, label, shares in zip(rows, answer["predictions"], probabilities, strict=True):
-            values = [*map(row.get, self._keep), label]
+            kept = (json_value(row.get(name), datetime.isoformat) for name in self._keep)
+            values = [*kept, label]
             if self._csv:
                 self._csv.writerow([*map(_cell, values), *shares])
             else:

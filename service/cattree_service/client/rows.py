@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
+import numpy as np
+
 from cattree.internal.tables import as_table, by_dotted_name, by_row, with_names
 from cattree_service.tables.json_values import json_value
 
@@ -34,12 +36,18 @@ def training_options(rows: Sequence[Any], options: dict[str, Any]) -> dict[str, 
     found: dict[str, set[bool]] = defaultdict(set)
     for row in rows[:: len(rows) // _SAMPLED_ROWS + 1]:
         for name, value in by_dotted_name(row):
-            is_duration = isinstance(value, timedelta)
+            is_duration = isinstance(value, timedelta | np.timedelta64)
             if is_duration or isinstance(value, str):
                 found[name].add(is_duration)
-    roles = (options.get("target"), options.get("weight"))
-    durations = {n: "duration" for n, kinds in found.items() if kinds == {True} and n not in roles}
-    declared = options.get("types") or {}
-    if durations and isinstance(declared, dict):
-        options["types"] = durations | declared
-    return options
+    declared, ignored = options.get("types") or {}, options.get("ignore") or []
+    if not (isinstance(declared, dict) and isinstance(ignored, list)):
+        return options  # The service names the fault.
+    # An entry of ours would override the user's for the object around it, or open an ignored one.
+    named = [options.get("target"), options.get("weight"), *declared, *ignored]
+    spoken_for = tuple(f"{name}.".casefold() for name in named if name is not None)
+    durations = {
+        name: "duration"
+        for name, kinds in found.items()
+        if kinds == {True} and not f"{name}.".casefold().startswith(spoken_for)
+    }
+    return options | {"types": durations | declared} if durations else options

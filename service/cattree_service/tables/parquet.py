@@ -1,5 +1,6 @@
 """Parquet files."""
 
+import struct
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
@@ -11,11 +12,12 @@ import pyarrow.parquet
 
 from cattree.errors import InputError
 from cattree.internal import Limits
-from cattree.internal.tables import Moments, RawColumn, as_table, check_size, interval_seconds
+from cattree.internal.tables import Moments, RawColumn, as_table, check_size
 from cattree_service.tables.batches import BATCH_BYTES, LONGEST_ROW, Batch, batch_rows, unreadable
 
 _READ_BYTES = 2**20
 _BYTES_A_VALUE = 8
+_INTERVAL = struct.Struct("<iiI")  # months, days and milliseconds
 
 
 def read_parquet(path: Path, limits: Limits) -> Iterator[Batch]:
@@ -23,11 +25,14 @@ def read_parquet(path: Path, limits: Limits) -> Iterator[Batch]:
         try:
             file = _open(source)
             _check_size(file, limits)
-            intervals = {leaf.path for leaf in file.schema if leaf.converted_type == "INTERVAL"}
+            are_intervals = [leaf.converted_type == "INTERVAL" for leaf in file.schema]
             for records in file.iter_batches(_rows_a_batch(file.metadata), use_threads=False):
+                if any(are_intervals):
+                    leaves = iter(are_intervals)
+                    arrays = [_with_intervals(array, leaves) for array in records.columns]
+                    records = pyarrow.record_batch(arrays, records.column_names)
                 table = as_table(records)
                 columns = {name: _within_calendar(table.column(name)) for name in table.names}
-                columns |= {name: _durations(records[name]) for name in intervals & columns.keys()}
                 yield Batch(columns, table.n_rows)
         except MemoryError:
             raise
@@ -89,7 +94,20 @@ def _within_calendar(column: RawColumn) -> RawColumn:
     )
 
 
-def _durations(intervals: Any) -> RawColumn:
-    """pyarrow leaves Parquet's INTERVAL as bytes: months, days and milliseconds."""
-    parts = [np.frombuffer(each, "<u4") if each else [np.nan] * 3 for each in intervals.to_pylist()]
-    return interval_seconds(parts, 1e3)
+def _with_intervals(array: Any, are_intervals: Iterator[bool]) -> Any:
+    """pyarrow leaves Parquet's INTERVAL as bytes. `are_intervals` follows the leaves in order."""
+    kind, nulls = array.type, array.is_null()
+    if pyarrow.types.is_struct(kind):
+        fields = [_with_intervals(field, are_intervals) for field in array.flatten()]
+        return pyarrow.StructArray.from_arrays(fields, kind.names, mask=nulls)
+    if pyarrow.types.is_map(kind):
+        keys, items = (_with_intervals(each, are_intervals) for each in (array.keys, array.items))
+        return pyarrow.MapArray.from_arrays(array.offsets, keys, items, mask=nulls)
+    if pyarrow.types.is_list(kind):
+        items = _with_intervals(array.values, are_intervals)
+        return pyarrow.ListArray.from_arrays(array.offsets, items, mask=nulls)
+    if not next(are_intervals):
+        return array
+    parts = (each and _INTERVAL.unpack(each) for each in array.to_pylist())
+    intervals = [each and (each[0], each[1], each[2] * 10**6) for each in parts]
+    return pyarrow.array(intervals, pyarrow.month_day_nano_interval())

@@ -16,7 +16,6 @@ from cattree.internal.tables import by_row, quote
 from cattree_service.tables.batches import Batch, unreadable
 from cattree_service.tables.delimited import read_delimited
 from cattree_service.tables.json_rows import Record, SizedRecord, in_batches, json_array, json_lines
-from cattree_service.tables.json_values import json_value
 
 MEDIA_TYPES = {
     "text/csv": "csv",
@@ -108,9 +107,7 @@ class Source:
             yield from (record for record, _ in self._json_records())
             return
         for batch in self.batches(Limits(max_training_cells=sys.maxsize)):
-            columns = map(by_row, batch.columns.values())
-            spelt = columns if self.is_text else (map(json_value, each) for each in columns)
-            for values in zip(*spelt, strict=True):
+            for values in zip(*map(by_row, batch.columns.values()), strict=True):
                 yield dict(zip(batch.columns, values, strict=True))
 
 

@@ -23,13 +23,14 @@ from cattree.data.spellings.dates import (
     format_fault,
     is_time_of_day,
     parse_moment,
+    read_tidy_moments,
     seconds_of,
     suggest_format,
     write_moment,
 )
 from cattree.data.spellings.durations import read_duration
 from cattree.data.spellings.zones import SHARED_NAME
-from cattree.data.values import UnusableValueError, key_of, quote
+from cattree.data.values import UnusableValueError, key_of, quote, read_zoned
 from cattree.errors import InputError, Notice
 
 Times = tuple[float, float]
@@ -78,7 +79,9 @@ class Datetime(Column, Deriving):
         if isinstance(evidence.cells, Moments):
             has_dates = declared or not np.isnat(evidence.cells.array).all()
             return column.settled(evidence) if has_dates else None
-        # What only the later spellings read used to be categories, which refuse nothing.
+        if (tidy := column._tidy_times(evidence.distinct)) is not None:
+            return Settled(column, column._spread(evidence.distinct, tidy))
+        # Release 0.1.0 took the newer spellings for categories, so they must refuse nothing.
         fitting = replace(column, legacy=True)._fitting_spellings(evidence, declared)
         is_guess = not fitting or evidence.has_markers
         fitting = fitting or column._fitting_spellings(evidence, declared)
@@ -93,6 +96,11 @@ class Datetime(Column, Deriving):
         is_guess |= column._review(evidence, fitting[spelling], list(fitting))
         column = replace(column, lenient=is_guess and not declared)
         return Settled(column, column._spread(evidence.distinct, fitting[spelling]))
+
+    def _tidy_times(self, cells: Distinct) -> Floats | None:
+        """The Times of each value, [values, 2], if none needs the finer rules."""
+        is_plain = self.spelling == "unambiguous" and not self.missing
+        return read_tidy_moments(cells.values) if is_plain else None
 
     def _fitting_spellings(self, evidence: Evidence, declared: bool) -> dict[str, Floats]:
         """The Times of each value, [values, 2], in each spelling that reads them all."""
@@ -114,7 +122,8 @@ class Datetime(Column, Deriving):
         """Warn of each guess. True if the next ordinary value may not fit the guessed spelling."""
         if str not in evidence.value_types:
             return False
-        if zoned := evidence.positions(SHARED_NAME.search):
+        if SHARED_NAME.search("\n".join(evidence.keys)):
+            zoned = evidence.positions(SHARED_NAME.search)
             hours = (times[zoned[0], 1] - times[zoned[0], 0]) / 3600
             sentence = (
                 f"has a name that several time zones share, and was read as UTC{hours:+g}. "
@@ -164,8 +173,9 @@ class Datetime(Column, Deriving):
         if spelling not in SPELLINGS and hasattr(value, "year"):
             spelling = "unambiguous"
         if moment := parse_moment(key, spelling, legacy=self.legacy):
-            # That key is in UTC too, so only the object knows its offset.
-            offset = (value if isinstance(value, datetime) else moment).utcoffset()
+            # The key of a zoned time is in UTC, so only the value knows its offset.
+            zoned = read_zoned(value) if isinstance(value, str) else value
+            offset = (zoned if isinstance(zoned, datetime) else moment).utcoffset()
             seconds = seconds_of(moment)
             return seconds, seconds + offset.total_seconds() if offset else seconds
         if self.legacy or not is_time_of_day(spelling):
@@ -188,6 +198,8 @@ class Datetime(Column, Deriving):
             seconds = cells.seconds()
             return self._reading(seconds, seconds + (0 if cells.offsets is None else cells.offsets))
         cells = cells.distinct()
+        if (tidy := self._tidy_times(cells)) is not None:
+            return self._spread(cells, tidy)
         times = self.parse(cells, self.times_of, _NO_TIMES)
         if unread := misfits(times):
             expected = _EXPECTED.get(self.spelling)

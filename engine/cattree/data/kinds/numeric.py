@@ -25,6 +25,7 @@ from cattree.data.values import UnusableValueError, fold, key_of, plain, quote, 
 from cattree.errors import Notice
 
 _THOUSANDS_LIKE = re.compile(r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}")
+_POWER_OF_K, _POWER_OF_B = 3, 9
 _BARE = re.compile(r"[+\-\u2212]?[0-9.,'\u2019\s]+")
 
 
@@ -258,9 +259,12 @@ def _warn_of_units(evidence: Evidence, amounts: dict[str, Amount]) -> None:
         bare = evidence.positions(lambda key: key not in amounts and key.strip("0.,"))
         sentence = "has no percent sign, unlike other values, so it was not divided by 100."
         evidence.warn("guessed_unit", bare, sentence)
-    # Without a currency, a fraction or a K beside them, 3M and 12B may be months and flats.
-    scaled = {key for key, amount in amounts.items() if amount.power}
-    if units == {""} and all(amounts[k].power > 3 and amounts[k].numeral.isdigit() for k in scaled):
+    # With no currency or fraction, 12B may be a flat or bytes, and 3M with no K beside it months.
+    powers = {amount.power for amount in amounts.values()}
+    are_whole = all(amount.numeral.isdigit() for amount in amounts.values() if amount.power)
+    if units == {""} and are_whole:
+        least = _POWER_OF_B if _POWER_OF_K in powers else 1
+        scaled = {key for key, amount in amounts.items() if amount.power >= least}
         sentence = (
             "was read as millions or billions. If it is a label, set "
             f"{types_entry(evidence.name, 'categorical')}."

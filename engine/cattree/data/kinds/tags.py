@@ -1,12 +1,12 @@
 """A list of plain values, read as a set. Its own code says only that it is present."""
 
-import ast
 import json
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from cattree.data.column import MISSING_CELL, Cell, Column, Reading, Settled
 from cattree.data.derived import Derived, Deriving
 from cattree.data.evidence import Evidence
 from cattree.data.kinds.text import Length
+from cattree.data.missing import is_no_value
 from cattree.data.report import notice, refusal
 from cattree.data.values import MISSING, UnusableValueError, all_keys, key_of, quote
 from cattree.errors import ErrorCode, Notice
@@ -29,8 +30,8 @@ _MOST_INDICATORS = 128
 _FEWEST_ROWS_A_TAG = 2
 _MOST_COMMAS = 20 * LONGEST_LIST  # A text with more is refused before it is parsed.
 _NESTED = (dict, *LIST_TYPES)
-_QUOTED = r"""(?:'[^'\\\n]*+'|"[^"\\\n]*+")"""
-_PYTHON_LIST = re.compile(rf"\[{_QUOTED}(?:, {_QUOTED})*+\]")
+_QUOTED = re.compile(r"""(?:'[^'\\\n]*+'|"[^"\\\n]*+")""")
+_PRINTED_LIST = re.compile(rf"\[{_QUOTED.pattern}(?:,?\s++{_QUOTED.pattern})*+\]")
 
 
 class _TooLongError(UnusableValueError):
@@ -124,6 +125,8 @@ class Tags(Column, Deriving):
             return self._read_list(value)
         if not (text := key_of(value)) or text in self.missing:
             return MISSING_CELL
+        if self.lenient and is_no_value(text):  # Among written lists, NULL is no tag.
+            return MISSING_CELL
         try:
             if (written := _written_list(text)) is not None:
                 return self._read_list(written)
@@ -169,23 +172,21 @@ def _commonest_tags(reading: Reading) -> list[str]:
 
 
 def _written_list(text: str) -> list[Any] | None:
-    """The list in a text, as JSON or pandas writes one into a file or a tensor."""
+    """The list in a text, as JSON, Python or numpy writes one into a file or a tensor."""
     if not (text.startswith("[") and text.endswith("]")):
         return None
     if text.count(",") > _MOST_COMMAS:
         raise _TooLongError
     with suppress(ValueError, RecursionError):
         return list(json.loads(text))
-    with suppress(ValueError, SyntaxError):
-        return list(ast.literal_eval(text)) if _PYTHON_LIST.fullmatch(text) else None
-    return None
+    return [item[1:-1] for item in _QUOTED.findall(text)] if _PRINTED_LIST.fullmatch(text) else None
 
 
 def _are_written_lists(evidence: Evidence) -> bool:
     if not evidence.first_key.startswith("["):
         return False
     sizes, has_text = set(), False
-    for key in evidence.present_keys:
+    for key in filterfalse(is_no_value, evidence.present_keys):
         items = _written_list(key) if key.count(",") <= _MOST_COMMAS else None
         if items is None:
             return False

@@ -97,7 +97,7 @@ def _read(array: Any, field: Any) -> RawColumn:
     if types.is_time64(kind):
         array = array.cast(pyarrow.time64("us"), safe=False)
     if types.is_interval(kind):
-        return interval_seconds([each or (np.nan,) * 3 for each in array.to_pylist()], 1e9)
+        return _interval_seconds(array)
     if types.is_struct(kind):
         present = np.where(_is_null(array), -1, 0)
         values: list[Any] = [{}] if array.null_count < len(array) else []
@@ -119,10 +119,10 @@ def _zoned(in_utc: Any, zone: tzinfo) -> Moments:
     return with_offsets(in_utc, in_utc + np.array(offsets, "timedelta64[s]")[index])
 
 
-def interval_seconds(intervals: Any, ticks_a_second: float) -> Durations:
-    """Intervals given as [rows, 3]: months, days and ticks."""
-    months, days, ticks = np.array(intervals, np.float64).reshape(-1, 3).T
-    return Durations(months * _MONTH + days * _DAY + ticks / ticks_a_second)
+def _interval_seconds(intervals: Any) -> Durations:
+    parts = [each or (np.nan,) * 3 for each in intervals.to_pylist()]
+    months, days, nanoseconds = np.array(parts, np.float64).reshape(-1, 3).T
+    return Durations(months * _MONTH + days * _DAY + nanoseconds / 1e9)
 
 
 def _numpy(array: Any) -> Any:

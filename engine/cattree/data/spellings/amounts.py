@@ -117,6 +117,11 @@ def split_amount(text: str) -> Amount | None:
     return Amount(match["numeral"], minuses == 1, unit, power)
 
 
+def names_currency(mark: str) -> bool:
+    """True for a currency's sign, or its code in any case."""
+    return bool(_unit_of(mark)) or mark.upper() in _UNITS
+
+
 def _unit_of(mark: str) -> str | None:
     """A currency's sign that is not listed, such as RD$, stands for itself."""
     if mark in _UNITS:

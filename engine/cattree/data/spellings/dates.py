@@ -4,7 +4,11 @@ import math
 import re
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta, timezone
+from typing import Any
 
+import numpy as np
+
+from cattree.data.cells import Floats
 from cattree.data.spellings.zones import find_zone
 from cattree.data.values import iso_text
 
@@ -71,6 +75,9 @@ _SINCE_FORMAT_2 = [
     _pattern(r"(?P<year>\d{4})년 ?(?P<month>\d\d?)월 ?(?P<day>\d\d?)일"),
 ]
 _ISO = re.compile(r"\d{4}-(?:\d\d-\d\d|W\d\d-\d)(?:[T ]\d.*)?|\d{8}(?:T\d.*)?", re.ASCII)
+_TIDY_LINES = re.compile(
+    r"(?:(?:[12]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.+Z-]*+)?+)?+\n)*+", re.ASCII
+)
 
 # How logs and programming languages print a moment, and the nearest spelling above.
 _REWRITES = [
@@ -130,36 +137,56 @@ def _match(text: str, spelling: str, legacy: bool) -> datetime | None:
     return None
 
 
+def read_tidy_moments(values: list[Any]) -> Floats | None:
+    """Many values at once, if each is null, empty or ISO 8601 text, and some are such text.
+
+    [values, 2]: the seconds since 1970 in UTC, and on the value's own clock.
+    """
+    texts = ["" if value is None else value for value in values]
+    try:
+        lines = "\n".join(texts) + "\n"
+        if not (_TIDY_LINES.fullmatch(lines) and len(texts) == lines.count("\n") < len(lines)):
+            return None
+        moments = [datetime.fromisoformat(text) if text else None for text in texts]
+    except (TypeError, ValueError):
+        return None
+    seconds = np.array([seconds_of(moment) if moment else math.nan for moment in moments])
+    offsets = (moment and moment.utcoffset() for moment in moments)
+    east = [offset.total_seconds() if offset else 0 for offset in offsets]
+    return np.column_stack([seconds, seconds + east])
+
+
 def are_seasons(texts: Iterable[str]) -> bool:
     """True if each is a pair of years, such as 2001-02. Up to 2011-12, those fit months too."""
-    matches = map(YEAR_AND_MONTH.fullmatch, texts)
+    matches = map(YEAR_AND_MONTH.fullmatch, (text.replace("/", "-") for text in texts))
     return all(match and (int(match[1]) + 1) % 100 == int(match[2]) for match in matches)
 
 
 def _assemble(parts: dict[str, str | None]) -> datetime:
-    def number(name: str, default: int = 0) -> int:
-        return int(parts.get(name) or default)
-
+    part = parts.get
     # A time with no date falls on the day that strptime gives it.
-    year, month, hour = number("year", 1900), parts.get("month") or "1", number("hour")
-    if len(parts.get("year") or "") == 2:
+    year, month, hour = int(part("year") or 1900), part("month") or "1", int(part("hour") or 0)
+    if len(part("year") or "") == 2:
         year += 2000 if year < 69 else 1900
-    if parts.get("quarter"):
-        month = str(3 * number("quarter") - 2)
-    if half := parts.get("half"):
+    if quarter := part("quarter"):
+        month = str(3 * int(quarter) - 2)
+    if half := part("half"):
         if not 1 <= hour <= 12:
             raise ValueError(hour)
         hour = hour % 12 + (12 if half.lower() == "pm" else 0)
-    east = timedelta(hours=number("east"), minutes=number("east_minutes"))
+    zone = UTC
+    if sign := part("sign"):
+        east = timedelta(hours=int(part("east") or 0), minutes=int(part("east_minutes") or 0))
+        zone = timezone(-east if sign == "-" else east)
     return datetime(
         year,
         _MONTHS.get(month.lower()) or int(month),
-        number("day", 1),
+        int(part("day") or 1),
         hour,
-        number("minute"),
-        number("second"),
-        int((parts.get("fraction") or "")[:6].ljust(6, "0")),
-        timezone(-east if parts.get("sign") == "-" else east),
+        int(part("minute") or 0),
+        int(part("second") or 0),
+        int(fraction[:6].ljust(6, "0")) if (fraction := part("fraction")) else 0,
+        zone,
     )
 
 
