@@ -47,10 +47,15 @@ def fit_and_measure(
         progress(stage, start)
         return replace(problem, progress=partial(progress, stage)).during(start, stop)
 
-    first, held_out = None, None
+    earlier, held_out = None, None
     if folds:
-        first, held_out = _measure(in_stage("measuring", 0.05, 0.6), fitter, examples, folds)
-    final = fitter.fit(in_stage("fitting", 0.6 if folds else 0.05, 0.95), examples, first)
+        earlier, held_out = _measure(in_stage("measuring", 0.05, 0.6), fitter, examples, folds)
+    fitting = in_stage("fitting", 0.6 if folds else 0.05, 0.95)
+    # Choices such as the number of trees do not carry over from a fit on so few of the rows.
+    if folds and len(folds[0].train) < len(examples.y) / 2:
+        earlier = fitter.fit(fitting.during(0, 0.8), examples, None)
+        fitting = fitting.during(0.8, 1)
+    final = fitter.fit(fitting, examples, earlier)
     as_predicted = [score.compute(table.texts)[examples.rows] for score in final.scores.features]
     problem = replace(problem, columns=final.schema.features)
     counted = recount(problem, final.fit, with_features(examples, as_predicted))

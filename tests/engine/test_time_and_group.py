@@ -135,6 +135,33 @@ def test_with_few_groups_each_is_held_out_in_turn():
     assert (pooled["rows"], single["rows"]) == (200, 30)
 
 
+@pytest.mark.parametrize("params", [{"algorithm": "boosting"}, {"pruning": "post"}])
+def test_one_huge_group_beside_small_ones_is_learned_from(params):
+    groups = np.r_[np.zeros(370, int), np.arange(30) % 10 + 1]
+    x, noise = np.random.default_rng(0).normal(size=(2, 400))
+    table = {"g": labels(groups), "x": x.tolist(), "y": (np.sin(3 * x) + noise / 10).tolist()}
+    model = fit(table, params, group="g")
+    assert 10 <= model.metrics["held_out"]["rows"] <= 30
+    assert model.metrics["held_out"]["r2"] > 0.8
+    assert model.evaluate(table).metrics["r2"] > 0.8
+
+
+@pytest.mark.parametrize(("sizes", "n_held_out"), [([70, 70, 70, 2], 72), ([105, 105, 2], None)])
+def test_a_last_time_of_very_few_rows_is_not_the_whole_score(sizes, n_held_out):
+    table = {**make_table(0, 212), "t": np.arange(len(sizes)).repeat(sizes).tolist()}
+    held_out = fit(table, time="t").metrics["held_out"]
+    assert (held_out and held_out["rows"]) == n_held_out
+
+
+def test_the_final_model_takes_no_choices_from_a_fit_on_few_of_the_rows():
+    table = {**make_table(0, 120), "t": list(range(120))}
+    params = {"algorithm": "boosting", "learning_rate": 0.3, "validation_fraction": 0.8}
+    model = fit(table, params, time="t")
+    # The measured fit had too few rows to stop early, and so took a fixed number of trees.
+    assert model.metrics["held_out"]["rows"] == 96
+    assert model.params["early_stopping_rounds"] > 0
+
+
 @pytest.mark.parametrize(
     ("n_days", "effect", "parts"),
     [

@@ -71,12 +71,12 @@ def held_out_folds(problem: Problem, examples: Examples) -> list[FoldRows]:
     fraction, n_rows = problem.validation_fraction, len(examples.y)
     if n_rows * min(fraction, 1 - fraction) < _FEWEST_HELD_OUT:
         return []
-    rows, groups = holdout(problem, examples, "held out"), examples.groups
+    folds, groups = [holdout(problem, examples, "held out")], examples.groups
     is_free = problem.params.validation_fraction is None and examples.times is None
-    if is_free and groups is not None and len(np.unique(groups[rows.test])) < _FEWEST_HELD_OUT:
+    if is_free and groups is not None and len(np.unique(groups[folds[0].test])) < _FEWEST_HELD_OUT:
         numbers = fold_numbers(problem, examples, _FOLDS, "held out")
-        return [rows_of(numbers == fold) for fold in np.unique(numbers)]
-    return [rows]
+        folds = _without_lopsided([rows_of(numbers == fold) for fold in np.unique(numbers)])
+    return folds if sum(len(rows.test) for rows in folds) >= _FEWEST_HELD_OUT else []
 
 
 def cross_fitting(problem: Problem, examples: Examples, most: int) -> list[FoldRows]:
@@ -115,7 +115,7 @@ def cross_validation(problem: Problem, examples: Examples, rows_wanted: int) -> 
         rounds = range(-(-count // _FOLDS))
         numbers = [fold_numbers(problem, examples, _FOLDS, f"folds {each}") for each in rounds]
         folds = [rows_of(numbers[at // _FOLDS] == at % _FOLDS) for at in range(count)]
-    return list(filter(_is_usable, folds))
+    return _without_lopsided(list(filter(_is_usable, folds)))
 
 
 def folds_to_decide_on(problem: Problem, examples: Examples) -> list[FoldRows]:
@@ -154,6 +154,9 @@ def _forward(
     n_late = n_test if groups is None else min(2 * n_test, stop // 2)
     stop = int(np.searchsorted(times, times[stop - 1], "right"))
     changes = np.flatnonzero(np.diff(times[:stop])) + 1
+    # A last time of very few rows is not tested alone, unless training would keep only one time.
+    if len(changes) > 2 and stop - changes[-1] < min(n_late, _FEWEST_HELD_OUT):
+        changes = changes[:-1]
     start = changes[np.abs(changes - (stop - n_late)).argmin()] if len(changes) else 0
     train, test = np.arange(start), np.arange(start, stop)
     if groups is None or not start:
@@ -166,10 +169,12 @@ def _forward(
 
 
 def _whole_groups(problem: Problem, groups: Array, n_rows: int, purpose: str) -> Array:
-    """Flags about `n_rows` rows, of random groups. One group is left out, if there are several."""
+    """Flags about `n_rows` rows, of random groups, but not all the groups if there are several."""
     sizes = np.bincount(groups)
     order = problem.random(purpose).permutation(np.flatnonzero(sizes))
-    order = order[np.argsort(sizes[order] > 2 * n_rows, kind="stable")][: max(len(order) - 1, 1)]
+    # Beside one very large group, the small ones would otherwise all be tested.
+    most = min(int(len(order) * (1 + n_rows / max(len(groups), 1)) / 2), len(order) - 1)
+    order = order[np.argsort(sizes[order] > 2 * n_rows, kind="stable")][: max(most, 1)]
     count = np.abs(np.cumsum(sizes[order]) - n_rows).argmin() + 1 if len(order) else 0
     return np.asarray(_flags(len(sizes), order[:count])[groups])
 
@@ -189,6 +194,11 @@ def _flags(size: int, positions: Array) -> Array:
 
 def rows_of(is_test: Array) -> FoldRows:
     return FoldRows(np.flatnonzero(~is_test), np.flatnonzero(is_test))
+
+
+def _without_lopsided(folds: list[FoldRows]) -> list[FoldRows]:
+    """A fold that tests most rows, as of one huge group, fits badly yet outweighs the others."""
+    return [rows for rows in folds if len(rows.test) <= 2 * len(rows.train)] or folds
 
 
 def _is_usable(rows: FoldRows) -> bool:
