@@ -159,7 +159,10 @@ def test_awkward_names_stay_intact(server):
     ("rows", "warnings"),
     [
         (rows_of(("x", "ok"), ("z", "ok")), ["single_class"]),
-        ([{"c": "xz"[n % 2], "y": "ok" if n else "fraud"} for n in range(100)], []),
+        (
+            [{"c": "xz"[n % 2], "y": "ok" if n else "fraud"} for n in range(100)],
+            ["no_better_than_constant"],
+        ),
         (rows_of(("x", "ok"), ("x", "ok"), ("x", "fraud")), ["constant_columns"]),
     ],
 )

@@ -79,6 +79,11 @@ def leaked_amount(random):
     return table | {"a": (np.exp(table["y"]) * random.normal(1, 0.02, N)).tolist()}
 
 
+def leaked_by_a_tag(random):
+    table = with_target(random, 0, 2)
+    return table | {"a": [["web", "closed"] if y > "c00000" else ["web"] for y in table["y"]]}
+
+
 def row_numbers(random):
     table = with_target(random, 0, 2)
     return take(table, np.argsort(table["y"])) | {"a": list(range(N))}
@@ -101,6 +106,7 @@ FAULTY = {
     leaked_label: "maybe_leak",
     leaked_by_missing: "maybe_leak",
     leaked_amount: "maybe_leak",
+    leaked_by_a_tag: "maybe_leak",
     row_numbers: "maybe_identifier",
     ids_with_gaps: "maybe_identifier",
 }
@@ -126,7 +132,30 @@ def test_the_field_in_the_message_ends_the_warning(make):
     assert "b" not in model.importances
 
 
+def test_the_advice_suits_a_list_of_features():
+    table = customers(np.random.default_rng(1))
+    assert 'remove it from "features"' in fit(table, features=["a", "x"]).warnings[-1].message
+    table = leaked_label(np.random.default_rng(1))
+    assert 'remove "a" from "features"' in fit(table, features=["A", "x"]).warnings[-1].message
+    nested = {"o": [{"a": a} for a in table["a"]], "x": table["x"], "y": table["y"]}
+    assert '"ignore": ["o.a"]' in fit(nested, features=["o", "x"]).warnings[-1].message
+    assert list(fit(nested, features=["o", "x"], ignore=["o.a"]).importances) == ["x"]
+
+
+def test_a_gain_that_could_be_chance_is_not_blamed_on_the_columns():
+    random = np.random.default_rng(0)
+    x, groups = random.normal(size=N), np.arange(N) % 3
+    table = {"x": x.tolist(), "g": labels(groups), "y": (x * (groups + 0.5)).tolist()}
+    (warning,) = fit(table, group="g").warnings
+    assert warning.code == "no_better_than_constant"
+    assert "is ahead, but with so few groups" in warning.message
+    assert "may say little" in fit(coin_flips(random)).warnings[-1].message
+
+
 ORDINARY = {
+    "six summers": lambda r: with_target(
+        r, 2 * np.sin((days := r.integers(2200, size=N)) / 365.25 * 2 * np.pi), on=dates(days)
+    ),
     "dates that say nothing": lambda r: with_target(r, 0, date=dates(np.arange(N))),
     "a time of day": lambda r: with_target(
         r, np.arange(N) / 150, at=[f"{at // 30:02}:{at % 30:02}:00" for at in range(N)]

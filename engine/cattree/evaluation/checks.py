@@ -11,6 +11,8 @@ from cattree.evaluation.held_out import Measurement
 from cattree.params import TrainOptions
 
 _FEWEST_ROWS = 30
+_LEAST_GAIN = 0.001  # over the baseline, that the message calls one
+_UNITS = {"random": "rows", "time": "times", "group": "groups", "time_and_group": "times or groups"}
 
 
 def score_warnings(
@@ -36,16 +38,22 @@ def _no_better_than_constant(measurement: Measurement, options: TrainOptions) ->
     # Balanced class weights shift the probabilities on purpose, so only their order is judged.
     if options.params.class_weight is None:
         name, key = ("RMSE", "rmse") if "rmse" in scores else ("Brier score", "brier")
-        is_better = measurement.beats_baseline
+        is_better, is_ahead = measurement.beats_baseline, measurement.explained > _LEAST_GAIN
     else:
         name, key, interval = "AUC", "auc", scores["intervals"]["auc"]
         is_better = interval is None or interval[0] > 0.5
+        is_ahead = (scores["auc"] or 0) > 0.5 + _LEAST_GAIN
     if is_better:
         return []
+    units = _UNITS[scores["split"]]
+    verdict = (
+        f"The model is ahead, but with so few {units} held out that could be chance."
+        if is_ahead
+        else f"The columns may say little about the target, or there may be too few {units}."
+    )
     message = (
         f"On {scores['rows']:,} held-out rows the model's {name} is {scores.get(key):.4g}, which "
         f"is not clearly better than the {scores['baseline'].get(key):.4g} of giving every row the "
-        "same answer. The columns may say little about the target, or there may be too few "
-        f"{'rows' if scores['split'] == 'random' else 'times or groups'} to tell."
+        f"same answer. {verdict}"
     )
     return [notice("no_better_than_constant", None, message)]

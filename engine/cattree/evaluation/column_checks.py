@@ -2,12 +2,15 @@
 
 import json
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from cattree.data.column import Column
 from cattree.data.kinds.datetime import Datetime
+from cattree.data.kinds.tags import HasTag
+from cattree.data.names import loose_form
 from cattree.data.reading import TrainingSet
 from cattree.data.report import notice
 from cattree.data.spellings.dates import is_time_of_day
@@ -27,6 +30,7 @@ _LEAKED_CLASSES, _LEAKED_QUANTITY = 0.9, 0.97
 _ALIKE_IN_TIME = 0.1
 _RUN_LENGTHS = (3, 20)
 _FEWEST_PERIODS = 4
+_WEEK, _YEAR = 7 * DAY, 365.25 * DAY
 # Effective numbers of values, with a further sign that they are entities, and without.
 _FEWEST_ENTITIES, _SURELY_ENTITIES = 15, 60
 _ROWS_AN_ENTITY = 2
@@ -58,6 +62,7 @@ class ColumnChecks:
         self._options, self._sample, self._groups = options, sample, table.examples.groups
         self._target = quote(table.target.name)
         self._leaked = _LEAKED_QUANTITY if table.target.classes is None else _LEAKED_CLASSES
+        self._features = list(zip(table.schema.features, table.examples.codes, strict=True))
         # Derived features follow the user's columns among the codes, and are left out.
         columns = zip(table.schema.columns, table.examples.codes, strict=False)
         candidates = [
@@ -86,23 +91,30 @@ class ColumnChecks:
     def _leak(self, candidate: _Candidate) -> list[Notice]:
         if candidate.importance < _LEANED_ON:
             return []
+        for seen, found in self._possible_leaks(candidate):
+            if self._is_leak(found):
+                message = (
+                    f"{seen} explains {found.explained:.0%} of the variation in {self._target}. If "
+                    "it is not known at the time of a prediction, "
+                    f"{self._leave_out(candidate.column)}."
+                )
+                return [notice("maybe_leak", candidate.column.name, message)]
+        return []
+
+    def _possible_leaks(self, candidate: _Candidate) -> Iterator[tuple[str, Association]]:
+        """Each way in which a column may give the target away, in words, and how far it does."""
         sample, column = self._sample, candidate.column
         values, name = candidate.values[sample.rows], quote(column.name)
-        found = sample.by_cells(np.isnan(values).astype(np.int64))
-        seen = f"Whether column {name} is missing"
-        if not self._is_leak(found):
-            seen = f"Column {name} alone"
-            if column.categories:
-                found = sample.by_values(values)
-            elif column.type != "datetime":  # A date that explains as much is an order in time.
-                found = sample.by_neighbours(values, 2)
-        if not self._is_leak(found):
-            return []
-        message = (
-            f"{seen} explains {found.explained:.0%} of the variation in {self._target}. If it is "
-            f"not known at the time of a prediction, {self._leave_out(column)}."
-        )
-        return [notice("maybe_leak", column.name, message)]
+        is_missing = np.isnan(values).astype(np.int64)
+        yield f"Whether column {name} is missing", sample.by_cells(is_missing)
+        if column.categories:
+            yield f"Column {name} alone", sample.by_values(values)
+        elif column.type != "datetime":  # A date that explains as much is an order in time.
+            yield f"Column {name} alone", sample.by_neighbours(values, 2)
+        for feature, codes in self._features:
+            if isinstance(feature, HasTag) and self._features[feature.sources[0]][0] is column:
+                seen = f"Whether column {name} has the tag {quote(feature.tag)}"
+                yield seen, sample.by_values(codes[sample.rows])
 
     def _is_leak(self, found: Association) -> bool:
         """A small table needs more, as a good honest column may come near by chance."""
@@ -180,6 +192,8 @@ class ColumnChecks:
             f"variation in {self._target}. The model leans on it, so its score holds only for "
             f"values that it has seen. To predict for new ones, set {_field('group', column.name)}."
         )
+        if self._is_listed(column):
+            message += ' Then remove it from "features".'
         return notice("maybe_grouped", column.name, message)
 
     def _time_ordered(self, groups: Array | None, leaks: set[str | None]) -> list[Notice]:
@@ -209,21 +223,27 @@ class ColumnChecks:
 
     def _leave_out(self, column: Column) -> str:
         """The field replaces the one that was sent, so it keeps what that one had."""
-        if self._options.features is None:
-            return f"set {_field('ignore', [*self._options.ignore, column.name])}"
-        return f'remove {quote(column.name)} from "features"'
+        if self._is_listed(column):
+            return f'remove {quote(column.name)} from "features"'
+        return f"set {_field('ignore', [*self._options.ignore, column.name])}"
+
+    def _is_listed(self, column: Column) -> bool:
+        """Whether `features` names the column itself, rather than an object around it."""
+        return loose_form(column.name) in map(loose_form, self._options.features or ())
 
 
 def _is_periodic(sample: TargetSample, dates: Array, explained: float) -> bool:
-    """Whether the weekday and the hour explain about as much, as they will in a forecast too."""
-    periods = [period for period in (7 * DAY, DAY) if np.ptp(dates) >= _FEWEST_PERIODS * period]
-    if not periods:
-        return False
-    # The sample is in random order, so this shuffles the dates among rows of the same hour.
-    hours, shuffled = dates % periods[0] // HOUR, np.empty_like(dates)
-    shuffled[np.argsort(hours, kind="stable")] = dates[np.lexsort((dates, hours))]
-    by_period = sample.by_neighbours(shuffled, *_RUN_LENGTHS).explained
-    return by_period >= explained / 2 and 1 - explained >= 0.75 * (1 - by_period)
+    """Whether a day's, week's or year's pattern explains about as much, as it will later too."""
+    for period, step in ((_WEEK, HOUR), (DAY, HOUR), (_YEAR, _WEEK)):
+        if np.ptp(dates) < _FEWEST_PERIODS * period:
+            continue
+        # The sample is in random order, so this shuffles the dates among rows of the same phase.
+        phases, shuffled = dates % period // step, np.empty_like(dates)
+        shuffled[np.argsort(phases, kind="stable")] = dates[np.lexsort((dates, phases))]
+        by_period = sample.by_neighbours(shuffled, *_RUN_LENGTHS).explained
+        if by_period >= explained / 2 and 1 - explained >= 0.75 * (1 - by_period):
+            return True
+    return False
 
 
 def _field(name: str, value: object) -> str:
