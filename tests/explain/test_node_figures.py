@@ -121,6 +121,26 @@ def test_below_an_encoded_split_new_rows_bear_out_the_guarded_value():
     assert "learned from these same rows" in model.tree(format="text")
 
 
+def test_figures_below_a_word_score_are_of_the_stored_score_and_an_empty_node_is_explained():
+    random = np.random.default_rng(0)
+    words = random.integers(60, size=(300, 8))
+    table = {
+        "note": [" ".join(f"word{word}" for word in own) for own in words],
+        "t": random.permutation(300),
+        "y": (words < 10).sum(axis=1) + random.normal(size=300),
+    }
+    model = cattree.train(table, target="y", time="t", ignore=["t"], params=RAW_TREE)
+    reached = np.array([path["leaf"] for (path,) in model.explain(table).paths])
+    leaves = [node for node in model.tree()["nodes"] if not node["split"]]
+    for node in leaves:
+        own = table["y"][reached == node["id"]]
+        assert node["weight"] == len(own)
+        assert node["mean"] == (approx(own.mean()) if len(own) else None)
+    assert any(node["weight"] == 0 for node in leaves)
+    assert "New rows can reach a node of 0 rows" in model.tree(format="text")
+    assert "node of 0 rows" not in model.tree(format="text", max_nodes=3)
+
+
 def test_a_model_of_format_1_says_that_its_figures_may_be_off(tmp_path):
     cattree.load(FOLDER / "format-1-boosted-regression.joblib").save(tmp_path / "old")
     model_of("boosted_encoded", "spend").save(tmp_path / "new")

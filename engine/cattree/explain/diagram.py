@@ -37,6 +37,10 @@ _LEARNED_NOTE = (
     "Encodings and word scores were learned from these same rows, so a split on one divides them "
     "more cleanly than it will new rows."
 )
+_EMPTY_NOTE = (
+    "New rows can reach a node of 0 rows. It grew from rows that were encoded or scored without "
+    "their own targets, as new rows are."
+)
 _WEIGHTED_NOTE = "Rows are counted by their weights."
 _INEXACT_NOTE = (
     "An earlier release counted these rows while the tree grew, so they may not be the rows that "
@@ -104,6 +108,8 @@ def diagram_of(trained: Trained, index: int, top: int, most: int, deepest: int) 
     notes = [outcomes.note] if outcomes.note else []
     if any(outcomes.is_guarded(card.node) for card in cards):
         notes += [_GUARDED_NOTE] + [_LEARNED_NOTE] * _splits_on_learned(trained)
+    if not nodes["weight"][list(shown)].all():
+        notes += [_EMPTY_NOTE] * _splits_on_learned(trained)
     notes += [_WEIGHTED_NOTE] * bool(trained.target.weight or trained.params["class_weight"])
     notes += [_INEXACT_NOTE] * (not has_exact_counts(trained))
     if len(cards) < sizes[top]:
