@@ -137,7 +137,7 @@ def test_figures_below_a_word_score_are_of_the_stored_score_and_an_empty_node_is
         assert node["weight"] == len(own)
         assert node["mean"] == (approx(own.mean()) if len(own) else None)
     assert any(node["weight"] == 0 for node in leaves)
-    assert "New rows can reach a node of 0 rows" in model.tree(format="text")
+    assert "A node of 0 rows grew from" in model.tree(format="text")
     assert "node of 0 rows" not in model.tree(format="text", max_nodes=3)
 
 

@@ -38,8 +38,8 @@ _LEARNED_NOTE = (
     "more cleanly than it will new rows."
 )
 _EMPTY_NOTE = (
-    "New rows can reach a node of 0 rows. It grew from rows that were encoded or scored without "
-    "their own targets, as new rows are."
+    "A node of 0 rows grew from rows that were encoded or scored without their own targets. Their "
+    "final values send them elsewhere, but new rows may reach it."
 )
 _WEIGHTED_NOTE = "Rows are counted by their weights."
 _INEXACT_NOTE = (
