@@ -9,6 +9,7 @@ from cattree.boosting.losses import fill_sums
 from cattree.boosting.steps import (
     add_values,
     compute_leaf_values,
+    fill_sketch,
     partition_other_rows,
     sample_rows,
 )
@@ -18,12 +19,14 @@ from cattree.scoring.links import IDENTITY
 from cattree.tree.binning import BinnedTable
 from cattree.tree.forest import Forest, single_tree
 from cattree.tree.grower import Grower, rules_of
-from cattree.tree.sums import NEWTON, Targets, lanes_for
+from cattree.tree.sums import MANY_CLASSES, NEWTON, OUTPUTS, Targets, lanes_for
 from cattree.tree.workspace import aligned
 
 _NOISE = 1.0  # each column's gain is multiplied by a random factor from 1 to e^_NOISE
 _RARE_CATEGORY = 10.0  # in rows
 _SUMS_FOR_THREADS = 100_000  # fewer are filled before a thread would wake
+_SKETCH_OUTPUTS = 5  # many classes are searched through so many sums of their gradients
+_NO_LABELS = np.empty(0, np.int32)
 
 
 class BoostingTarget(NamedTuple):
@@ -47,8 +50,9 @@ class Chain:
         self._table, self._target, self._params = table, target, params
         outputs, n_rows = len(target.base), table.narrow.shape[1]
         rare = _RARE_CATEGORY * float(target.weights.mean())
-        # Many classes are searched with their mean hessian, so penalties are scaled to match.
-        self._rules = rules_of(params, NEWTON, outputs)._replace(
+        searched = _SKETCH_OUTPUTS if outputs > MANY_CLASSES else outputs
+        # Classes are searched with their mean hessian, so penalties are scaled to match.
+        self._rules = rules_of(params, NEWTON, searched)._replace(
             presence_splits=True,
             l2=float(params.l2 or 0) / outputs,
             order_smoothing=rare / outputs,
@@ -58,8 +62,10 @@ class Chain:
         self._n_columns = math.ceil(n_columns * (params.colsample or 1))
         self._grower = Grower(table, self._rules, self._n_columns, threads, shared=False)
         self.team = self._grower.team
-        self._gradients = Targets(aligned(len(target.y), lanes_for(outputs)), np.empty(0, np.int32))
-        self._gradients.sums[:] = 0
+        self._sums = self._sketch = aligned(len(target.y), lanes_for(outputs))
+        self._sums[:] = 0
+        if searched < outputs:
+            self._sketch = aligned(len(target.y), lanes_for(searched))
         self._all_rows = np.arange(n_rows, dtype=np.uint32)
         self._chosen, self._others = np.empty((2, n_rows), np.uint32)
         self.scores = np.tile(target.base, (n_rows, 1))
@@ -70,7 +76,7 @@ class Chain:
             ranks = np.random.default_rng(seed).permutation(len(columns))
             columns = columns[ranks < self._n_columns]
         rows, others = self._sample(seed)
-        target, grower, sums = self._target, self._grower, self._gradients.sums
+        target, grower, sums = self._target, self._grower, self._sums
 
         n_parts = self.team.size if len(rows) * len(target.base) > _SUMS_FOR_THREADS else 1
 
@@ -82,18 +88,28 @@ class Chain:
             self.team.run(fill_part)
         else:
             fill_part(0)
-        grower.grow(columns, self._gradients, rows, self._rules._replace(seed=seed))
+        grower.grow(columns, self._searched_sums(rows, seed), rows, self._rules._replace(seed=seed))
         nodes, listed, _ = grower.result()
         tree, entries = grower.tree, grower.entries
         values = np.zeros((len(nodes), len(target.base)))
         l2, is_logit = float(self._params.l2 or 0), target.link != IDENTITY
-        compute_leaf_values(tree, entries.rows, target.y, sums, l2, rate, is_logit, values)
+        spare = np.empty(sums.shape[1])
+        compute_leaf_values(tree, entries.rows, target.y, sums, l2, rate, is_logit, values, spare)
         add_values(tree, entries.rows, values, self.scores)
         if len(others):
             entries.rows[: len(others)] = others
             partition_other_rows(self._table, columns, tree, entries, len(others))
             add_values(tree, entries.rows, values, self.scores)
         return single_tree(nodes, listed, values)
+
+    def _searched_sums(self, rows: Array, seed: int) -> Targets:
+        """What splits are chosen by. With many classes, each tree has a sketch of its own."""
+        if self._sketch is not self._sums:
+            random, outputs = np.random.default_rng([seed, 1]), len(self._target.base)
+            lanes = OUTPUTS + random.permutation(outputs) % self._rules.outputs
+            signs = np.where(random.random(outputs) < 0.5, -1.0, 1.0)
+            fill_sketch(self._sums, rows, lanes, signs, self._sketch)
+        return Targets(self._sketch, _NO_LABELS)
 
     def _sample(self, seed: int) -> tuple[Array, Array]:
         """The rows to fit, and all the others. A draw that finds none takes them all."""

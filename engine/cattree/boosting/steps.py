@@ -8,7 +8,7 @@ from cattree.runtime.jit import Array, kernel
 from cattree.tree.binning import BinnedTable
 from cattree.tree.forest import LEAF
 from cattree.tree.partition import partition_in_place, toggle_flips
-from cattree.tree.sums import HESSIAN, OUTPUTS
+from cattree.tree.sums import HESSIAN, OUTPUTS, add_scaled
 from cattree.tree.workspace import Entries, TreeBuffers
 
 _MAX_LOGIT_STEP = 4.0  # a Newton step is far too long where the model is confident and wrong
@@ -26,6 +26,20 @@ def sample_rows(seed: int, share: float, n_fitted: int, chosen: Array, others: A
 
 
 @kernel
+def fill_sketch(sums: Array, rows: Array, lanes: Array, signs: Array, sketch: Array) -> None:
+    """Add each class's gradient, times its sign, to its lane: a count sketch.
+
+    With random signs, a sum of squares over the lanes is on average that over the classes.
+    """
+    for row in rows:
+        own = sketch[row]
+        for lane in range(len(own)):
+            own[lane] = sums[row, lane] if lane < OUTPUTS else 0.0
+        for output in range(len(lanes)):
+            own[lanes[output]] += signs[output] * sums[row, OUTPUTS + output]
+
+
+@kernel
 def compute_leaf_values(
     tree: TreeBuffers,
     rows: Array,
@@ -35,22 +49,24 @@ def compute_leaf_values(
     rate: float,
     is_logit: bool,
     values: Array,
+    spare: Array,  # float64 [lanes]
 ) -> None:
     """Fill zeroed `values` with each leaf's Newton step, and each split's mean of its children."""
     for at in range(len(values) - 1, -1, -1):
-        node, node_state, total, own = (
-            tree.nodes[at],
-            tree.node_states[at],
-            tree.totals[at],
-            values[at],
-        )
+        node, node_state, own = tree.nodes[at], tree.node_states[at], values[at]
         for child in range(node.first_child, node.first_child + node.n_children):
             for output in range(len(own)):
                 own[output] += tree.nodes[child].share * values[child, output]
         if node.kind != LEAF or node_state.start == node_state.stop:
             continue
+        total, own_rows = tree.totals[at], rows[node_state.start : node_state.stop]
+        if len(total) < sums.shape[1]:  # The tree was grown on a sketch.
+            total = spare
+            total[:] = 0.0
+            for row in own_rows:
+                add_scaled(total, sums[row], 1.0)
         if len(own) > 1:
-            add_class_hessians(y, rows[node_state.start : node_state.stop], sums, own)
+            add_class_hessians(y, own_rows, sums, own)
         else:
             own[0] = total[HESSIAN]
         for output in range(len(own)):
@@ -77,24 +93,15 @@ def partition_other_rows(
     table: BinnedTable, columns: Array, tree: TreeBuffers, entries: Entries, n_rows: int
 ) -> None:
     """Partition the first `n_rows` entries, which the tree was not fitted to, among its nodes."""
-    tree.node_states[0].start, tree.node_states[0].stop = 0, n_rows
+    node_states = tree.node_states
+    node_states[0].start, node_states[0].stop = 0, n_rows
     for at in range(tree.state[0].n_nodes):
-        node, node_state = tree.nodes[at], tree.node_states[at]
+        node, cut = tree.nodes[at], node_states[at].cut
         if node.kind != LEAF:
-            left, right = tree.node_states[node.first_child], tree.node_states[node.first_child + 1]
-            toggle_flips(entries.flips, node, node_state.cut, tree.listed)
-            middle = partition_in_place(
-                table,
-                columns[node_state.column],
-                node_state.cut,
-                entries,
-                node_state.start,
-                node_state.stop,
-            )
-            toggle_flips(entries.flips, node, node_state.cut, tree.listed)
-            left.start, left.stop, right.start, right.stop = (
-                node_state.start,
-                middle,
-                middle,
-                node_state.stop,
-            )
+            start, stop = node_states[at].start, node_states[at].stop
+            column = columns[node_states[at].column]
+            toggle_flips(entries.flips, node, cut, tree.listed)
+            middle = partition_in_place(table, column, cut, entries, start, stop)
+            toggle_flips(entries.flips, node, cut, tree.listed)
+            left, right = node_states[node.first_child], node_states[node.first_child + 1]
+            left.start, left.stop, right.start, right.stop = start, middle, middle, stop

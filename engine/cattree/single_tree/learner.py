@@ -1,6 +1,7 @@
 """Fitting a single tree: defaults, cross-validation, growth and pruning."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,11 +21,13 @@ from cattree.scoring.predictor import Predictor
 from cattree.single_tree.pruning import prune_on_validation, weakest_links
 from cattree.single_tree.tuning import choose, grid_for, try_grid
 from cattree.single_tree.unpruned import grow_unpruned
-from cattree.tree.forest import cut_back
+from cattree.tree.forest import LEAF, Forest, cut_back
+from cattree.tree.sums import MANY_CLASSES
 
 _SCORED_ROWS = 20_000  # cross-validation stops adding folds once it has scored this many
 _RETUNED_ROWS = 5_000  # on fewer, the held-out rows are worth tuning again for
 _STACKED_ROWS = 400_000  # several orders repeat the rows, up to this many
+_MANY_MISSING = 0.25  # of the cells
 _ENCODING = EncodingDefaults(
     encode_above=32,
     prior_weights=(1.0, 10.0),
@@ -33,8 +36,16 @@ _ENCODING = EncodingDefaults(
     combinations_per_size=2,
 )
 # The share of the loss that a variation must save. Combinations make a tree harder to read.
-_PRICE_OF_LARGER_LEAVES = -0.01
-_PRICE_OF_COMBINATIONS = 0.02
+_GAIN_FOR_LARGER_LEAVES = -0.01
+_GAIN_FOR_COMBINATIONS = 0.02
+
+
+class _Trial(NamedTuple):
+    """What cross-validation found for one set of options."""
+
+    params: Params  # with the pruning and smoothing that it chose
+    loss: float
+    n_leaves: float  # after pruning, as a mean over the folds
 
 
 def fit_tree(
@@ -76,23 +87,48 @@ def _tuned(problem: Problem, examples: Examples) -> Params:
 
     alone = replace(problem, threads=max(problem.threads // len(folds), 1))
 
-    def cross_validate(candidate: Params) -> tuple[float, Params]:
-        def losses_of(rows: FoldRows) -> Array:
+    def cross_validate(candidate: Params) -> _Trial:
+        def try_fold(rows: FoldRows) -> tuple[Array, Forest, Array]:
             fold = Fold.of(problem, examples, rows)
-            return try_grid(problem, grow_unpruned(alone, candidate, fold.train), fold, grid)
+            unpruned = grow_unpruned(alone, candidate, fold.train)
+            return try_grid(problem, unpruned, fold, grid), unpruned.tree, unpruned.risks
 
-        by_fold = map_in_threads(losses_of, folds, problem.threads)
-        alpha, smoothing, loss = choose(np.sum(by_fold, axis=0), grid)
-        return loss, _settled(candidate, alpha, smoothing)
+        losses, trees, risks = zip(*map_in_threads(try_fold, folds, problem.threads), strict=True)
+        alpha, smoothing, loss = choose(np.sum(losses, axis=0), grid)
+        n_leaves = [_count_leaves(*own, alpha) for own in zip(trees, risks, strict=True)]
+        return _Trial(_settled(candidate, alpha, smoothing), loss, float(np.mean(n_leaves)))
 
-    loss, best = cross_validate(without_combinations(params))
+    plain = without_combinations(params)
+    for limit in _limits_on_leaves(problem, examples, params):
+        best = cross_validate(plain.model_copy(update={"max_leaves": limit}))
+        if limit is None or 2 * best.n_leaves <= limit:
+            break
     variations = _variations(problem, examples, params)
     for done, (update, gain_needed) in enumerate(variations):
         problem.progress((done + 1) / (len(variations) + 1))
-        other_loss, other = cross_validate(best.model_copy(update=update))
-        if other_loss < loss * (1 - gain_needed):
-            loss, best = other_loss, other
-    return best
+        other = cross_validate(best.params.model_copy(update=update))
+        if other.loss < best.loss * (1 - gain_needed):
+            best = other
+    return best.params
+
+
+def _count_leaves(tree: Forest, risks: Array, alpha: float) -> int:
+    pruned = cut_back(tree, weakest_links(tree.nodes, risks, alpha))
+    return int(np.count_nonzero(pruned.nodes["kind"] == LEAF))
+
+
+def _limits_on_leaves(problem: Problem, examples: Examples, params: Params) -> list[int | None]:
+    """Rising values of `max_leaves`, to try until pruning removes half of the leaves allowed.
+
+    Shared rows and many classes make deep nodes costly, and pruning would remove most of them.
+    """
+    is_costly = problem.n_classes > MANY_CLASSES or np.isnan(examples.codes).mean() > _MANY_MISSING
+    is_open = "max_leaves" not in problem.params.model_fields_set and params.split == "binary"
+    if not (is_costly and is_open and params.pruning == "cost_complexity"):
+        return [params.max_leaves]
+    # A node's cost grows with the classes, so with very many the first limit is lower.
+    first = max(round((len(examples.y) / max(problem.n_classes / (2 * MANY_CLASSES), 1)) ** 0.5), 2)
+    return [*(limit for limit in (first, 4 * first) if 4 * limit < len(examples.y)), None]
 
 
 def _defaults(problem: Problem, examples: Examples) -> Params:
@@ -120,11 +156,11 @@ def _variations(
     variations: list[tuple[dict[str, object], float]] = []
     if problem.params.min_samples_leaf is None and len(examples.y) < _RETUNED_ROWS:
         variations.append(
-            ({"min_samples_leaf": 5 * (params.min_samples_leaf or 0)}, _PRICE_OF_LARGER_LEAVES)
+            ({"min_samples_leaf": 5 * (params.min_samples_leaf or 0)}, _GAIN_FOR_LARGER_LEAVES)
         )
     encoding = with_combinations(problem, examples, params, _ENCODING).encoding
     if encoding.combinations and encoding is not params.encoding:
-        variations.append(({"encoding": encoding}, _PRICE_OF_COMBINATIONS))
+        variations.append(({"encoding": encoding}, _GAIN_FOR_COMBINATIONS))
     return variations
 
 

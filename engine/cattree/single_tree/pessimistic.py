@@ -86,7 +86,7 @@ class _Pruner:
             children = self._children(node)
             self.counts[children] = self._errors[children] = 0
             self.nodes["weight"][children] = self.nodes["share"][children] = 0
-            pending += [(child, False) for child in self._deal(reach)]
+            pending += [(child, False) for child in self._partition(reach)]
 
     def _simplify(self, reach: _Reach) -> bool:
         """Make a leaf of a node whose children are pruned, or raise a branch. True if raised."""
@@ -108,10 +108,10 @@ class _Pruner:
             if self.nodes["kind"][reach.node] == LEAF:
                 errors += self._bound(self._class_weights(reach))
             else:
-                pending += self._deal(reach)
+                pending += self._partition(reach)
         return errors
 
-    def _deal(self, reach: _Reach) -> Iterator[_Reach]:
+    def _partition(self, reach: _Reach) -> Iterator[_Reach]:
         """The children that get rows. Shares follow these rows, not those that grew the split."""
         node, rows, fractions, _ = reach
         children = self._children(node)

@@ -20,7 +20,7 @@ from cattree.tree.forest import parents_of
 
 _ALPHAS = np.concatenate([[0.0], np.geomspace(1e-7, 1.0, 57)])  # times the root's impurity
 _SMOOTHINGS = np.concatenate([[0.0], 2.0 ** np.arange(13)])  # times a row's mean weight
-_PRICE_OF_SIMPLICITY = 0.003  # a smaller tree may have this much more loss
+_TOLERANCE = 0.003  # a smaller tree may have this much more loss
 
 
 class Grid(NamedTuple):
@@ -53,7 +53,7 @@ def try_grid(problem: Problem, unpruned: UnprunedTree, fold: Fold, grid: Grid) -
 def choose(losses: Array, grid: Grid) -> tuple[float, float, float]:
     """The alpha and smoothing of the smallest tree that is about as good as any, and its loss."""
     best = losses.min(axis=0)
-    alpha = np.flatnonzero(best <= best.min() * (1 + _PRICE_OF_SIMPLICITY))[-1]
+    alpha = np.flatnonzero(best <= best.min() * (1 + _TOLERANCE))[-1]
     return float(grid.alphas[alpha]), float(grid.smoothings[losses[:, alpha].argmin()]), best[alpha]
 
 
@@ -79,24 +79,32 @@ def _grid_losses(
     smoothings: Array,
 ) -> Array:
     n_alphas = lives[0]
-    losses, steps = np.zeros((len(smoothings), n_alphas)), np.empty(n_alphas + 1)
+    losses = np.zeros((len(smoothings), n_alphas))
     path, parts = np.empty(len(nodes), np.int32), np.empty(len(nodes))
-    scales = np.empty(len(nodes))
     first_output = 1 if means.shape[1] == 2 else 0  # two classes have the same error
+    errors = np.empty(means.shape[1] - first_output)
+    # Linked lists of a row's steps, by their lifetimes. Step 0 ends a list.
+    first_steps, next_steps = np.empty(n_alphas + 1, np.int32), np.empty(len(nodes), np.int32)
     for row in range(len(y)):
-        n_reached = visit(nodes, listed, features, row, 0, path, parts)
-        for at, smoothing in enumerate(smoothings):
-            for step in range(1, n_reached):
-                weight = nodes[parents[path[step]]].weight
-                scales[step] = parts[step] * weight / (weight + smoothing)
-            for output in range(first_output, means.shape[1]):
-                steps[:] = 0.0
-                for step in range(1, n_reached):
-                    node = path[step]
-                    change = means[node, output] - means[parents[node], output]
-                    steps[lives[node]] += scales[step] * change
-                error = means[0, output] - (1.0 * (y[row] == output) if is_classifier else y[row])
-                for alpha in range(n_alphas - 1, -1, -1):
-                    error += steps[alpha + 1]
-                    losses[at, alpha] += weights[row] * error * error
+        first_steps[:] = 0
+        for step in range(visit(nodes, listed, features, row, 0, path, parts) - 1, 0, -1):
+            next_steps[step], first_steps[lives[path[step]]] = first_steps[lives[path[step]]], step
+        for at in range(len(smoothings)):
+            loss = 0.0
+            for output in range(len(errors)):
+                truth = 1.0 * (y[row] == first_output + output) if is_classifier else y[row]
+                errors[output] = means[0, first_output + output] - truth
+                loss += errors[output] ** 2
+            for alpha in range(n_alphas - 1, -1, -1):
+                step = first_steps[alpha + 1]
+                while step:
+                    node, parent = path[step], parents[path[step]]
+                    own, above = means[node][first_output:], means[parent][first_output:]
+                    weight, loss = nodes[parent].weight, 0.0
+                    scale = parts[step] * weight / (weight + smoothings[at])
+                    for output in range(len(errors)):
+                        errors[output] += scale * (own[output] - above[output])
+                        loss += errors[output] ** 2
+                    step = next_steps[step]
+                losses[at, alpha] += weights[row] * loss
     return losses

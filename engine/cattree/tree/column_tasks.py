@@ -88,9 +88,8 @@ def _first_column(offsets: Array, n_rows: int, part: int, n_parts: int) -> int:
         return len(offsets) - 1
     wanted, column = 2 * _work(offsets[-1], n_rows) * part, 0
     while column < len(offsets) - 1:
-        if (
-            _work(offsets[column], n_rows) + _work(offsets[column + 1], n_rows)
-        ) * n_parts >= wanted:
+        start, stop = _work(offsets[column], n_rows), _work(offsets[column + 1], n_rows)
+        if (start + stop) * n_parts >= wanted:
             break
         column += 1
     return column

@@ -5,7 +5,17 @@ import math
 import numpy as np
 
 from cattree.runtime.jit import Array, inlined, inner_kernel
-from cattree.tree.sums import HESSIAN, OUTPUTS, WEIGHT, Rules, score_from, term, uses_entropy
+from cattree.tree.sums import (
+    HESSIAN,
+    MANY_CLASSES,
+    NEWTON,
+    OUTPUTS,
+    WEIGHT,
+    Rules,
+    score_from,
+    term,
+    uses_entropy,
+)
 
 _INSERTION_RUN = 16
 _FEW_TO_SORT = 24
@@ -32,16 +42,28 @@ def best_cut(
     all_weight, all_hessian, all_first = total[WEIGHT], total[HESSIAN], total[OUTPUTS]
     best, best_count, best_weight = -math.inf, 0, 0.0
     is_quadratic = not uses_entropy(rules) and all_hessian + rules.l2 < _SAFE_FACTOR
+    # A bin holds few of many classes, so only the terms of those are updated.
+    is_sparse = rules.outputs > MANY_CLASSES and rules.criterion != NEWTON
+    left_rest = right_rest = 0.0
     for position in range(len(order) - 1):
         at = order[position]
         weight += bins[at, WEIGHT]
         hessian += bins[at, HESSIAN]
         first += bins[at, OUTPUTS]
-        left_rest = right_rest = 0.0
-        for lane in range(OUTPUTS + 1, OUTPUTS + rules.outputs):
-            left[lane] += bins[at, lane]
-            left_rest += term(left[lane], rules)
-            right_rest += term(total[lane] - left[lane], rules)
+        if is_sparse and position > 0:
+            added = bins[at]
+            for lane in range(np.uint64(OUTPUTS + 1), np.uint64(OUTPUTS + rules.outputs)):
+                if added[lane] != 0:
+                    before, after = left[lane], left[lane] + added[lane]
+                    left[lane], whole = after, total[lane]
+                    left_rest += term(after, rules) - term(before, rules)
+                    right_rest += term(whole - after, rules) - term(whole - before, rules)
+        else:
+            left_rest = right_rest = 0.0
+            for lane in range(OUTPUTS + 1, OUTPUTS + rules.outputs):
+                left[lane] += bins[at, lane]
+                left_rest += term(left[lane], rules)
+                right_rest += term(total[lane] - left[lane], rules)
         if weight < min_weight:
             continue
         if all_weight - weight < min_weight:
@@ -65,7 +87,7 @@ def best_cut(
 def order_by_mean(
     bins: Array, order: Array, total: Array, lane: int, smoothing: float, keys: Array, spare: Array
 ) -> None:
-    """Sort categories by their mean target: the MTE order."""
+    """Sort categories by their mean target."""
     centre = total[lane] / total[HESSIAN] if smoothing > 0 else 0.0
     for position in range(len(order)):
         at = order[position]

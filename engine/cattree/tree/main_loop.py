@@ -20,6 +20,7 @@ from cattree.tree.histogram_pool import (
     worth_a_histogram,
 )
 from cattree.tree.node_sums import sum_node
+from cattree.tree.open_nodes import next_open, pop_open
 from cattree.tree.partition import (
     goes_right,
     partition_in_place,
@@ -27,7 +28,7 @@ from cattree.tree.partition import (
     toggle_flips,
 )
 from cattree.tree.search import choose_split, count_branches, may_split, search
-from cattree.tree.sums import COUNT, GAIN_RATIO, NEWTON, TIE, UNLIMITED, WEIGHT, add_scaled, copy
+from cattree.tree.sums import COUNT, GAIN_RATIO, NEWTON, UNLIMITED, WEIGHT, add_scaled
 from cattree.tree.workspace import NO_HISTOGRAM, Workspace
 
 DONE, PAUSED, BUFFERS_FULL, TOO_MANY_COPIES = range(4)
@@ -60,19 +61,18 @@ def _split_open_nodes(work: Workspace) -> int:
     while state.n_open > 0 and state.n_leaves < rules.max_leaves:
         if n_cells > _CELLS_PER_CALL:
             return PAUSED
-        _move_next_to_end(work)
-        node = tree.open[state.n_open - 1]
+        node = next_open(work)
         column = tree.node_states[node].column
         # Searching the winner again is cheaper than keeping every open node's order of bins.
         run_on_columns(work, SEARCH, node, node, column, column + 1)
         if state.n_leaves + count_branches(work, 0, column) - 1 > rules.max_leaves:
-            state.n_open -= 1
+            pop_open(work)
             search(work, node, SEARCH)
             continue
         status = _check_buffers(work, node)
         if status != DONE:
             return status
-        state.n_open -= 1
+        pop_open(work)
         _record_split(work, node)
         node_state = tree.node_states[node]
         toggle_flips(work.entries.flips, tree.nodes[node], node_state.cut, tree.listed)
@@ -110,21 +110,6 @@ def _add_node(work: Workspace, depth: int) -> int:
     node_state.depth, node_state.histogram = depth, NO_HISTOGRAM
     state.n_nodes += 1
     return int(state.n_nodes - 1)
-
-
-@inner_kernel
-def _move_next_to_end(work: Workspace) -> None:
-    """Under `max_leaves` the best node is next. Otherwise the newest is, which saves memory."""
-    if work.rules.max_leaves == UNLIMITED:
-        return
-    waiting, node_states = work.tree.open[: work.tree.state[0].n_open], work.tree.node_states
-    best = 0
-    for at in range(1, len(waiting)):
-        if node_states[waiting[at]].priority > node_states[waiting[best]].priority * (1 + TIE):
-            best = at
-    chosen = waiting[best]
-    copy(waiting[best:], waiting[best + 1 :])
-    waiting[-1] = chosen
 
 
 @inlined
@@ -202,14 +187,9 @@ def _make_children(work: Workspace, at: int) -> bool:
     """Add a split's children and partition its entries. True if some row went to several."""
     tree, entries, table = work.tree, work.entries, work.table
     state, node, node_state = tree.state[0], tree.nodes[at], tree.node_states[at]
-    column, overlap = (
-        work.columns[node_state.column],
-        _shares_rows(work.splits[0, node_state.column]),
-    )
-    node.first_child, node.n_children = (
-        state.n_nodes,
-        count_branches(work, 0, node_state.column),
-    )
+    column = work.columns[node_state.column]
+    overlap = _shares_rows(work.splits[0, node_state.column])
+    node.first_child, node.n_children = state.n_nodes, count_branches(work, 0, node_state.column)
     state.n_leaves += node.n_children - 1
     for _ in range(node.n_children):
         _add_node(work, node_state.depth + 1)
@@ -263,10 +243,8 @@ def _open_children(work: Workspace, at: int, overlap: bool) -> None:
     can_subtract = len(children) == 2 and not overlap and node_states[at].histogram != NO_HISTOGRAM
     is_wanted = may_split(work, large) and worth_a_histogram(work, large)
     if can_subtract and is_wanted and take_histogram(work, small):
-        node_states[large].histogram, node_states[at].histogram = (
-            node_states[at].histogram,
-            NO_HISTOGRAM,
-        )
+        node_states[large].histogram = node_states[at].histogram
+        node_states[at].histogram = NO_HISTOGRAM
         is_searched = may_split(work, small)
         run_on_all_columns(work, FILL + SEARCH * is_searched + SEARCH_SIBLING, small, large)
         for child in children:

@@ -8,10 +8,8 @@ from cattree.tree.workspace import Workspace
 
 @expanded
 def entries_of(work: Workspace, node: int) -> tuple[Array, Array]:
-    node_state, entries = work.tree.node_states[node], work.entries
-    return entries.rows[node_state.start : node_state.stop], entries.fractions[
-        node_state.start : node_state.stop
-    ]
+    start, stop = work.tree.node_states[node].start, work.tree.node_states[node].stop
+    return work.entries.rows[start:stop], work.entries.fractions[start:stop]
 
 
 @inner_kernel

@@ -86,10 +86,8 @@ def partition_with_copies(
     node, node_state = tree.nodes[parent], tree.node_states[parent]
     children = tree.nodes[node.first_child : node.first_child + node.n_children]
     slices = tree.node_states[node.first_child : node.first_child + node.n_children]
-    rows, fractions = (
-        entries.rows[node_state.start : node_state.stop],
-        entries.fractions[node_state.start : node_state.stop],
-    )
+    rows = entries.rows[node_state.start : node_state.stop]
+    fractions = entries.fractions[node_state.start : node_state.stop]
     min_fraction = tree.state[0].min_fraction
 
     known = 0.0

@@ -4,6 +4,7 @@ from cattree.runtime.jit import inlined, inner_kernel
 from cattree.tree.column_tasks import run_on_all_columns
 from cattree.tree.forest import LEAF, MULTIWAY
 from cattree.tree.histogram_pool import release_histogram
+from cattree.tree.open_nodes import push_open
 from cattree.tree.split import choose_column
 from cattree.tree.sums import COUNT, NEWTON, TIE, WEIGHT
 from cattree.tree.workspace import Workspace
@@ -42,8 +43,7 @@ def choose_split(work: Workspace, node: int, side: int) -> None:
         release_histogram(work, node)
         return
     node_state.priority = splits[node_state.column].gain * tree.totals[node, WEIGHT]
-    tree.open[state.n_open] = node
-    state.n_open += 1
+    push_open(work, node)
 
 
 @inner_kernel

@@ -123,7 +123,7 @@ def _split_directing_missing(
     rules: Rules,
     scratch: Scratch,
 ) -> None:
-    """Boosting tries the rows that are missing or of a rare category on each side."""
+    """Boosting tries the rows that are missing or of a rare category on each side, and alone."""
     missing_or_rare = scratch.missing_or_rare
     missing_or_rare[:] = 0.0
     if split.n_missing > 0:
@@ -147,14 +147,20 @@ def _split_directing_missing(
     min_weight, tie = rules.min_leaf * _ROUNDING, 0.0
     scratch.left[:] = 0.0
     best, n_left, left = best_cut(bins, order, scratch.left, total, min_weight, tie, rules)
-    direction = int(
-        missing_or_rare[COUNT] > 0 or 2 * left < total[WEIGHT]
-    )  # with none, the heavier side
+    # Where training had no such rows, later ones take the heavier side.
+    direction = int(missing_or_rare[COUNT] > 0 or 2 * left < total[WEIGHT])
     if missing_or_rare[COUNT] > 0:
         copy(scratch.left, missing_or_rare)
         other, other_left, _ = best_cut(bins, order, scratch.left, total, min_weight, tie, rules)
         if other > best:
             best, n_left, direction = other, other_left, 0
+    # Together, the rare categories may weigh enough to be judged as one.
+    pooled = missing_or_rare[WEIGHT]
+    is_judged = rules.min_category > 0 and pooled - bins[0, WEIGHT] >= rules.min_category
+    if is_judged and len(order) > 0 and min(pooled, total[WEIGHT] - pooled) >= min_weight:
+        alone = split_score(missing_or_rare, total, rules)
+        if alone > best:
+            best, n_left, direction = alone, len(order), 1
     if best > -math.inf:
         split.kind, split.gain = CATEGORICAL if categorical else NUMERIC, best - score(total, rules)
         split.n_left, split.n_ordered = n_left, len(order)

@@ -10,6 +10,7 @@ from cattree.runtime.jit import Array, inlined, inner_kernel
 from cattree.tree.cuts import best_cut, order_by_mean, sort_by_key
 from cattree.tree.sums import (
     HESSIAN,
+    MANY_CLASSES,
     OUTPUTS,
     WEIGHT,
     Rules,
@@ -20,7 +21,7 @@ from cattree.tree.sums import (
 from cattree.tree.workspace import Scratch
 
 MAX_EXHAUSTIVE = 10
-_MAX_STARTS = 32  # with more classes, an order is improved only if it already leads
+_EXHAUSTIVE_TERMS = 2048  # with many classes, the most partitions times classes to try
 _POWER_STEPS = 8
 _MAX_SWEEPS = 20
 
@@ -35,7 +36,9 @@ def best_subset(
     rules: Rules,
     scratch: Scratch,
 ) -> tuple[float, int, float]:
-    if len(order) <= MAX_EXHAUSTIVE:
+    if len(order) <= MAX_EXHAUSTIVE and (
+        rules.outputs <= MANY_CLASSES or rules.outputs << (len(order) - 1) <= _EXHAUSTIVE_TERMS
+    ):
         best = _try_all(bins, order, total, min_weight, tie, rules, scratch)
     else:
         best = _try_orders(bins, order, total, min_weight, tie, rules, scratch)
@@ -91,9 +94,12 @@ def _try_orders(
     rules: Rules,
     scratch: Scratch,
 ) -> float:
-    """The order of each class in the node, and the first principal component's, then improved."""
+    """Cut several orders, and improve each: the first principal component's, and each class's.
+
+    With many classes the component's is the only one.
+    """
     best = -math.inf
-    for output in range(rules.outputs + 1):
+    for output in range(rules.outputs if rules.outputs > MANY_CLASSES else 0, rules.outputs + 1):
         if output == rules.outputs:
             order_by_component(bins, order, total, rules, scratch)
         elif total[OUTPUTS + output] > 0:
@@ -103,7 +109,7 @@ def _try_orders(
             continue
         scratch.left[:] = 0.0
         found, n_left, _ = best_cut(bins, order, scratch.left, total, min_weight, tie, rules)
-        if found == -math.inf or (found <= best and rules.outputs > _MAX_STARTS):
+        if found == -math.inf:
             continue
         for position in range(len(order)):
             scratch.trial[order[position]] = position < n_left

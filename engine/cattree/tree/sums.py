@@ -22,6 +22,7 @@ COUNT, WEIGHT, HESSIAN, OUTPUTS = range(4)
 MSE, NEWTON, GINI, ENTROPY, GAIN_RATIO = range(5)
 
 TIE = 1e-9  # gains this close, relative to the node's impurity, are equal
+MANY_CLASSES = 12  # above this, a search that is exact or dense costs too much
 UNLIMITED = 2**31 - 1
 # A table of w log₂ w, since without weights most sums are small counts.
 _INFORMATION = np.array([count * math.log2(count or 1) for count in range(4096)])
@@ -40,7 +41,7 @@ class Rules(NamedTuple):
     presence_splits: bool = False
     l2: float = 0.0
     order_smoothing: float = 0.0  # pulls the means of light categories to the node's
-    min_category: float = 0.0  # boosting: lighter categories go with the missing values
+    min_category: float = 0.0  # boosting: lighter categories are pooled with the missing values
     noise: float = 0.0  # boosting: the log of the largest random factor on a column's gain
     seed: int = 0
 

@@ -100,7 +100,7 @@ class TreeBuffers(NamedTuple):
     nodes: Array  # NODE [nodes]
     node_states: Array  # NODE_STATE [nodes]
     totals: Array  # float64 [nodes, lanes]
-    open: Array  # int64 [nodes]: the nodes that wait to be split
+    open: Array  # int64 [nodes]: see `open_nodes`
     listed: Array  # int32: as in Forest
 
 
@@ -195,10 +195,8 @@ def new_entries(n_rows: int, n_bins: int, *, shared: bool) -> Entries:
 
 def enlarged(tree: TreeBuffers, entries: Entries) -> tuple[TreeBuffers, Entries]:
     """The same contents, in buffers of the sizes that the next split needs."""
-    state, nodes, node_states, totals, waiting, listed = tree
-    by_node = (
-        _at_least(a, state["nodes_needed"][0]) for a in (nodes, node_states, totals, waiting)
-    )
+    state, *by_node, listed = tree
+    by_node = [_at_least(array, state["nodes_needed"][0]) for array in by_node]
     tree = TreeBuffers._make([state, *by_node, _at_least(listed, state["listed_needed"][0])])
     by_entry = (_at_least(a, state["entries_needed"][0]) for a in entries[:-1])
     return tree, Entries._make([*by_entry, entries.flips])
