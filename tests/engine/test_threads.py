@@ -1,8 +1,116 @@
-"""Work done ahead on a second thread looks like a plain loop."""
+"""Threads change no result, stay within the cores, and end with the work that started them."""
 
+import signal
+import threading
+from concurrent.futures import CancelledError
+
+import numpy as np
 import pytest
 
-from cattree.runtime.threads import map_ahead
+from cattree.runtime import threads as threads_module
+from cattree.runtime.threads import map_ahead, map_in_threads, stop_if_abandoned
+from cattree.tree import grower
+from cattree.tree.binning import BinnedColumn, bin_numbers, stack
+from cattree.tree.main_loop import PAUSED
+from cattree.tree.sums import GINI, Rules, Targets
+from tests.engine.helpers import FEW_TREES, WHOLE_TREE, file_of, fit, make_table
+
+TREE = {**WHOLE_TREE, "max_bins": 1000, "max_depth": 7}
+BOOSTING = {**FEW_TREES, "colsample": 1, "encoding": WHOLE_TREE["encoding"]}
+
+
+@pytest.fixture(scope="module")
+def large_table():
+    """Enough cells for three threads in the grower, in narrow and wide columns."""
+    return make_table(0, 10_000, 3, levels=(3, 12, 300) * 5, numbers=(9, 999) * 8, missing=0.02)
+
+
+@pytest.fixture(autouse=True)
+def _three_cores(monkeypatch):
+    monkeypatch.setattr(threads_module, "available_threads", lambda: 3)
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """For each call of the grower's kernel: whether a helper made it, and its status."""
+    made, split_nodes = [], grower.split_nodes
+
+    def recorded(workspace, is_helper):
+        made.append((is_helper, status := split_nodes(workspace, is_helper)))
+        return status
+
+    monkeypatch.setattr(grower, "split_nodes", recorded)
+    return made
+
+
+@pytest.mark.parametrize("params", [TREE, BOOSTING])
+def test_the_growers_helpers_change_no_result(large_table, calls, params):
+    alone = file_of(fit(large_table, {**params, "threads": 1}))
+    assert not any(is_helper for is_helper, _ in calls)
+    assert file_of(fit(large_table, {**params, "threads": 3})) == alone
+    assert any(is_helper for is_helper, _ in calls)
+
+
+@pytest.mark.parametrize("params", [TREE, BOOSTING])
+@pytest.mark.parametrize("moment", ["before", "after"])
+def test_ctrl_c_around_the_kernel_leaves_no_thread(large_table, monkeypatch, params, moment):
+    split_nodes, before = grower.split_nodes, set(threading.enumerate())
+
+    def interrupted(workspace, is_helper):
+        if is_helper:
+            return split_nodes(workspace, is_helper)
+        if moment == "after":
+            split_nodes(workspace, is_helper)
+        return signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(grower, "split_nodes", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        fit(large_table, {**params, "threads": 3})
+    assert set(threading.enumerate()) <= before
+
+
+def test_ctrl_c_stops_the_work_of_nested_threads():
+    all_working, stopped = threading.Barrier(4), []
+
+    def work_until_stopped(_):
+        if all_working.wait() == 0:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        try:
+            for _ in range(3000):
+                stop_if_abandoned()
+                threading.Event().wait(0.01)
+        except CancelledError:
+            stopped.append(True)
+
+    with pytest.raises(KeyboardInterrupt):
+        map_in_threads(lambda _: map_in_threads(work_until_stopped, range(2), 2), range(2), 2)
+    assert len(stopped) == 4
+
+
+def test_a_long_growth_returns_to_python_and_goes_on(calls):
+    """Alternating labels make a tree that sheds one row a level."""
+    rows = np.arange(1500, dtype=np.uint32)
+    constant = BinnedColumn(1, np.ones(len(rows), np.uint8), 2, None)
+    table = stack([bin_numbers(0, rows * 1.0, 1500, 1500), *[constant] * 300], len(rows))
+    targets = Targets(np.column_stack([np.ones((len(rows), 3)), rows % 2]), np.empty(0, np.int32))
+    growing = grower.Grower(table, Rules(GINI, 1), len(table.columns), 1, shared=False)
+    with growing.team:
+        growing.grow(table.columns, targets, rows, Rules(GINI, 1))
+    assert (False, PAUSED) in calls
+    assert len(growing.result()[0]) == 2 * len(rows) - 1
+
+
+def test_prediction_takes_no_more_threads_than_there_are_cores(monkeypatch):
+    table, asked = make_table(0, 2100), []
+    model = fit(table, {**TREE, "max_depth": 2})
+
+    def recorded(function, items, threads):
+        asked.append(threads)
+        return map_in_threads(function, items, threads)
+
+    monkeypatch.setattr("cattree.scoring.predictor.map_in_threads", recorded)
+    model.predict(table, threads=500)
+    assert asked == [3]
 
 
 @pytest.mark.parametrize("threads", [1, 2])
