@@ -10,7 +10,7 @@ import numba
 import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
-from numba.core.types import unliteral
+from numba.core.types.misc import unliteral
 from numpy.typing import NDArray
 
 from cattree.runtime.compilers import InnerKernelCompiler, KernelCompiler

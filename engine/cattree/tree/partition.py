@@ -61,7 +61,7 @@ def _branch(
     table: BinnedTable, column: Record, node: Record, cut: int, flips: Array, row: int
 ) -> int:
     narrow = column.n_bins <= NARROW_BINS
-    code = np.int64(
+    code = as_int(
         table.narrow[column.matrix_row, row] if narrow else table.wide[column.matrix_row, row]
     )
     if code == 0:

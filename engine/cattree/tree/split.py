@@ -24,6 +24,7 @@ from cattree.tree.sums import (
 from cattree.tree.workspace import Scratch
 
 _AVERAGE_GAIN_SLACK = 0.001  # C4.5's
+_LEAD_OF_RARE_CATEGORIES = 2.0  # their split must gain this many times more, as it is often noise
 _ROUNDING = 1 - 1e-12  # fractional weights that should add up to the minimum may fall just short
 
 
@@ -158,8 +159,8 @@ def _split_directing_missing(
     pooled = missing_or_rare[WEIGHT]
     is_judged = rules.min_category > 0 and pooled - bins[0, WEIGHT] >= rules.min_category
     if is_judged and len(order) > 0 and min(pooled, total[WEIGHT] - pooled) >= min_weight:
-        alone = split_score(missing_or_rare, total, rules)
-        if alone > best:
+        alone, unsplit = split_score(missing_or_rare, total, rules), score(total, rules)
+        if alone - unsplit > _LEAD_OF_RARE_CATEGORIES * max(best - unsplit, 0.0):
             best, n_left, direction = alone, len(order), 1
     if best > -math.inf:
         split.kind, split.gain = CATEGORICAL if categorical else NUMERIC, best - score(total, rules)
