@@ -17,6 +17,7 @@ from cattree.tree.binning import BinnedColumn, BinnedTable, bin_categories, bin_
 
 # All later rows fall into the last bin of a time axis. A narrow one would hand them its own luck.
 _BINS_OF_TIME = 12
+_USUAL_BINS = 255  # a caller who asks for more gets them on that axis too
 
 
 class TrainingTable(NamedTuple):
@@ -128,7 +129,7 @@ def _bin_native(
     n_fitted = len(examples.y)
     if problem.columns[column].is_categorical:
         return bin_categories(column, values, len(problem.columns[column].categories))
-    if problem.params.max_bins is None and n_fitted > max_bins and follows_time(examples, column):
+    if _BINS_OF_TIME < max_bins <= _USUAL_BINS < n_fitted and follows_time(examples, column):
         max_bins = _BINS_OF_TIME
     return bin_numbers(column, values, max_bins, n_fitted)
 
