@@ -56,7 +56,7 @@ def fit_and_measure(
         earlier = fitter.fit(fitting.during(0, 0.8), examples, None)
         fitting = fitting.during(0.8, 1)
     final = fitter.fit(fitting, examples, earlier)
-    as_predicted = [score.compute(table.texts)[examples.rows] for score in final.scores.features]
+    as_predicted = [values[examples.rows] for values in final.scores.stored]
     problem = replace(problem, columns=final.schema.features)
     counted = recount(problem, final.fit, with_features(examples, as_predicted))
     return final._replace(fit=counted), held_out

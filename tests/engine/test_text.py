@@ -16,7 +16,7 @@ from cattree.learning.row_orders import in_time_order
 from cattree.learning.text_scores import TextScorer
 from cattree.limits import Limits
 from cattree.params import TrainOptions
-from cattree.text import ridge
+from cattree.text import incidence, ridge
 from cattree.text.matrix import N_FITS, TermMatrix
 from cattree.text.terms import CLASSES, NO_TERM, grams_of, normal_form, split
 from cattree.training import make_problem
@@ -83,26 +83,27 @@ def test_terms_are_those_of_a_plain_reading(seed):
 @pytest.mark.kernel
 @pytest.mark.parametrize("seed", range(3))
 def test_each_fit_is_the_ridge_regression_of_its_rows(seed, monkeypatch):
-    monkeypatch.setattr(ridge, "_TOLERANCE", 1e-9)
+    monkeypatch.setattr(ridge, "_TOLERANCE", 1e-5)
+    monkeypatch.setattr(incidence, "_ENTRIES_A_THREAD", 10)
     draw, texts = np.random.default_rng(seed), odd_texts(seed, 24)
     matrix = TermMatrix(texts, np.ones(len(texts)), most_terms=60)
-    columns = np.eye(len(matrix.hashes))[:, :, None].repeat(N_FITS, axis=2)
-    dense = np.column_stack([matrix.times(column)[:, 0] for column in columns])
-    weights, y = draw.integers(3, size=(24, N_FITS)) * 1.0, draw.normal(size=(24, N_FITS))
-    assert matrix.transposed_times(y) == approx(dense.T @ y)
+    columns = np.eye(len(matrix.hashes), dtype=np.float32)[:, :, None].repeat(N_FITS, axis=2)
+    dense = np.column_stack([matrix.times(column, 1)[0] for column in columns])
+    weights, y = draw.integers(3, size=(N_FITS, 24)) * 1.0, draw.normal(size=(N_FITS, 24))
+    assert matrix.transposed_times(y, 2) == approx(dense.T @ y.T, rel=1e-4, abs=1e-4)
     assert np.count_nonzero(matrix.variances) <= 90
 
-    fits = ridge.Ridge(matrix, weights, weights * y)
+    fits = ridge.Ridge(matrix, weights, weights * y, 2)
     fits.solve(5.0)
     scores = fits.solve(0.5)
     for fit in range(N_FITS):
-        own, rows = weights[:, fit], weights[:, fit] > 0
+        own, rows = weights[fit], weights[fit] > 0
         centred = dense - np.average(dense, axis=0, weights=own)
         kernel = centred * fits._variances[:, fit] @ centred.T
         noise = np.diag(ridge._OWN_VARIANCE + 0.5 / own[rows])
-        target = (y[:, fit] - np.average(y[:, fit], weights=own))[rows]
+        target = (y[fit] - np.average(y[fit], weights=own))[rows]
         dual = np.linalg.solve(kernel[np.ix_(rows, rows)] + noise, target)
-        assert scores[:, fit] == approx(kernel[:, rows] @ dual, abs=1e-6)
+        assert scores[fit] == approx(kernel[:, rows] @ dual, abs=1e-3)
 
 
 def reviews(count, seed):
@@ -134,16 +135,16 @@ def test_a_stored_score_gives_what_its_fit_gave_and_is_the_sum_of_its_words():
     fitted = scorer.fit(examples.take(np.arange(120)), None)
     assert [score.sources for score in fitted.features] == [(0,), (1,), (2,), (0, 2)]
     for score, expected in zip(fitted.features, fitted.stored, strict=True):
-        assert score.compute(table.texts) == approx(expected, abs=1e-5, nan_ok=True)
+        assert score.compute(table.texts) == approx(expected, abs=1e-12, nan_ok=True)
         for row in range(len(expected)):
             contents = {at: each.content for at, each in table.texts.items()}
             cells = {at: (0, [*c.values, None][c.index[row]]) for at, c in contents.items()}
-            assert score.compute_row(cells) == approx(expected[row], abs=1e-5, nan_ok=True)
+            assert score.compute_row(cells) == approx(expected[row], abs=1e-12, nan_ok=True)
             words = score.words(cells)
             assert all(word in cells[at][1] for at in words for word, _ in words[at])
             if words:
                 total = sum(part for own in words.values() for _, part in own)
-                assert score.intercept + total == approx(expected[row], abs=1e-5)
+                assert score.intercept + total == approx(expected[row], abs=1e-12)
 
 
 @pytest.mark.parametrize(

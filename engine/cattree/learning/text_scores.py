@@ -23,11 +23,12 @@ from cattree.text.ridge import Ridge
 from cattree.text.score import TextScore, content_of
 
 _ALL_ROWS = N_FITS - 1  # the fit that the model keeps. Those before it are the folds'.
-_PENALTIES = 6.25 / 2.5 ** np.arange(6)
-_LEAST_GAIN = 0.002  # of the unexplained variance, for a lower penalty to be tried
+_FIRST_PENALTY = 2.5
+_LEAST_PENALTY = 0.1
+_PENALTY_OF_NOISE = 4  # the best penalty is near this times the unexplained share of the variance
 _SIGNIFICANCE = 2.0  # standard errors
 _MOST_CLASSES = 32
-_MOST_TERMS = 2**18  # words and pairs of a column, and half as many n-grams
+_MOST_TERMS = 2**17  # words and pairs of a column, and half as many n-grams
 _MOST_WEIGHTS = 2**20  # so each class has fewer, if there are many
 
 Sources = tuple[int, ...]
@@ -83,7 +84,10 @@ class TextScorer:
         folds = cross_fitting(problem, examples, _ALL_ROWS)
 
         def fit_one(key: tuple[Sources, int]) -> _ColumnFit | None:
-            return self._fit_one(examples, folds, *key, penalties[key] if penalties else None)
+            penalty = penalties[key] if penalties else None
+            return self._fit_one(
+                examples, folds, *key, penalty, max(problem.threads // len(wanted), 1)
+            )
 
         fits = zip(wanted, map_in_threads(fit_one, wanted, problem.threads), strict=True)
         kept = {key: fit for key, fit in fits if fit is not None}
@@ -101,6 +105,7 @@ class TextScorer:
         sources: Sources,
         output: int,
         penalty: float | None,
+        threads: int,
     ) -> _ColumnFit | None:
         problem, content, matrix = self._problem, self._contents[sources], self._matrices[sources]
         columns = [self._table.schema.columns[at] for at in sources]
@@ -108,11 +113,11 @@ class TextScorer:
         y = 1.0 * (examples.y == output) if problem.n_classes else _rescaled(examples.y)
         weights = problem.weights(examples)
         rows = _Rows(content.index[examples.rows], y, weights / weights.mean())
-        ridge = _ridge(matrix, rows, folds)
+        ridge = _ridge(matrix, rows, folds, threads)
         if penalty is None and kind == "categorical":
             # Its encoding knows each category already, so its words must help with unseen ones.
             by_category = [rows_of(rows.texts % _ALL_ROWS == fold) for fold in range(_ALL_ROWS)]
-            penalty = _best_penalty(_ridge(matrix, rows, by_category), rows, by_category)
+            penalty = _best_penalty(_ridge(matrix, rows, by_category, threads), rows, by_category)
         elif penalty is None:
             penalty = _best_penalty(ridge, rows, folds)
         if penalty is None:
@@ -131,9 +136,9 @@ class TextScorer:
             output,
             intercept,
             matrix.hashes[has_weight],
-            term_weights[has_weight].astype(np.float32),
+            term_weights[has_weight],
         )
-        stored = content.spread(scores[:, _ALL_ROWS])
+        stored = content.spread(matrix.exact_times(term_weights) + intercept)
         return _ColumnFit(feature, penalty, _out_of_fold(scores, rows, folds), stored)
 
 
@@ -160,21 +165,21 @@ def _rescaled(y: Array) -> Array:
     return np.asarray(np.ldexp(y, -np.frexp(y.std())[1]))
 
 
-def _ridge(matrix: TermMatrix, rows: _Rows, folds: list[FoldRows]) -> Ridge:
-    weights, sums = np.zeros((2, len(matrix.scales), N_FITS))
+def _ridge(matrix: TermMatrix, rows: _Rows, folds: list[FoldRows], threads: int) -> Ridge:
+    weights, sums = np.zeros((2, N_FITS, len(matrix.scales)))
     fitted = dict(enumerate(fold.train for fold in folds)) | {_ALL_ROWS: np.arange(len(rows.y))}
     for fit, own in fitted.items():
         own = own[rows.texts[own] >= 0]
-        weights[:, fit] = np.bincount(rows.texts[own], rows.weights[own], len(weights))
-        sums[:, fit] = np.bincount(rows.texts[own], (rows.weights * rows.y)[own], len(weights))
-    return Ridge(matrix, weights, sums)
+        weights[fit] = np.bincount(rows.texts[own], rows.weights[own], weights.shape[1])
+        sums[fit] = np.bincount(rows.texts[own], (rows.weights * rows.y)[own], weights.shape[1])
+    return Ridge(matrix, weights, sums, threads)
 
 
 def _out_of_fold(scores: Array, rows: _Rows, folds: list[FoldRows]) -> Array:
     """The earliest rows are in no fold's test, and get the mean score, which is 0."""
     values = np.zeros(len(rows.y))
     for fit, fold in enumerate(folds):
-        values[fold.test] = scores[rows.texts[fold.test], fit]
+        values[fold.test] = scores[fit, rows.texts[fold.test]]
     return np.where(rows.texts >= 0, values, np.nan)
 
 
@@ -185,14 +190,15 @@ def _best_penalty(ridge: Ridge, rows: _Rows, folds: list[FoldRows]) -> float | N
         return None
     texts, y, weights = (each[present] for each in rows)
     y = y - np.average(y, weights=weights)
-    chosen, least_left, is_significant = None, np.inf, False
-    for penalty in _PENALTIES.tolist():
-        scores = _out_of_fold(ridge.solve(penalty), rows, folds)[present]
+    chosen, least_left, is_significant, penalty = None, np.inf, False, _FIRST_PENALTY
+    while chosen is None or penalty < chosen / 2:
+        scores = _out_of_fold(ridge.solve(penalty, roughly=chosen is None), rows, folds)[present]
         by_text = np.bincount(texts, weights * scores * y)
         covariance, variances = max(by_text.sum(), 0), (weights @ scores**2) * (weights @ y**2)
         left = 1 - covariance**2 / variances if variances else 1.0
-        if left >= least_left * (1 - _LEAST_GAIN):
+        if left >= least_left:
             break
         chosen, least_left = penalty, left
         is_significant = covariance > _SIGNIFICANCE * np.linalg.norm(by_text)
+        penalty = max(_PENALTY_OF_NOISE * float(left), _LEAST_PENALTY)
     return chosen if is_significant else None

@@ -29,10 +29,14 @@ def _element_pointer(context: Any, builder: Any, kinds: Any, values: Any) -> Any
 
 
 def _on_lanes(*, adding: bool) -> Any:
-    """`target[row, lane:lane + 4] += source[source_row, lane:lane + 4]` or `=`, as one vector."""
+    """`target[row, lane:lane + 4] += source[source_row, lane:lane + 4]` or `=`, as one vector.
+
+    In arrays of float32 the same vector holds twice as many lanes.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        vector = ir.VectorType(ir.DoubleType(), LANES)
+        number = signature.args[0].dtype
+        vector = ir.VectorType(context.get_data_type(number), LANES * 64 // number.bitwidth)
         into, source = (
             builder.bitcast(
                 _element_pointer(

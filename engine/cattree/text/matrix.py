@@ -5,38 +5,21 @@ pairs] and [words, n-grams]. Together they have about a seventh of the entries o
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from cattree.encoders.category_ids import CategoryIds, combine
-from cattree.runtime.intrinsics import LANES, add_lanes
-from cattree.runtime.jit import Array, kernel
+from cattree.runtime.jit import Array
+from cattree.text.incidence import N_VECTORS, Incidence, ends_among, zero_vectors
 from cattree.text.score import length_scale
 from cattree.text.terms import CLASSES, HASH_BITS, NO_TERM, Content, grams_of, split
 
-N_FITS = 2 * LANES
-"""How many vectors are multiplied at once: one for each of as many regressions."""
+N_FITS = N_VECTORS
+"""How many regressions are solved at once."""
 
 _FEWEST_TEXTS = 2  # a rarer term has no weight of its own
 _IDF_POWER = 2.4  # of a weight's prior variance. Plain TF-IDF amounts to 2.
 _GRAM_VARIANCE = 0.12  # beside that of a word, which has about a dozen n-grams
-
-
-class _Incidence(NamedTuple):
-    """A matrix of zeros and ones."""
-
-    row_ends: Array  # int64 [rows]: where each row's entries stop
-    columns: Array  # uint32 [entries]
-
-    def only(self, is_kept: Array) -> "_Incidence":
-        """The flagged columns, numbered anew."""
-        stays, numbers = is_kept[self.columns], np.cumsum(is_kept, dtype=np.uint32) - 1
-        return _Incidence(_ends_among(stays, self.row_ends), numbers[self.columns[stays]])
-
-    def column_sums(self, by_row: Array, n_columns: int) -> Array:
-        by_entry = np.repeat(by_row, np.diff(self.row_ends, prepend=0))
-        return np.bincount(self.columns, by_entry, n_columns)
 
 
 class TermMatrix:
@@ -50,11 +33,11 @@ class TermMatrix:
         are_tags = isinstance(contents[0], tuple)
         text, terms = split(contents)
         is_term = terms.hashes != NO_TERM
-        n_words = np.diff(_ends_among(is_term[:, 0], terms.text_ends), prepend=0)
-        self.scales = length_scale(n_words)[:, None]
+        n_words = np.diff(ends_among(is_term[:, 0], terms.text_ends), prepend=0)
+        self.scales = length_scale(n_words)
         entries = np.flatnonzero(is_term)
         ids, an_entry = _numbered(terms.hashes.ravel()[entries])
-        by_text = _Incidence(_ends_among(is_term.ravel(), 2 * terms.text_ends), ids)
+        by_text = Incidence(ends_among(is_term.ravel(), 2 * terms.text_ends), ids)
         word, is_pair = np.divmod(entries[an_entry], 2)
         counts = by_text.column_sums(frequency, len(word))
         is_known = _commonest(counts, most_terms)
@@ -66,12 +49,14 @@ class TermMatrix:
 
         grams, gram_ends = grams_of(CLASSES, text, terms.spans[word] * has_grams[kept, None])
         ids, an_entry = _numbered(grams)
-        by_word = _Incidence(gram_ends, ids)
+        by_word = Incidence(gram_ends, ids)
         gram_counts = by_word.column_sums(counts, len(an_entry))
         is_gram = _commonest(gram_counts, most_terms // 2)
         self._by_word = by_word.only(is_gram)
 
         self._n_whole = len(word)
+        self._by_term = self._by_text.transposed(len(word))
+        self._by_gram = self._by_word.transposed(int(is_gram.sum()))
         self.hashes = np.concatenate([terms.hashes[word, is_pair], grams[an_entry[is_gram]]])
         shares = (1 + np.concatenate([counts, gram_counts[is_gram]])) / (1 + frequency.sum())
         self.variances = (1 - np.log(np.minimum(shares, 1))) ** _IDF_POWER
@@ -79,27 +64,27 @@ class TermMatrix:
         self.variances[: self._n_whole] *= is_known[kept]
         self.variances[self._n_whole :] *= _GRAM_VARIANCE
 
-    def with_grams(self, weights: Array) -> Array:
-        """Add to each word's weights those of its n-grams, in place. float64 [terms, N_FITS]"""
-        _add_columns_to_rows(*self._by_word, weights[self._n_whole :], weights)
-        return weights
+    def times(self, weights: Array, threads: int) -> Array:
+        """float32 [N_FITS, texts]. Each word's `weights` then include those of its n-grams."""
+        product = zero_vectors(len(self.scales))
+        self._by_word.add_product(weights[self._n_whole :], weights, threads)
+        self._by_text.add_product(weights, product, threads)
+        return np.asarray(np.multiply(product.T, self.scales, order="C", dtype=np.float32))
 
-    def times(self, weights: Array) -> Array:
-        """The product with `weights` [terms, N_FITS], which it overwrites."""
-        product = np.zeros((len(self.scales), N_FITS))
-        _add_columns_to_rows(*self._by_text, self.with_grams(weights), product)
-        return np.asarray(product * self.scales)
-
-    def transposed_times(self, by_text: Array) -> Array:
-        product = np.zeros((len(self.hashes), N_FITS))
-        _add_rows_to_columns(*self._by_text, by_text * self.scales, product)
-        _add_rows_to_columns(*self._by_word, product, product[self._n_whole :])
+    def transposed_times(self, by_text: Array, threads: int) -> Array:
+        """float32 [terms, N_FITS]"""
+        scaled, product = zero_vectors(len(self.scales)), zero_vectors(len(self.hashes))
+        np.multiply(by_text, self.scales, out=scaled.T)
+        self._by_term.add_product(scaled, product, threads)
+        self._by_gram.add_product(product, product[self._n_whole :], threads)
         return product
 
-
-def _ends_among(flags: Array, ends: Array) -> Array:
-    """Where the same stretches stop, once all that is not flagged is left out."""
-    return np.searchsorted(np.flatnonzero(flags), ends)
+    def exact_times(self, weights: Array) -> Array:
+        """What a TextScore sums for each text, given one fit's weights after `times`."""
+        whole, grams = np.split(weights.astype(float), [self._n_whole])
+        is_rare = self.variances[: self._n_whole] == 0
+        whole[is_rare] = self._by_word.row_sums(grams)[is_rare]
+        return np.asarray(self._by_text.row_sums(whole) * self.scales)
 
 
 def _numbered(hashes: Array) -> tuple[Array, Array]:
@@ -117,19 +102,3 @@ def _commonest(counts: Array, most: int) -> Array:
     common = np.flatnonzero(counts >= _FEWEST_TEXTS)
     flags[common[np.argsort(-counts[common], kind="stable")[:most]]] = True
     return flags
-
-
-@kernel
-def _add_columns_to_rows(row_ends: Array, columns: Array, by_column: Array, by_row: Array) -> None:
-    for row in range(len(row_ends)):
-        for column in columns[row_ends[row - 1] if row else 0 : row_ends[row]]:
-            add_lanes(by_row, row, by_column, column, 0)
-            add_lanes(by_row, row, by_column, column, LANES)
-
-
-@kernel
-def _add_rows_to_columns(row_ends: Array, columns: Array, by_row: Array, by_column: Array) -> None:
-    for row in range(len(row_ends)):
-        for column in columns[row_ends[row - 1] if row else 0 : row_ends[row]]:
-            add_lanes(by_column, column, by_row, row, 0)
-            add_lanes(by_column, column, by_row, row, LANES)
