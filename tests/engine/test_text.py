@@ -168,22 +168,24 @@ def test_a_score_takes_no_label_of_its_row_of_its_group_or_of_a_later_row(roles)
     assert n_moved > 100
 
 
-def japanese_notes(count, seed):
+def japanese_notes(count, seed, word):
     chance, rows = random.Random(seed), []
     for _ in range(count):
         nouns = chance.choices(JAPANESE, k=chance.randrange(4, 14))
         if is_broken := chance.random() < 0.3:
-            nouns[chance.randrange(len(nouns))] = "故障"
+            nouns[chance.randrange(len(nouns))] = word
         note = "".join(noun + chance.choice(PARTICLES) for noun in nouns)
         rows.append({"note": note, "noise": chance.random(), "y": is_broken})
     return rows
 
 
-@both_algorithms
-def test_one_word_of_japanese_is_learned(algorithm):
-    model = cattree.train(japanese_notes(700, 0), target="y", params={"algorithm": algorithm})
+@pytest.mark.parametrize(
+    ("algorithm", "word"), [("tree", "故障"), ("boosting", "故障"), ("tree", "傷")]
+)
+def test_one_word_of_japanese_is_learned(algorithm, word):
+    model = cattree.train(japanese_notes(700, 0, word), target="y", params={"algorithm": algorithm})
     assert {"name": "note", "type": "text"} in model.columns
-    assert model.evaluate(japanese_notes(500, 1)).metrics["accuracy"] >= 0.97
+    assert model.evaluate(japanese_notes(500, 1, word)).metrics["accuracy"] >= 0.97
 
 
 @both_algorithms

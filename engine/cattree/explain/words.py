@@ -82,8 +82,13 @@ class Words:
             return
         by_column = feature.words(cells)
         if total := sum(abs(part) for parts in by_column.values() for _, part in parts):
+            # The intercept stands for the words that the row lacks, and takes their share.
             # A word for another class counts against this one.
-            scale = abs(amount) / total * (1 if feature.output == output else -1)
+            scale = (
+                abs(amount)
+                / (total + abs(feature.intercept))
+                * (1 if feature.output == output else -1)
+            )
             for column, parts in by_column.items():
                 yield from ((column, word, part * scale) for word, part in parts)
 

@@ -49,7 +49,8 @@ def check_names(problem: Problem) -> None:
                 raise InputError(
                     "invalid_params",
                     f"encoding.columns names {quote(name)}, which is {by_name[name].type}. "
-                    "Declare it categorical in types.",
+                    "Only a categorical column can be encoded: declare it so in types, or remove "
+                    "it from encoding.columns.",
                 )
 
 

@@ -21,12 +21,15 @@ from cattree.runtime.threads import map_in_threads
 from cattree.text.matrix import N_FITS, TermMatrix
 from cattree.text.ridge import Ridge
 from cattree.text.score import TextScore, content_of
+from cattree.text.terms import is_tags
 
 _ALL_ROWS = N_FITS - 1  # the fit that the model keeps. Those before it are the folds'.
 _FIRST_PENALTY = 2.5
 _LEAST_PENALTY = 0.1
 _PENALTY_OF_NOISE = 4  # the best penalty is near this times the unexplained share of the variance
 _SIGNIFICANCE = 2.0  # standard errors
+_FEWEST_TEXTS = 8  # different ones
+_FEWEST_SETS = 64  # of tags. Trees tell fewer apart by their single tags.
 _MOST_CLASSES = 32
 _MOST_TERMS = 2**17  # words and pairs of a column, and half as many n-grams
 _MOST_WEIGHTS = 2**20  # so each class has fewer, if there are many
@@ -66,7 +69,7 @@ class TextScorer:
         self._matrices = {
             sources: _matrix(content, most_terms)
             for sources, content in self._contents.items()
-            if len(content.values) > 1
+            if len(content.values) >= (_FEWEST_SETS if is_tags(content.values) else _FEWEST_TEXTS)
         }
 
     def fit(self, examples: Examples, penalties: Penalties | None) -> FittedScores:
@@ -156,8 +159,9 @@ def _matrix(content: Distinct, most_terms: int) -> TermMatrix:
     """A tag counts by its rows. A word counts by its texts, as one that repeats is a category."""
     values, index = content.values, content.index
     frequency = np.bincount(index[index >= 0], minlength=len(values))
-    is_tags = isinstance(values[0], tuple)
-    return TermMatrix(values, frequency if is_tags else np.minimum(frequency, 1), most_terms)
+    return TermMatrix(
+        values, frequency if is_tags(values) else np.minimum(frequency, 1), most_terms
+    )
 
 
 def _rescaled(y: Array) -> Array:

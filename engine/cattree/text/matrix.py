@@ -12,7 +12,16 @@ from cattree.encoders.category_ids import CategoryIds, combine
 from cattree.runtime.jit import Array
 from cattree.text.incidence import N_VECTORS, Incidence, ends_among, zero_vectors
 from cattree.text.score import length_scale
-from cattree.text.terms import CLASSES, HASH_BITS, NO_TERM, Content, grams_of, split
+from cattree.text.terms import (
+    CLASSES,
+    HASH_BITS,
+    NO_TERM,
+    Content,
+    grams_of,
+    is_tags,
+    is_unspaced,
+    split,
+)
 
 N_FITS = N_VECTORS
 """How many regressions are solved at once."""
@@ -30,7 +39,6 @@ class TermMatrix:
 
     def __init__(self, contents: Sequence[Content], frequency: Array, most_terms: int) -> None:
         """`frequency` is how many texts each of `contents` counts as."""
-        are_tags = isinstance(contents[0], tuple)
         text, terms = split(contents)
         is_term = terms.hashes != NO_TERM
         n_words = np.diff(ends_among(is_term[:, 0], terms.text_ends), prepend=0)
@@ -41,7 +49,7 @@ class TermMatrix:
         word, is_pair = np.divmod(entries[an_entry], 2)
         counts = by_text.column_sums(frequency, len(word))
         is_known = _commonest(counts, most_terms)
-        has_grams = (is_pair == 0) & (not are_tags)
+        has_grams = (is_pair == 0) & (not is_tags(contents))
         # A rare word stays, for the sake of its n-grams.
         kept = is_known | has_grams
         self._by_text = by_text.only(kept)
@@ -62,7 +70,10 @@ class TermMatrix:
         self.variances = (1 - np.log(np.minimum(shares, 1))) ** _IDF_POWER
         """Of each term's weight, before any target is seen. It is 0 for a rare word."""
         self.variances[: self._n_whole] *= is_known[kept]
-        self.variances[self._n_whole :] *= _GRAM_VARIANCE
+        # In a script without spaces an n-gram is one character, which may be a whole word.
+        owners = word[np.searchsorted(gram_ends, an_entry[is_gram], "right")]
+        is_character = is_unspaced(text[terms.spans[owners, 0]])
+        self.variances[self._n_whole :] *= np.where(is_character, 1, _GRAM_VARIANCE)
 
     def times(self, weights: Array, threads: int) -> Array:
         """float32 [N_FITS, texts]. Each word's `weights` then include those of its n-grams."""

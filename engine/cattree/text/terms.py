@@ -72,10 +72,18 @@ def joined(contents: Sequence[Content]) -> tuple[Array, Array]:
     return code_points("".join(texts)), np.cumsum(list(map(len, texts)), dtype=np.int64)
 
 
+def is_tags(contents: Sequence[Content]) -> bool:
+    return bool(contents) and isinstance(contents[0], tuple)
+
+
 def split(contents: Sequence[Content]) -> tuple[Array, Terms]:
     """The code points of some texts, or of some sets of tags, and their terms."""
     text, ends = joined(contents)
-    return text, Terms(*split_texts(CLASSES, text, ends, isinstance(contents[0], tuple)))
+    return text, Terms(*split_texts(CLASSES, text, ends, is_tags(contents)))
+
+
+def is_unspaced(characters: Array) -> Array:
+    return np.asarray(CLASSES[np.minimum(characters, len(CLASSES) - 1)] == _UNSPACED)
 
 
 @inlined
