@@ -122,8 +122,7 @@ class Datetime(Column, Deriving):
         """Warn of each guess. True if the next ordinary value may not fit the guessed spelling."""
         if str not in evidence.value_types:
             return False
-        if SHARED_NAME.search("\n".join(evidence.keys)):
-            zoned = evidence.positions(SHARED_NAME.search)
+        if zoned := evidence.positions(SHARED_NAME.search):
             hours = (times[zoned[0], 1] - times[zoned[0], 0]) / 3600
             sentence = (
                 f"has a name that several time zones share, and was read as UTC{hours:+g}. "

@@ -131,7 +131,7 @@ class Tags(Column, Deriving):
             if (written := _written_list(text)) is not None:
                 return self._read_list(written)
         except UnusableValueError:
-            if not self.lenient:  # Else the column could have been categories, which take any text.
+            if not self.lenient:  # A guessed column takes any text, as categories would.
                 raise
         separator = self.separator
         return self._read_list(text.split(separator, LONGEST_LIST) if separator else [text])
