@@ -14,13 +14,13 @@ from cattree_service.client.answers import (
     Evaluation,
     Explanation,
     Job,
-    JobStatus,
     ModelListing,
     ModelVersion,
     Prediction,
 )
 from cattree_service.client.rows import to_json, to_rows, training_options
 from cattree_service.client.transport import ServiceError, Transport
+from cattree_service.job_states import JobStatus
 from cattree_service.tables import media_type_of
 
 DEFAULT_URL = "http://127.0.0.1:8000"
