@@ -34,6 +34,7 @@ def find_best_split(
     bins: Array,
     n_filled: int,
     categorical: bool,
+    is_root: bool,
     total: Array,
     tie: float,
     rules: Rules,
@@ -47,7 +48,7 @@ def find_best_split(
     to_gain = score_unit(rules) / total[WEIGHT]
     order = scratch.order[:n_filled]
     if n_filled > 1 and rules.criterion == NEWTON:
-        _split_directing_missing(split, bins, order, categorical, total, rules, scratch)
+        _split_directing_missing(split, bins, order, categorical, is_root, total, rules, scratch)
     elif n_filled > 1:
         _split_sharing_missing(
             split, bins, order, categorical, total, tie / to_gain, rules, scratch
@@ -120,6 +121,7 @@ def _split_directing_missing(
     bins: Array,
     order: Array,
     categorical: bool,
+    is_root: bool,
     total: Array,
     rules: Rules,
     scratch: Scratch,
@@ -155,9 +157,10 @@ def _split_directing_missing(
         other, other_left, _ = best_cut(bins, order, scratch.left, total, min_weight, tie, rules)
         if other > best:
             best, n_left, direction = other, other_left, 0
-    # Together, the rare categories may weigh enough to be judged as one.
+    # Together, the rare categories may weigh enough to be judged as one. Below the root, common
+    # categories also have few rows, so the pool would say nothing of rarity.
     pooled = missing_or_rare[WEIGHT]
-    is_judged = rules.min_category > 0 and pooled - bins[0, WEIGHT] >= rules.min_category
+    is_judged = is_root and 0 < rules.min_category <= pooled - bins[0, WEIGHT]
     if is_judged and len(order) > 0 and min(pooled, total[WEIGHT] - pooled) >= min_weight:
         alone, unsplit = split_score(missing_or_rare, total, rules), score(total, rules)
         if alone - unsplit > _LEAD_OF_RARE_CATEGORIES * max(best - unsplit, 0.0):
