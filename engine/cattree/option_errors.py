@@ -1,12 +1,17 @@
 """pydantic's errors in plain words, with a suggestion for each unknown name."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
-from typing import Any, get_args
+from functools import wraps
+from inspect import signature
+from typing import Any, ParamSpec, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
 from cattree.params import TrainOptions
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 _LONGEST_PLACE = 200
 _LEAST_SIMILARITY = 0.7
@@ -51,6 +56,21 @@ def describe_error(error: Mapping[str, Any], shape: type[BaseModel] | None) -> s
             message = "Input should be an object"
     place = ".".join(map(str, parts))[:_LONGEST_PLACE]
     return f"{place}: {message}" if place else message
+
+
+def suggests_options(train: Callable[P, T]) -> Callable[P, T]:
+    """Add advice to the TypeError for an unknown keyword. `**options` would hide it from mypy."""
+    keywords = signature(train).parameters
+
+    @wraps(train)
+    def checked(*arguments: P.args, **options: P.kwargs) -> T:
+        for name in options:
+            if name not in keywords:
+                advice = _advice([name], TrainOptions)
+                raise TypeError(f"{train.__name__}() has no keyword {name!r}; {advice}.")
+        return train(*arguments, **options)
+
+    return checked
 
 
 def _advice(parts: Sequence[str | int], shape: type[BaseModel] | None) -> str:

@@ -21,7 +21,7 @@ from cattree.learning.problem import Problem
 from cattree.learning.unused import without_unused
 from cattree.limits import Limits
 from cattree.model import Model
-from cattree.option_errors import describe_errors
+from cattree.option_errors import describe_errors, suggests_options
 from cattree.params import (
     BOOSTING_OPTIONS,
     TREE_OPTIONS,
@@ -37,6 +37,7 @@ from cattree.storage.trained import Trained
 _LARGE_TABLE = 20_000
 
 
+@suggests_options
 def train(
     data: Any,
     *,

@@ -30,3 +30,17 @@ def test_python_and_the_command_line_suggest_a_name(params, advice):
         _checked(target="y", params=params)
     assert advice in str(in_python.value)
     assert str(in_command.value) == str(in_python.value)
+
+
+@pytest.mark.parametrize(
+    ("keyword", "advice"),
+    [
+        ("cat_features", "use types"),
+        ("n_estimators", "use params.n_trees"),
+        ("max_depth", "use params.max_depth"),
+        ("wieght", "the nearest is weight"),
+    ],
+)
+def test_an_unknown_keyword_gets_a_suggestion(keyword, advice):
+    with pytest.raises(TypeError, match=f"no keyword '{keyword}'; {advice}"):
+        cattree.train([{"y": 1}], target="y", **{keyword: 1})
