@@ -49,6 +49,7 @@ HEAVY = {
     ],
     "uploads": [("POST", "/datasets", "plan,y\nfree,true\n")],
 }
+LONG_EXPLANATION = ("POST", "/explain", rows_body(ROWS * 30).ljust(LARGE))
 
 
 @pytest.fixture(scope="module")
@@ -97,8 +98,8 @@ def test_heavy_work_runs_in_a_child_that_ends_when_the_caller_leaves(narrow, lan
         wait_for_count(narrow, lane, 0)
 
 
-def test_a_full_queue_refuses_heavy_analyses_and_nothing_else(narrow):
-    explain = HEAVY["analyses"][0]
+def test_a_short_queue_refuses_long_explanations_and_nothing_else(narrow):
+    explain = LONG_EXPLANATION
     expected = send(narrow, *explain).json()
     with ExitStack() as stack:
         stack.enter_context(suspended(process_running(narrow, CHILD)))
@@ -106,7 +107,7 @@ def test_a_full_queue_refuses_heavy_analyses_and_nothing_else(narrow):
         wait_for_count(narrow, "analyses", 1)
         with unanswered(narrow, *explain):
             wait_for_count(narrow, "analyses", 2)
-            for each in HEAVY["analyses"]:
+            for each in (explain, ("POST", "/explain", rows_body([{}] * 100_000, "deep"))):
                 assert_problem(send(narrow, *each), 429, "server_busy", "MAX_WAITING_HEAVY")
             for each in (*HEAVY["predictions"], ("POST", "/explain", rows_body(ROWS[:1]))):
                 assert send(narrow, *each).status_code == 200
@@ -117,6 +118,19 @@ def test_a_full_queue_refuses_heavy_analyses_and_nothing_else(narrow):
         running.close()
         assert waiting.recv(12) == b"HTTP/1.1 200"
     assert send(narrow, *explain).json() == expected
+
+
+def test_a_burst_of_shorter_analyses_waits_in_a_longer_queue(narrow):
+    shorter = [("POST", "/explain", rows_body().ljust(2**17)), *HEAVY["analyses"][1:]]
+    send(narrow, *shorter[0])
+    with ExitStack() as stack:
+        with suspended(process_running(narrow, CHILD)):
+            burst = [*shorter, *[shorter[0]] * (1 + 16 - len(shorter))]
+            connections = [stack.enter_context(unanswered(narrow, *each)) for each in burst]
+            wait_for_count(narrow, "analyses", len(burst))
+            for each in shorter:
+                assert_problem(send(narrow, *each), 429, "server_busy", "MAX_WAITING_HEAVY")
+        assert {connection.recv(12) for connection in connections} == {b"HTTP/1.1 200"}
 
 
 @pytest.mark.parametrize("route", ["/predict", "/explain", "/evaluate", "/encode"])

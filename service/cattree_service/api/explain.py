@@ -95,7 +95,9 @@ class EvaluateAnswer(ModelAnswer):
 @router.post("/explain", response_model=ExplainAnswer, openapi_extra=json_body(PredictRequest))
 async def explain(request: Request, services: ServicesDep) -> JsonAnswer:
     """Predict rows, with their main reasons, exact Shapley values, and a single tree's paths."""
-    route = RowsRoute(PredictRequest, _explanations, costs.is_light_explanation)
+    route = RowsRoute(
+        PredictRequest, _explanations, costs.is_light_explanation, costs.is_long_explanation
+    )
     return JsonAnswer(await answer_rows(services, request.scope, request.receive, route))
 
 

@@ -21,6 +21,8 @@ class RowsRoute(NamedTuple, Generic[Request]):
     """It has `rows`, and may have `dataset`."""
     answerer: Answerer[Request]
     is_light: Callable[[ServedModel, int, int], bool] = costs.is_light_prediction
+    is_long: Callable[[ServedModel, int, int], bool] | None = None
+    """For a route that can take minutes. A body too large to read here counts as long."""
     is_prediction: bool = False
 
 
@@ -32,6 +34,7 @@ async def answer_rows(
     lane = services.capacity.predictions if route.is_prediction else services.capacity.analyses
     with services.bodies.open(scope, receive) as body:
         text, loaded = await body.read(), None
+        is_long = route.is_long is not None
         if len(text) <= SMALL_BODY:
             by_column = len(text) > WORTH_READING_BY_COLUMN and services.has_json_kernels()
             request, rows = read_request(
@@ -45,9 +48,10 @@ async def answer_rows(
                     return answer_json(*arguments)
                 if route.is_light(*size):
                     return await lane.run(receive, answer_json, *arguments, is_light=True)
+                is_long = route.is_long is not None and route.is_long(*size)
                 del arguments
             del request, rows  # The text takes far less memory while the request waits.
-        async with lane.process(receive) as process:
+        async with lane.process(receive, is_long=is_long) as process:
             return await _answer_heavy(services, process, text, route, loaded)
 
 

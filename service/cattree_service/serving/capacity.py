@@ -29,26 +29,24 @@ _IDLE_LIFETIME = 300
 _LARGEST_IDLE_SIZE = 512 * MIB
 # Each further thread would compete with predictions for the GIL.
 _OTHER_THREADS = 2
-# Large predictions and uploads end sooner than analyses, and batch programs send many at once.
-_LONG_QUEUE_FACTOR = 16
+# Most heavy requests take a second or so, and batch programs send many at once. So more of them
+# may wait than of those that take minutes.
+_QUEUE_FACTOR = 16
 
 
 class Capacity:
     def __init__(self, settings: Settings) -> None:
-        queue = settings.max_waiting_heavy
-        self.predictions = Lane(settings, available_threads() + 1, queue * _LONG_QUEUE_FACTOR)
-        self.analyses = Lane(settings, _OTHER_THREADS, queue)
-        self.uploads = Lane(settings, _OTHER_THREADS, queue * _LONG_QUEUE_FACTOR, job_limits=True)
+        self.predictions = Lane(settings, available_threads() + 1)
+        self.analyses = Lane(settings, _OTHER_THREADS)
+        self.uploads = Lane(settings, _OTHER_THREADS, job_limits=True)
 
 
 class Lane:
     """Threads for light work, and processes with a bounded queue for heavy work."""
 
-    def __init__(
-        self, settings: Settings, threads: int, queue_length: int, *, job_limits: bool = False
-    ) -> None:
+    def __init__(self, settings: Settings, threads: int, *, job_limits: bool = False) -> None:
         self.heavy_requests = 0  # running or waiting
-        self._most_heavy_requests = settings.heavy_processes + queue_length
+        self._settings = settings
         self._start_process = partial(ComputeProcess, settings, job_limits=job_limits)
         self._threads = anyio.CapacityLimiter(threads)
         self._turns = anyio.Semaphore(settings.heavy_processes)
@@ -71,9 +69,12 @@ class Lane:
             return await process.call(call, *arguments)
 
     @asynccontextmanager
-    async def process(self, receive: Receive | None) -> AsyncIterator[ComputeProcess]:
+    async def process(
+        self, receive: Receive | None, *, is_long: bool = False
+    ) -> AsyncIterator[ComputeProcess]:
         """A process for the block, which is cancelled if `receive` reports a disconnect."""
-        if self.heavy_requests >= self._most_heavy_requests:
+        may_wait = self._settings.max_waiting_heavy * (1 if is_long else _QUEUE_FACTOR)
+        if self.heavy_requests >= self._settings.heavy_processes + may_wait:
             raise Problem(
                 "server_busy",
                 f"{self.heavy_requests} heavy requests are running or waiting "

@@ -12,6 +12,7 @@ _CELLS_ON_THE_LOOP, _WORK_ON_THE_LOOP = (
 )
 # Splitting text into words takes far longer than parsing it.
 _TEXT_BYTES_ON_THE_LOOP, _TEXT_BYTES_IN_A_THREAD = 2**12, 2**18
+_LONG_FACTOR = 16
 
 
 def fits_the_loop(model: ServedModel, n_rows: int, n_bytes: int) -> bool:
@@ -44,6 +45,11 @@ def is_light_explanation(model: ServedModel, n_rows: int, n_bytes: int) -> bool:
         and n_rows * model.n_features * model.n_outputs <= 2**14
         and n_rows * model.n_tree_values <= 2**19
     )
+
+
+def is_long_explanation(model: ServedModel, n_rows: int, n_bytes: int) -> bool:
+    """Whether it is far from light. A few rows never are, however large the model."""
+    return not is_light_explanation(model, n_rows // _LONG_FACTOR, n_bytes // _LONG_FACTOR)
 
 
 def is_light_view(model: ServedModel) -> bool:
