@@ -153,7 +153,10 @@ class Models:
                 self._loaded_defaults.pop(name, None)
                 self.failed_defaults.pop(name, None)
                 continue
-            default = _, file = self.catalog.resolve(name, None)
+            # From `entries`, since another thread may replace the catalog's at any moment.
+            version = entries[name].resolve(None)
+            file = entries[name].files[version]
+            default = version, file
             if not self._has_failed(name, file):
                 self.failed_defaults.pop(name, None)
             elif time.monotonic() < self.failed_defaults[name].retry_at:
