@@ -4,10 +4,15 @@ import gzip
 import json
 import resource
 import zlib
+from pathlib import Path
 
 import psutil
 import pytest
 
+from cattree_service.problems import Problem
+from cattree_service.serving.loaded import PortableModel
+from cattree_service.serving.scoring import check_table
+from cattree_service.settings import Settings
 from tests.service.helpers import announced, assert_problem, churn_rows, scrape, submit, upload
 from tests.support.server import Server, wait_until
 
@@ -130,6 +135,17 @@ def test_distinct_keys_make_cells(limited):
     assert_problem(answer, 422, "limit_exceeded", "MAX_PREDICTION_CELLS")
     answer = submit(limited, "sparse", sparse(1001, 100))
     assert_problem(answer, 422, "limit_exceeded", "MAX_TRAINING_CELLS")
+
+
+def test_derived_features_have_the_limit_on_cells_to_themselves():
+    path = Path(__file__).parents[1] / "engine/models/format-2-every-kind.joblib"
+    model = PortableModel(path.read_bytes())
+    n_derived = model.n_features - model.n_columns
+    assert n_derived > model.n_columns
+    settings = Settings(max_prediction_cells=10 * n_derived)
+    check_table(settings, model, 10)
+    with pytest.raises(Problem, match=f"{n_derived} derived features.*MAX_PREDICTION_CELLS"):
+        check_table(settings, model, 11)
 
 
 def test_classes(limited):

@@ -20,7 +20,7 @@ from cattree_service.oip.messages import (
 )
 from cattree_service.problems import Problem, past_limit
 from cattree_service.serving.loaded import Loaded
-from cattree_service.serving.scoring import score
+from cattree_service.serving.scoring import check_table, score
 from cattree_service.settings import Settings
 
 HEADER_LENGTH = "Inference-Header-Content-Length"
@@ -74,8 +74,7 @@ def infer(
     rows = request.inputs[0].rows
     if rows == 0:
         raise Problem("no_rows", "The inputs are empty. Send at least one row.")
-    n_columns = max(len(request.inputs), loaded.model.n_columns)
-    TableLimits.for_prediction(settings).check(rows, n_columns)
+    check_table(settings, loaded.model, rows, len(request.inputs))
 
     options = request.parameters
     after_header = memoryview(body)[len(body) if header_length is None else header_length :]

@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field
 from typing_extensions import TypedDict
 
 from cattree.errors import Notice
+from cattree.internal.serving import ServedModel
 from cattree.internal.tables import Table
 from cattree.params import CounterMode, Options
 from cattree.results import Prediction
@@ -59,7 +60,7 @@ Answerer = Callable[[Settings, Loaded, Data, Request], dict[str, Any]]
 def answer_json(
     settings: Settings, loaded: Loaded, data: Data, request: Request, answerer: Answerer[Request]
 ) -> bytes:
-    TableLimits.for_prediction(settings).check(count_rows(data), loaded.model.n_columns)
+    check_table(settings, loaded.model, count_rows(data))
     fields = answerer(settings, loaded, data, request)
     if loaded.warnings:
         fields["warnings"] = [*loaded.warnings, *fields["warnings"]]
@@ -110,6 +111,19 @@ def score(
 
 def count_rows(data: Data) -> int:
     return len(data) if isinstance(data, list) else data.n_rows
+
+
+def check_table(settings: Settings, model: ServedModel, n_rows: int, n_columns: int = 0) -> None:
+    """Derived features are counted apart, so that they leave the columns their whole limit."""
+    limits = TableLimits.for_prediction(settings)
+    limits.check(n_rows, max(n_columns, model.n_columns))
+    n_derived = model.n_features - model.n_columns
+    if n_rows * n_derived > limits.max_cells:
+        found = (
+            f"{n_rows:,} rows times the model's {n_derived:,} derived features make "
+            f"{n_rows * n_derived:,} cells"
+        )
+        raise past_limit(found, limits.cells_setting, limits.max_cells, "Send smaller batches.")
 
 
 def check_answer(settings: Settings, numbers: int) -> None:
