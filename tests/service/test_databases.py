@@ -13,10 +13,12 @@ from cattree_service.jobs.queue import JobQueue
 from cattree_service.problems import Problem, SetupError
 from cattree_service.settings import Settings
 from cattree_service.store import Store
+from cattree_service.store.files import StoredFile
+from cattree_service.store.jobs import Submission
 from tests.service.helpers import churn_rows, start_job
 from tests.support.pgbouncer import running_pgbouncer
 from tests.support.postgres import running_postgres
-from tests.support.server import Server, wait_until
+from tests.support.server import PATIENCE, Server, wait_until
 
 
 @pytest.fixture
@@ -110,6 +112,22 @@ def test_a_server_starts_and_trains_behind_pgbouncer_in_transaction_mode(postgre
             assert [server.finished(job)["version"] for job in jobs] == list(range(1, 9))
             assert server.predict("pooled", [{"plan": "free"}])["version"] == 8
             assert '"ERROR"' not in server.log.upper()
+
+
+@pytest.mark.parametrize("on_postgres", [False, True])
+def test_a_wait_for_a_job_ends_with_its_time_or_with_a_new_job(postgres, tmp_path, on_postgres):
+    url = postgres.create_database() if on_postgres else None
+    store = Store(Settings(data_dir=tmp_path, database_url=url, storage_url=None))
+    store.prepare()
+    store.jobs.wait_for_live(0.01, 0.05)
+    with ThreadPoolExecutor() as threads:
+        waiting = threads.submit(store.jobs.wait_for_live, 0.01, PATIENCE)
+        with pytest.raises(TimeoutError):
+            waiting.result(0.2)
+        job = Submission("job", "m", StoredFile("key", "sha256", 0), 1, None, None, None, False)
+        store.jobs.add(job, lambda *_: None)
+        waiting.result(PATIENCE / 2)
+    store.database.engine.dispose()
 
 
 def test_an_old_sqlite_is_one_sentence(open_store, monkeypatch):

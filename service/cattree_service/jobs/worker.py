@@ -26,6 +26,8 @@ _RETRY_INTERVAL = 1.0
 _HAND_BACK_TIMEOUT = 5.0
 _POLL_INTERVAL = 0.05
 _NOTIFIED_POLL_INTERVAL = 1.0
+# How long an idle worker polls on one connection, which a failover may have left behind.
+_IDLE_ROUND = 5.0
 
 
 class Worker:
@@ -46,6 +48,7 @@ class Worker:
             _NOTIFIED_POLL_INTERVAL if notified else _POLL_INTERVAL
         )
         self._stopping = threading.Event()
+        self._must_poll = notified is None
         self._notified = notified or threading.Event()
         self._attempts: list[Attempt] = []
         self._upkeep: Upkeep | None = None
@@ -126,6 +129,9 @@ class Worker:
                     next_repair = time.monotonic() + interval
                 if due:
                     pause = min(pause, next_repair - time.monotonic())
+                elif self._must_poll:
+                    self.store.jobs.wait_for_live(self._poll_interval, _IDLE_ROUND)
+                    pause = 0
             self._notified.wait(pause)
 
     def _leave(self) -> None:

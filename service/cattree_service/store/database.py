@@ -95,6 +95,26 @@ class Database:
             connection.execute(installation.update().values(revision=installation.c.revision))
             yield connection
 
+    def wait_for_row(self, query: sa.Select[Any], interval: float, timeout: float) -> None:
+        """Repeat a query until it finds a row, fails, or the time is up.
+
+        This asks the driver directly and opens no transaction, which takes a fifth of the CPU time.
+        """
+        text = str(query.compile(self.engine, compile_kwargs={"literal_binds": True}))
+        end = time.monotonic() + timeout
+        with self.outage_as_problem(), self.engine.connect() as connection:
+            if not self.is_sqlite:  # SQLite's driver opens none to read.
+                connection.execution_options(isolation_level="AUTOCOMMIT")
+            try:
+                cursor = connection.connection.cursor()
+                while time.monotonic() < end:
+                    time.sleep(interval)
+                    cursor.execute(text)
+                    if cursor.fetchall():
+                        return
+            except self.engine.dialect.loaded_dbapi.Error:
+                connection.invalidate()  # The caller's next query reports a fault that lasts.
+
     @contextmanager
     def outage_as_problem(self) -> Iterator[None]:
         try:

@@ -151,6 +151,11 @@ class JobRegistry:
         with self._database.transaction() as connection:
             return list(connection.scalars(_DUE_JOBS))
 
+    def wait_for_live(self, interval: float, timeout: float) -> None:
+        """Return once any job is queued or running, or after `timeout`."""
+        query = sa.select(jobs.c.id).where(job_is_live).limit(1)
+        self._database.wait_for_row(query, interval, timeout)
+
     def cancel(self, job_id: str) -> Job:
         ending = jobs.update().where(jobs.c.id == job_id, job_is_live)
         with self._database.exclusive() as connection:
