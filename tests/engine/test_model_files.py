@@ -64,7 +64,6 @@ def test_threads_and_the_order_of_keys_change_no_byte(monkeypatch, n_classes, pa
 def test_another_process_writes_the_same_bytes_and_imports_no_service(tmp_path):
     script = """
 import sys, cattree
-from tests.engine.make_stored_models import FOLDER
 from tests.engine.helpers import ALGORITHMS, fit, make_table
 for name, params in ALGORITHMS.items():
     fit(make_table(0, 500, 2, (3, 8, 70)), params).save(f"{sys.argv[1]}/{name}")
