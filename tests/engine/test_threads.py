@@ -74,6 +74,8 @@ def test_ctrl_c_stops_the_work_of_nested_threads():
 
     def work_until_stopped(_):
         if all_working.wait() == 0:
+            # Python can miss a signal that comes just as the main thread starts to wait.
+            threading.Event().wait(0.5)
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         try:
             for _ in range(3000):

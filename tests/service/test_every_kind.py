@@ -11,7 +11,7 @@ import tritonclient.http as triton
 from cattree.internal.serving import read_columnar
 from tests.service.helpers import scrape
 
-MODEL = "every-kind"
+MODEL = "every-way-in"
 INFER = f"/v2/models/{MODEL}/infer"
 TYPES = {
     "user.plan": "categorical",

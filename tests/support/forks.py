@@ -17,6 +17,8 @@ import threading
 from functools import cache
 from pathlib import Path
 
+import psutil
+
 # Other variables may have been read as the template imported its modules.
 READ_AFTER_IMPORT = ("CATTREE_", "AWS_", "PYTEST_")
 
@@ -95,6 +97,12 @@ class Fork(subprocess.Popen):
         self._ended.set()
 
     def poll(self):
+        """A real child's end shows at once, so this waits for a status that is on its way."""
+        try:
+            is_running = psutil.Process(self.pid).status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            is_running = False
+        self._ended.wait(0 if is_running else 10)
         return self.returncode
 
     def wait(self, timeout=None):
