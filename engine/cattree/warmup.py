@@ -17,9 +17,9 @@ from cattree.data.sources.columnar_json import read_columnar
 from cattree.data.sources.json_scan import outline_of
 from cattree.encoders.statistics import Statistic
 from cattree.encoders.stored import EncodedSource, Encoders
+from cattree.losses.links import SIGMOID
 from cattree.runtime.threads import available_threads
 from cattree.scoring.classes import likeliest
-from cattree.scoring.links import SIGMOID
 from cattree.scoring.predictor import Predictor
 from cattree.tree.binning import BinnedColumn, stack
 from cattree.tree.forest import NODE, NUMERIC, join, single_tree

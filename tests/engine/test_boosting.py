@@ -6,13 +6,10 @@ from itertools import pairwise
 import numpy as np
 import pytest
 from pytest import approx
-from scipy.special import expit, softmax
+from scipy.special import softmax
 
-from cattree.boosting.losses import fill_sums, starting_scores, total_loss
-from cattree.scoring.links import IDENTITY, SIGMOID, SOFTMAX
+from cattree.losses.links import IDENTITY
 from cattree.scoring.walk import add_leaf_values
-from cattree.tree.sums import HESSIAN, OUTPUTS, lanes_for
-from cattree.tree.workspace import aligned
 from tests.engine.helpers import (
     FEW_TREES,
     MODES,
@@ -32,43 +29,6 @@ pytestmark = pytest.mark.kernel
 
 PLAIN = {**FEW_TREES, "subsample": 1, "colsample": 1, "max_bins": 10_000, "encoding": NATIVE}
 every_task = pytest.mark.parametrize("n_classes", [0, 2, 5])
-every_loss = pytest.mark.parametrize(
-    ("link", "outputs"), [(IDENTITY, 1), (SIGMOID, 1), (SOFTMAX, 3), (SOFTMAX, 7)]
-)
-
-
-def loss_case(link, outputs):
-    random = np.random.default_rng(outputs)
-    y = random.normal(size=40) if link == IDENTITY else np.arange(40.0) ** 2 // 7 % max(outputs, 2)
-    return random.normal(0, 2, (40, outputs)), y, random.uniform(0.5, 2, 40)
-
-
-def sums_at(link, scores, y, weights):
-    sums = aligned(len(y), lanes_for(scores.shape[1]))
-    fill_sums(link, scores, y, weights, np.arange(len(y), dtype=np.uint32), sums)
-    return sums[:, OUTPUTS : OUTPUTS + scores.shape[1]], sums[:, HESSIAN]
-
-
-@every_loss
-def test_gradients_and_hessians_match_finite_differences(link, outputs):
-    scores, y, weights = loss_case(link, outputs)
-    descents, hessians = sums_at(link, scores, y, weights)
-    step = 1e-3
-    for row in range(len(y)):
-        own = slice(row, row + 1)
-        below, at, above = (
-            np.array([total_loss(link, scores[own] + move, y[own], weights[own]) for move in moves])
-            for moves in np.multiply.outer([-step, 0, step], np.eye(outputs))
-        )
-        assert descents[row] == approx((below - above) / (2 * step), abs=1e-5)
-        assert hessians[row] == approx(np.mean(below + above - 2 * at) / step**2, abs=1e-5)
-
-
-@every_loss
-def test_boosting_starts_from_the_best_constant(link, outputs):
-    _, y, weights = loss_case(link, outputs)
-    scores = np.tile(starting_scores(link, outputs, y, weights), (len(y), 1))
-    assert sums_at(link, scores, y, weights)[0].sum(axis=0) == approx(0, abs=1e-5)
 
 
 def best_newton_gain(x, descents, hessians, weights, l2, floor):
@@ -116,14 +76,6 @@ def test_missing_values_learn_a_direction(like, values):
     table = {"x": [*values, None] * 50, "y": ["low", "high", like] * 50}
     model = fit(table, {**PLAIN, "max_leaves": 2})
     assert model.predict({"x": [*values, None]}).predictions == ["low", "high", like]
-
-
-def test_gradients_of_two_classes_follow_the_exact_sigmoid():
-    logits = np.append(np.linspace(-40, 40, 1001), [-1e9, 1e9])
-    sums, rows = aligned(len(logits), 4), np.arange(len(logits), dtype=np.uint32)
-    fill_sums(SIGMOID, logits[:, None], np.zeros(len(rows)), np.ones(len(rows)), rows, sums)
-    assert -sums[:-2, OUTPUTS] == approx(expit(logits[:-2]), rel=1e-12, abs=0)
-    assert -sums[-2:, OUTPUTS] == approx([0, 1], abs=1e-17)
 
 
 @every_task

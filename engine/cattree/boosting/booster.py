@@ -7,14 +7,13 @@ and n times the learning rate.
 """
 
 from cattree.boosting.chain import BoostingTarget, Chain
-from cattree.boosting.losses import starting_scores, total_loss
 from cattree.data.reading import Examples
 from cattree.learning.problem import Problem
 from cattree.learning.training_table import table_for_boosting
+from cattree.losses.loss import Scored
 from cattree.params import Params
 from cattree.runtime.jit import Array
 from cattree.runtime.threads import map_in_threads
-from cattree.scoring.links import IDENTITY, SIGMOID, SOFTMAX
 from cattree.scoring.predictor import Predictor
 from cattree.tree.forest import Forest, join
 
@@ -34,10 +33,8 @@ class Booster:
         self._encoders, table, self._views = table_for_boosting(
             problem, params, examples, validation
         )
-        link = {0: IDENTITY, 2: SIGMOID}.get(problem.n_classes, SOFTMAX)
-        weights = problem.weights(examples)
-        base = starting_scores(link, problem.outputs, examples.y, weights)
-        self._target = BoostingTarget(link, examples.y, weights, base)
+        loss, weights = problem.loss, problem.weights(examples)
+        self._target = BoostingTarget(loss, examples.y, weights, loss.start(examples.y, weights))
         self._validation = (
             None if validation is None else (validation.y, problem.weights(validation, examples))
         )
@@ -73,15 +70,14 @@ class Booster:
             self.trees.append(tree)
             if self._validation is not None:
                 self._scores_validation += change
-                self.losses.append(
-                    total_loss(self._target.link, self._scores_validation, *self._validation)
-                )
+                scored = Scored(*self._validation, self._scores_validation)
+                self.losses.append(self._target.loss.total(scored))
 
     def predictor(self, n_trees: int) -> Predictor:
         return Predictor(
             self._encoders,
             join(self.trees[:n_trees]),
             self._target.base,
-            self._target.link,
+            self._target.loss.link,
             boosted=True,
         )

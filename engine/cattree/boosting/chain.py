@@ -5,21 +5,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cattree.boosting.losses import fill_sums
 from cattree.boosting.steps import (
     add_values,
-    compute_leaf_values,
     fill_sketch,
+    finish_values,
     partition_other_rows,
     sample_rows,
+    sum_leaves,
 )
+from cattree.losses.loss import Gradients, Leaves, Loss, Scored
 from cattree.params import Params
 from cattree.runtime.jit import Array
-from cattree.scoring.links import IDENTITY
 from cattree.tree.binning import BinnedTable
 from cattree.tree.forest import Forest, single_tree
 from cattree.tree.grower import Grower, rules_of
-from cattree.tree.sums import MANY_CLASSES, NEWTON, OUTPUTS, Targets, lanes_for
+from cattree.tree.sums import (
+    COUNT,
+    HESSIAN,
+    MANY_CLASSES,
+    NEWTON,
+    OUTPUTS,
+    WEIGHT,
+    Targets,
+    lanes_for,
+)
 from cattree.tree.workspace import aligned
 
 _NOISE = 1.0  # each column's gain is multiplied by a random factor from 1 to e^_NOISE
@@ -32,7 +41,7 @@ _NO_LABELS = np.empty(0, np.int32)
 class BoostingTarget(NamedTuple):
     """What is fitted: the targets of the table's first rows."""
 
-    link: int
+    loss: Loss
     y: Array  # float64 [fitted rows]
     weights: Array  # float64 [fitted rows]
     base: Array  # float64 [outputs]: the starting scores
@@ -64,11 +73,15 @@ class Chain:
         self.team = self._grower.team
         self._sums = self._sketch = aligned(len(target.y), lanes_for(outputs))
         self._sums[:] = 0
+        self._sums[:, COUNT], self._sums[:, WEIGHT] = 1.0, target.weights
+        descents = self._sums[:, OUTPUTS : OUTPUTS + outputs]
+        self._gradients = Gradients(descents, self._sums[:, HESSIAN])
         if searched < outputs:
             self._sketch = aligned(len(target.y), lanes_for(searched))
         self._all_rows = np.arange(n_rows, dtype=np.uint32)
         self._chosen, self._others = np.empty((2, n_rows), np.uint32)
         self.scores = np.tile(target.base, (n_rows, 1))
+        self._scored = Scored(target.y, target.weights, self.scores)
 
     def add_tree(self, columns: Array, rate: float, seed: int) -> Forest:
         """Fit a tree to a sample of the rows and columns, and update every row's score."""
@@ -76,13 +89,13 @@ class Chain:
             ranks = np.random.default_rng(seed).permutation(len(columns))
             columns = columns[ranks < self._n_columns]
         rows, others = self._sample(seed)
-        target, grower, sums = self._target, self._grower, self._sums
+        target, grower = self._target, self._grower
 
         n_parts = self.team.size if len(rows) * len(target.base) > _SUMS_FOR_THREADS else 1
 
         def fill_part(part: int) -> None:
             start, stop = (len(rows) * at // n_parts for at in (part, part + 1))
-            fill_sums(target.link, self.scores, target.y, target.weights, rows[start:stop], sums)
+            target.loss.fill_gradients(self._scored, rows[start:stop], self._gradients)
 
         if n_parts > 1:
             self.team.run(fill_part)
@@ -91,16 +104,24 @@ class Chain:
         grower.grow(columns, self._searched_sums(rows, seed), rows, self._rules._replace(seed=seed))
         nodes, listed, _ = grower.result()
         tree, entries = grower.tree, grower.entries
-        values = np.zeros((len(nodes), len(target.base)))
-        l2, is_logit = float(self._params.l2 or 0), target.link != IDENTITY
-        spare = np.empty(sums.shape[1])
-        compute_leaf_values(tree, entries.rows, target.y, sums, l2, rate, is_logit, values, spare)
+        values = self._values(nodes, rate)
         add_values(tree, entries.rows, values, self.scores)
         if len(others):
             entries.rows[: len(others)] = others
             partition_other_rows(self._table, columns, tree, entries, len(others))
             add_values(tree, entries.rows, values, self.scores)
         return single_tree(nodes, listed, values)
+
+    def _values(self, nodes: Array, rate: float) -> Array:
+        """What each node of the tree just grown adds to the scores."""
+        tree, rows, loss = self._grower.tree, self._grower.entries.rows, self._target.loss
+        bounds = np.zeros((len(nodes), 2), np.int64)
+        sums = Gradients(np.zeros((len(nodes), loss.outputs)), np.zeros(len(nodes)))
+        sum_leaves(nodes, tree.node_states, tree.totals, rows, self._sums, bounds, *sums)
+        leaves = Leaves(rows, bounds, sums, self._gradients)
+        values = loss.leaf_values(self._scored, leaves, float(self._params.l2 or 0))
+        finish_values(nodes, rate, values)
+        return values
 
     def _searched_sums(self, rows: Array, seed: int) -> Targets:
         """What splits are chosen by. With many classes, each tree has a sketch of its own."""

@@ -91,7 +91,7 @@ def _stopped(problem: Problem, params: Params, folds: list[Fold]) -> Fit:
     """The first fold's trees, as many as suit all the folds best."""
     boosters, losses = boost_until_stopped(problem, [params] * len(folds), folds)
     weight = sum(problem.weights(fold.test, fold.train).sum() for fold in folds)
-    curve = losses / weight if problem.n_classes else np.sqrt(2 * losses / weight)
+    curve = problem.loss.curve(losses / weight)
     n_trees = int(curve.argmin()) + 1
     params = params.model_copy(update={"n_trees": n_trees})
     fit = Fit(boosters[0].predictor(n_trees), params, curve=curve.tolist())

@@ -2,16 +2,13 @@
 
 import numpy as np
 
-from cattree.boosting.losses import add_class_hessians
 from cattree.runtime.intrinsics import scramble
 from cattree.runtime.jit import Array, kernel
 from cattree.tree.binning import BinnedTable
 from cattree.tree.forest import LEAF
 from cattree.tree.partition import partition_in_place, toggle_flips
-from cattree.tree.sums import HESSIAN, OUTPUTS, add_scaled
+from cattree.tree.sums import HESSIAN, OUTPUTS
 from cattree.tree.workspace import Entries, TreeBuffers
-
-_MAX_LOGIT_STEP = 4.0  # a Newton step is far too long where the model is confident and wrong
 
 
 @kernel
@@ -40,40 +37,42 @@ def fill_sketch(sums: Array, rows: Array, lanes: Array, signs: Array, sketch: Ar
 
 
 @kernel
-def compute_leaf_values(
-    tree: TreeBuffers,
+def sum_leaves(
+    nodes: Array,
+    node_states: Array,
+    totals: Array,
     rows: Array,
-    y: Array,
     sums: Array,
-    l2: float,
-    rate: float,
-    is_logit: bool,
-    values: Array,
-    spare: Array,  # float64 [lanes]
+    bounds: Array,
+    descents: Array,
+    hessians: Array,
 ) -> None:
-    """Fill zeroed `values` with each leaf's Newton step, and each split's mean of its children."""
-    for at in range(len(values) - 1, -1, -1):
-        node, node_state, own = tree.nodes[at], tree.node_states[at], values[at]
-        for child in range(node.first_child, node.first_child + node.n_children):
-            for output in range(len(own)):
-                own[output] += tree.nodes[child].share * values[child, output]
-        if node.kind != LEAF or node_state.start == node_state.stop:
+    """Fill the last three, which are zeroed, with each leaf's slice of `rows` and its sums."""
+    is_sketched = totals.shape[1] < sums.shape[1]
+    for at in range(len(nodes)):
+        start, stop = node_states[at].start, node_states[at].stop
+        if nodes[at].kind != LEAF or start == stop:
             continue
-        total, own_rows = tree.totals[at], rows[node_state.start : node_state.stop]
-        if len(total) < sums.shape[1]:  # The tree was grown on a sketch.
-            total = spare
-            total[:] = 0.0
-            for row in own_rows:
-                add_scaled(total, sums[row], 1.0)
-        if len(own) > 1:
-            add_class_hessians(y, own_rows, sums, own)
+        bounds[at, 0], bounds[at, 1], hessians[at] = start, stop, totals[at, HESSIAN]
+        if is_sketched:
+            for row in rows[start:stop]:
+                for output in range(descents.shape[1]):
+                    descents[at, output] += sums[row, OUTPUTS + output]
         else:
-            own[0] = total[HESSIAN]
-        for output in range(len(own)):
-            step = total[OUTPUTS + output] / max(own[output] + l2, 1e-300)
-            if is_logit:
-                step = min(max(step, -_MAX_LOGIT_STEP), _MAX_LOGIT_STEP)
-            own[output] = rate * step
+            for output in range(descents.shape[1]):
+                descents[at, output] = totals[at, OUTPUTS + output]
+
+
+@kernel
+def finish_values(nodes: Array, rate: float, values: Array) -> None:
+    """Scale the leaves' values by `rate`, and give each split the mean of its children."""
+    for at in range(len(nodes) - 1, -1, -1):
+        node = nodes[at]
+        for output in range(values.shape[1]):
+            value = rate * values[at, output] if node.kind == LEAF else 0.0
+            for child in range(node.first_child, node.first_child + node.n_children):
+                value += nodes[child].share * values[child, output]
+            values[at, output] = value
 
 
 @kernel

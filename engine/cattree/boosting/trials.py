@@ -8,11 +8,11 @@ import numpy as np
 
 from cattree.boosting.booster import Booster
 from cattree.boosting.defaults import ENCODING
-from cattree.boosting.losses import total_loss
 from cattree.boosting.stopping import boost_until_stopped
 from cattree.learning.encoding_plan import combining, with_combinations, without_combinations
 from cattree.learning.folds import Fold
 from cattree.learning.problem import Problem
+from cattree.losses.loss import Scored
 from cattree.params import Params
 from cattree.runtime.jit import Array
 from cattree.scoring.predictor import Predictor
@@ -76,7 +76,7 @@ def _savings(problem: Problem, predictor: Predictor, fold: Fold) -> dict[tuple[i
     def loss_of(features: Array) -> float:
         scores = np.tile(predictor.base, (len(test.y), 1))
         add_leaf_values(*predictor.forest[:4], features, scores)
-        return total_loss(predictor.link, scores, test.y, weights)
+        return problem.loss.total(Scored(test.y, weights, scores))
 
     loss, savings, width = loss_of(features), {}, len(encoders.statistics)
     for at, source in enumerate(encoders.sources):

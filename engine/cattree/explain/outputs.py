@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from cattree.losses.links import SIGMOID
 from cattree.results import Prediction, Scale
 from cattree.runtime.jit import Array
 from cattree.scoring.classes import likeliest
-from cattree.scoring.links import SIGMOID
 from cattree.storage.trained import Trained
 
 

@@ -8,6 +8,8 @@ import numpy as np
 
 from cattree.data.reading import Examples
 from cattree.data.schema import Column, Feature
+from cattree.losses import loss_for
+from cattree.losses.loss import Loss
 from cattree.params import Params
 from cattree.runtime.jit import Array
 from cattree.scoring.predictor import Predictor
@@ -26,6 +28,10 @@ class Problem:
     def own_columns(self) -> list[Column]:
         """Only these are encoded or combined."""
         return [column for column in self.columns if isinstance(column, Column)]
+
+    @property
+    def loss(self) -> Loss:
+        return loss_for(self.params, self.n_classes)
 
     @property
     def outputs(self) -> int:

@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from cattree.encoders.stored import Encoders
+from cattree.losses.links import IDENTITY, probabilities_of
 from cattree.params import CounterMode
 from cattree.runtime.jit import Array, with_first
 from cattree.runtime.threads import map_in_threads, threads_for
 from cattree.scoring.batch_scorer import run_program
-from cattree.scoring.links import IDENTITY, probabilities_of
 from cattree.scoring.program import build_program
 from cattree.scoring.walk import add_leaf_values
 from cattree.tree.forest import Forest

@@ -8,8 +8,8 @@ from typing import Any, get_args
 import numpy as np
 
 from cattree.encoders.stored import Encoders
+from cattree.losses.links import IDENTITY, SIGMOID, SOFTMAX
 from cattree.params import CounterMode, EncoderType
-from cattree.scoring.links import IDENTITY, SIGMOID, SOFTMAX
 from cattree.storage.trained import Trained
 from cattree.tree.forest import CATEGORICAL, LEAF, MULTIWAY, PRESENCE, SHARED, Forest, spans
 

@@ -4,10 +4,12 @@ import math
 
 import numpy as np
 
-from cattree.runtime.jit import Array, allocating_kernel, inner_kernel
+from cattree.runtime.jit import Array, allocating_kernel, inlined, inner_kernel
 
 # SIGMOID has one output, the second class's logit.
 IDENTITY, SIGMOID, SOFTMAX = range(3)
+
+_TAYLOR_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 
 
 @allocating_kernel
@@ -33,3 +35,14 @@ def softmax(scores: Array, probabilities: Array) -> None:
         total += probabilities[at]
     for at in range(len(scores)):
         probabilities[at] /= total
+
+
+@inlined
+def quick_exp(score: float) -> float:
+    """exp to 12 digits from -40 to 40. Unlike the library's, it vectorises."""
+    small, power = min(max(score, -40.0), 40.0) / 2**7, 0.0
+    for coefficient in _TAYLOR_SERIES:
+        power = power * small + coefficient
+    for _ in range(7):
+        power *= power
+    return power

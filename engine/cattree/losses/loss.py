@@ -1,0 +1,75 @@
+"""What a loss must say. Each has kernels of its own, so one that is not used is not compiled."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from cattree.losses.links import IDENTITY
+from cattree.runtime.jit import Array, inlined, kernel
+
+MIN_HESSIAN = 1e-12  # keeps a step finite where the model is certain
+
+
+class Scored(NamedTuple):
+    """Rows with their targets, and the scores that the trees so far give them."""
+
+    y: Array  # float64 [rows]
+    weights: Array  # float64 [rows]
+    scores: Array  # float64 [at least the rows, outputs], before the link
+
+
+class Gradients(NamedTuple):
+    """Weighted derivatives by the scores, of rows or summed over nodes. They may be views."""
+
+    descents: Array  # float64 [rows, outputs]: minus the gradient
+    hessians: Array  # float64 [rows]: the mean over the outputs
+
+
+class Leaves(NamedTuple):
+    """The rows that a tree was fitted to, by node."""
+
+    rows: Array  # uint32
+    bounds: Array  # int64 [nodes, 2]: a leaf's slice of `rows`. A split's is empty
+    sums: Gradients  # by node
+    gradients: Gradients  # by row
+
+
+class Loss(ABC):
+    link = IDENTITY
+    outputs = 1
+    lowest = -math.inf  # no prediction is below it
+    longest_step = math.inf  # of a leaf, before the learning rate
+    curve_name: str
+
+    @abstractmethod
+    def start(self, y: Array, weights: Array) -> Array:
+        """The best constant scores: float64 [outputs]."""
+
+    @abstractmethod
+    def fill_gradients(self, scored: Scored, rows: Array, gradients: Gradients) -> None:
+        """Write those of `rows`, each at its row's position. Threads share out the rows."""
+
+    @abstractmethod
+    def total(self, scored: Scored) -> float:
+        """The weighted sum of the rows' losses."""
+
+    def leaf_values(self, scored: Scored, leaves: Leaves, l2: float) -> Array:
+        """float64 [nodes, outputs], before the learning rate. By default, Newton steps."""
+        steps = leaves.sums.descents
+        _newton_steps(steps, leaves.sums.hessians, l2, self.longest_step)
+        return steps
+
+    def curve(self, mean_losses: Array) -> Array:
+        """Means of `total`, as the metric that `curve_name` names."""
+        return mean_losses
+
+
+@inlined
+def newton_step(descent: float, hessian: float, l2: float, longest: float) -> float:
+    return min(max(descent / max(hessian + l2, 1e-300), -longest), longest)
+
+
+@kernel
+def _newton_steps(descents: Array, hessians: Array, l2: float, longest: float) -> None:
+    for node in range(len(hessians)):
+        descents[node, 0] = newton_step(descents[node, 0], hessians[node], l2, longest)
