@@ -18,6 +18,7 @@ COLUMN_INFO = np.dtype(
         ("n_bins", "i8"),
         ("matrix_row", "i8"),  # in `narrow`, or in `wide` if it has over NARROW_BINS bins
         ("first_bound", "i8"),  # where its bins start in `bounds`
+        ("trend", "i8"),  # 1 or -1 if a split may only raise or only lower the first output
     ]
 )
 
@@ -76,7 +77,8 @@ def stack(binned: Sequence[BinnedColumn], n_rows: int) -> BinnedTable:
     first_bound = 0
     for at, column in enumerate(binned):
         matrix = narrow if column.n_bins <= NARROW_BINS else wide
-        columns[at] = column.feature, column.bounds is None, column.n_bins, len(matrix), first_bound
+        is_categorical = column.bounds is None
+        columns[at] = column.feature, is_categorical, column.n_bins, len(matrix), first_bound, 0
         matrix.append(column.bins)
         if column.bounds is not None:
             bounds.append(column.bounds)

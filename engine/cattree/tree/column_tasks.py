@@ -50,8 +50,7 @@ def _search_columns(work: Workspace, node: int, splits: Array, first: int, stop:
                 bins, table.wide[column.matrix_row], targets, rows, fractions, marks, order
             )
         tie = TIE * node_state.impurity
-        categorical, is_root = column.categorical != 0, node == 0
-        find_best_split(split, bins, found, categorical, is_root, total, tie, rules, scratch)
+        find_best_split(split, bins, found, column, node == 0, total, tie, rules, scratch)
         if not is_pooled:
             clear_sparse(bins, order[:found])
 

@@ -31,12 +31,14 @@ def best_cut(
     total: Array,
     min_weight: float,
     tie: float,
+    trend: int,
     rules: Rules,
 ) -> tuple[float, int, float]:
     """The best cut with `min_weight` a side: its score, and its left bins and weight.
 
     `left` holds what is on the left before any bin, and is overwritten. Of cuts within `tie` of
-    each other the first wins. With no allowed cut the score is minus infinity.
+    each other the first wins. With no allowed cut the score is minus infinity. A `trend` of 1 or
+    -1 allows only cuts whose right side has the higher, or the lower, first output.
     """
     weight, hessian, first = left[WEIGHT], left[HESSIAN], left[OUTPUTS]
     all_weight, all_hessian, all_first = total[WEIGHT], total[HESSIAN], total[OUTPUTS]
@@ -79,6 +81,10 @@ def best_cut(
             all_weight - weight, all_hessian - hessian, all_first - first, right_rest, rules
         )
         if found > best + tie:
+            if trend != 0:
+                on_right = (all_first - first) / max(all_hessian - hessian + rules.l2, 1e-300)
+                if trend * (on_right - first / max(hessian + rules.l2, 1e-300)) <= 0:
+                    continue
             best, best_count, best_weight = found, position + 1, weight
     return best, best_count, best_weight
 

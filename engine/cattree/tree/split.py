@@ -33,7 +33,7 @@ def find_best_split(
     split: Record,
     bins: Array,
     n_filled: int,
-    categorical: bool,
+    column: Record,
     is_root: bool,
     total: Array,
     tie: float,
@@ -48,11 +48,9 @@ def find_best_split(
     to_gain = score_unit(rules) / total[WEIGHT]
     order = scratch.order[:n_filled]
     if n_filled > 1 and rules.criterion == NEWTON:
-        _split_directing_missing(split, bins, order, categorical, is_root, total, rules, scratch)
+        _split_directing_missing(split, bins, order, column, is_root, total, rules, scratch)
     elif n_filled > 1:
-        _split_sharing_missing(
-            split, bins, order, categorical, total, tie / to_gain, rules, scratch
-        )
+        _split_sharing_missing(split, bins, order, column, total, tie / to_gain, rules, scratch)
     split.gain *= to_gain
 
     missing_weight = bins[0, WEIGHT]
@@ -71,14 +69,14 @@ def _split_sharing_missing(
     split: Record,
     bins: Array,
     order: Array,
-    categorical: bool,
+    column: Record,
     total: Array,
     tie: float,
     rules: Rules,
     scratch: Scratch,
 ) -> None:
     """A single tree scores the rows that have a value, and shares the others out."""
-    known = scratch.known
+    known, categorical = scratch.known, column.categorical != 0
     copy(known, total)
     if split.n_missing > 0:
         add_scaled(known, bins[0], -1.0)
@@ -102,7 +100,9 @@ def _split_sharing_missing(
                 smoothing = rules.order_smoothing
                 order_by_mean(bins, order, known, OUTPUTS, smoothing, scratch.keys, scratch.spare)
             scratch.left[:] = 0.0
-            best, n_left, left = best_cut(bins, order, scratch.left, known, min_weight, tie, rules)
+            best, n_left, left = best_cut(
+                bins, order, scratch.left, known, min_weight, tie, column.trend, rules
+            )
         if best == -math.inf:
             return
         split.default = 2 * left < known[WEIGHT]
@@ -120,14 +120,14 @@ def _split_directing_missing(
     split: Record,
     bins: Array,
     order: Array,
-    categorical: bool,
+    column: Record,
     is_root: bool,
     total: Array,
     rules: Rules,
     scratch: Scratch,
 ) -> None:
     """Boosting tries the rows that are missing or of a rare category on each side, and alone."""
-    missing_or_rare = scratch.missing_or_rare
+    missing_or_rare, categorical = scratch.missing_or_rare, column.categorical != 0
     missing_or_rare[:] = 0.0
     if split.n_missing > 0:
         copy(missing_or_rare, bins[0])
@@ -147,14 +147,16 @@ def _split_directing_missing(
             smoothing = rules.order_smoothing
             order_by_mean(bins, order, total, OUTPUTS, smoothing, scratch.keys, scratch.spare)
 
-    min_weight, tie = rules.min_leaf * _ROUNDING, 0.0
+    min_weight, tie, trend = rules.min_leaf * _ROUNDING, 0.0, column.trend
     scratch.left[:] = 0.0
-    best, n_left, left = best_cut(bins, order, scratch.left, total, min_weight, tie, rules)
+    best, n_left, left = best_cut(bins, order, scratch.left, total, min_weight, tie, trend, rules)
     # Where training had no such rows, later ones take the heavier side.
     direction = int(missing_or_rare[COUNT] > 0 or 2 * left < total[WEIGHT])
     if missing_or_rare[COUNT] > 0:
         copy(scratch.left, missing_or_rare)
-        other, other_left, _ = best_cut(bins, order, scratch.left, total, min_weight, tie, rules)
+        other, other_left, _ = best_cut(
+            bins, order, scratch.left, total, min_weight, tie, trend, rules
+        )
         if other > best:
             best, n_left, direction = other, other_left, 0
     # Together, the rare categories may weigh enough to be judged as one. Below the root, common

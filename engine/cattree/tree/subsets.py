@@ -108,7 +108,7 @@ def _try_orders(
         else:
             continue
         scratch.left[:] = 0.0
-        found, n_left, _ = best_cut(bins, order, scratch.left, total, min_weight, tie, rules)
+        found, n_left, _ = best_cut(bins, order, scratch.left, total, min_weight, tie, 0, rules)
         if found == -math.inf:
             continue
         for position in range(len(order)):
