@@ -243,7 +243,10 @@ class CatTreeEncoder(TransformerMixin, _Estimator):
         self._kept = ordered.native
         self.warnings_ = training.warnings
         encodings = (ordered.values(source, 0) for source in range(len(self._encoders.sources)))
-        features = [*examples.codes[self._kept], *(values for each in encodings for values in each)]
+        features = [
+            *examples.codes.select(self._kept),
+            *(own for each in encodings for own in each),
+        ]
         return np.column_stack(features)
 
     def transform(self, X: Any) -> NDArray[np.float64]:

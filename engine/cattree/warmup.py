@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 import cattree
+from cattree.data.float32 import widen
 from cattree.data.sources.columnar_json import read_columnar
 from cattree.data.sources.json_scan import outline_of
 from cattree.encoders.statistics import Statistic
@@ -39,6 +40,7 @@ def warm_prediction() -> None:
     likeliest(Predictor(encoders, stump, np.zeros(1)).predict(np.zeros((1, 1))))
     predictor = Predictor(encoders, join([stump, stump]), np.zeros(1), SIGMOID, boosted=True)
     predictor.predict(np.zeros((1, 1)), "FullTest")
+    widen(np.ones(1, np.float32))
 
 
 def warm_json() -> None:

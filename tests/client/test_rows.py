@@ -26,7 +26,10 @@ def test_a_zoned_time_keeps_its_category_and_its_local_time(declared):
     assert outcome(read_one(SENT, declared)) == outcome(training)
     for rows in ([{"c": SENT[1]}], {"c": SENT[1:2]}):
         codes, notices = training.schema.read(rows)
-        assert (codes[:, 0].tolist(), notices) == (training.examples.codes[:, 1].tolist(), [])
+        assert (codes[:, 0].tolist(), notices) == (
+            training.examples.codes.matrix()[:, 1].tolist(),
+            [],
+        )
 
 
 def test_ordinary_text_with_an_offset_is_still_a_category_of_its_own():

@@ -79,7 +79,7 @@ def test_what_format_1_did_not_keep_is_refused_only_if_it_is_used(used, ignored)
     detail = refusal(read, table, ignore=[ignored]).detail
     assert f'"{used}"' in detail
     assert "Upload the file again" in detail
-    assert read(table, ignore=[used, ignored]).examples.codes.tolist() == [[0, 1, 2, 3]]
+    assert read(table, ignore=[used, ignored]).examples.codes.matrix().tolist() == [[0, 1, 2, 3]]
 
 
 def test_a_damaged_or_later_dataset_is_refused(tmp_path):
@@ -139,7 +139,7 @@ def test_an_object_that_cannot_be_flattened_is_stored_and_can_be_ignored(tmp_pat
     table, summary = convert(source, "application/x-ndjson")
     assert summary.columns[0] == {"name": "c", "type": None}
     assert refusal(read, table).code == "limit_exceeded"
-    assert read(table, ignore=["c"]).examples.codes.tolist() == [[1, 1]]
+    assert read(table, ignore=["c"]).examples.codes.matrix().tolist() == [[1, 1]]
 
 
 def test_a_parquet_interval_is_a_duration_at_any_depth():

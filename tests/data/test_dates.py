@@ -117,7 +117,7 @@ def test_parts_are_those_of_the_local_time_by_every_path():
         training = read_one(values)
         schema = Schema.from_plain(training.schema.to_plain())
         one_by_one = np.hstack([schema.read([{"c": value}])[0] for value in values])
-        for codes in (training.examples.codes, schema.read({"c": values})[0], one_by_one):
+        for codes in (training.examples.codes.matrix(), schema.read({"c": values})[0], one_by_one):
             parts = [feature.part for feature in schema.derived]
             assert dict(zip(parts, codes[1:].tolist(), strict=True)) == expected
 
@@ -181,9 +181,9 @@ def test_the_short_cut_for_iso_text_reads_as_the_full_rules_do():
     clocks = ["", "T09:30", " 23:59:59.999999", "T09:30:00Z", "T00:10:00+05:30", "T01:02:03-0800"]
     texts = [f"{date(1900, 1, 1) + timedelta(chance.randrange(70_000))}{c}" for c in clocks * 9]
     quick, full = read_one([*texts, None, ""]), read_one([*texts, None, "NA"])
-    np.testing.assert_array_equal(quick.examples.codes, full.examples.codes)
+    np.testing.assert_array_equal(quick.examples.codes.matrix(), full.examples.codes.matrix())
     np.testing.assert_array_equal(
-        quick.schema.read({"c": [*texts, None, ""]})[0], full.examples.codes
+        quick.schema.read({"c": [*texts, None, ""]})[0], full.examples.codes.matrix()
     )
 
 

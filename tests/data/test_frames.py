@@ -91,7 +91,7 @@ def test_every_dtype_reads_as_its_plain_values(values, array, types, tmp_path):
     for name, form in forms.items():
         assert outcome(read(form, types=types)) == outcome(expected), name
         codes, notices = expected.schema.read(form)
-        np.testing.assert_array_equal(codes, expected.examples.codes, err_msg=name)
+        np.testing.assert_array_equal(codes, expected.examples.codes.matrix(), err_msg=name)
         assert notices == [], name
 
 
@@ -166,7 +166,7 @@ def test_parquet_keeps_names_and_leaves_out_the_pandas_index(tmp_path):
 def test_reading_neither_changes_nor_shares_the_callers_memory():
     frame = pd.DataFrame({"c": [1.5, -1.0], "y": [0.5, 1.5]})
     training = read(frame, missing_values=[-1])
-    for array in (training.examples.codes, training.examples.y, training.schema.read(frame)[0]):
+    for array in (training.examples.codes[0], training.examples.y, training.schema.read(frame)[0]):
         array[...] = 9
     assert frame.to_dict("list") == {"c": [1.5, -1.0], "y": [0.5, 1.5]}
 

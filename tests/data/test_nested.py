@@ -60,7 +60,7 @@ def test_nested_and_flat_spellings_are_one_table(form):
     assert outcome(training) == outcome(flat)
     for schema in (flat.schema, Schema.from_plain(training.schema.to_plain())):
         codes, notices = schema.read(form)
-        np.testing.assert_array_equal(codes, flat.examples.codes)
+        np.testing.assert_array_equal(codes, flat.examples.codes.matrix())
         assert notices == []
 
 

@@ -103,11 +103,11 @@ def test_the_fingerprint_follows_the_words():
 def test_tags_are_sets_and_an_empty_one_is_not_missing(values, declared):
     training = read_one(values, declared)
     assert contents(training) == [("app", "vip"), (), None, ("2", "app"), ("2", "vip")]
-    found = by_name(training.schema, training.examples.codes)
+    found = by_name(training.schema, training.examples.codes.matrix())
     np.testing.assert_array_equal(found["c has vip"], [1, 0, math.nan, 0, 1])
     np.testing.assert_array_equal(found["length of c"], [2, 0, math.nan, 2, 2])
     codes, notices = training.schema.read([{"c": value} for value in values])
-    np.testing.assert_array_equal(codes, training.examples.codes)
+    np.testing.assert_array_equal(codes, training.examples.codes.matrix())
     assert training.warnings == notices == []
 
 
@@ -127,7 +127,7 @@ def test_single_tag_features_are_bounded():
 
 def test_a_list_of_objects_gives_its_length_and_a_warning():
     training = read_one([[{"sku": 1}], [{"sku": 1}, {"sku": 1}], []])
-    assert training.examples.codes[1:].tolist() == [[1, 2, 0]]
+    assert training.examples.codes.matrix()[1:].tolist() == [[1, 2, 0]]
     assert (warned(training.warnings), training.texts) == ([("list_of_objects", "c")], {})
 
 

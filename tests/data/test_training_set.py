@@ -196,7 +196,7 @@ def test_later_examples_are_read_by_the_stored_rules():
     schema, target = training.schema, Target.from_plain(training.target.to_plain())
     rows = [{"a": 1, "b": "new", "y": "YES"}, {"a": 1, "b": "x"}, {"a": "2", "b": "z", "y": "no"}]
     examples, notices = read_examples(rows, schema, target)
-    assert examples.codes.tolist() == [[1, 2], [2, 1]]
+    assert examples.codes.matrix().tolist() == [[1, 2], [2, 1]]
     assert (examples.y.tolist(), examples.weights.tolist()) == ([1, 0], [1, 1])
     assert {n.code for n in notices} == {"matched_loosely", "missing_target", "unseen_category"}
     assert read_examples(TABLE, schema, target)[0].weights.tolist() == [1, 2, 3]

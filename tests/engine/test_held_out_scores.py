@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from cattree.data.code_table import CodeTable
 from cattree.data.reading import Examples, read_training
 from cattree.evaluation.held_out import HeldOut, best_constant, measure
 from cattree.evaluation.metrics import scores_of
@@ -39,7 +40,7 @@ def drawn(random, n_rows, n_classes, split):
         y, answers = (known + unknown > 0.5).astype(float), np.column_stack([1 - chance, chance])
     else:
         y, answers = known + unknown, known[:, None]
-    return Examples(np.empty((0, n_rows)), y, np.ones(n_rows), times, groups), answers
+    return Examples(CodeTable.of(np.empty((0, n_rows))), y, np.ones(n_rows), times, groups), answers
 
 
 def measured(target, rows, answers, n_table_rows):
@@ -119,8 +120,8 @@ def test_the_baseline_answers_the_shares_of_the_classes():
 
 
 def test_the_baseline_is_the_weighted_mean_of_the_fitted_rows_alone():
-    fitted = Examples(np.empty((0, 2)), np.array([0.0, 4.0]), np.array([3.0, 1.0]))
-    rows = Examples(np.empty((0, 2)), np.array([4.0, 6.0]), np.ones(2))
+    fitted = Examples(CodeTable.of(np.empty((0, 2))), np.array([0.0, 4.0]), np.array([3.0, 1.0]))
+    rows = Examples(CodeTable.of(np.empty((0, 2))), np.array([4.0, 6.0]), np.ones(2))
     held_out = HeldOut(rows, rows.y[:, None], best_constant(fitted, 0, 2))
     baseline = measure(target_of(0), held_out, 4, np.random.default_rng(0)).scores["baseline"]
     assert baseline == approx({"rows": 2, "rmse": 17**0.5, "mae": 4, "r2": -16})
@@ -128,13 +129,15 @@ def test_the_baseline_is_the_weighted_mean_of_the_fitted_rows_alone():
 
 def test_a_perfect_score_is_not_taken_for_certain():
     y = np.arange(40) % 2
-    rows = Examples(np.empty((0, 40)), y.astype(float), np.ones(40))
+    rows = Examples(CodeTable.of(np.empty((0, 40))), y.astype(float), np.ones(40))
     intervals = measured(target_of(2), rows, np.eye(2)[y], 300)["intervals"]
     assert intervals["accuracy"] == approx([40 / (40 + 1.96**2), 1])
     assert intervals["recall"] == approx([20 / (20 + 1.96**2), 1])
 
 
 def test_a_single_group_gives_no_interval():
-    rows = Examples(np.empty((0, 20)), np.arange(20.0), np.ones(20), groups=np.full(20, 7))
+    rows = Examples(
+        CodeTable.of(np.empty((0, 20))), np.arange(20.0), np.ones(20), groups=np.full(20, 7)
+    )
     scores = measured(target_of(0), rows, np.zeros((20, 1)), 100)
     assert scores["intervals"] == dict.fromkeys(HEADLINE[0])

@@ -70,7 +70,7 @@ def with_paying_combinations(problem: Problem, params: Params, folds: list[Fold]
 def _savings(problem: Problem, predictor: Predictor, fold: Fold) -> dict[tuple[int, ...], float]:
     """How much the test rows' loss rises when a combination's values are shuffled among them."""
     encoders, test = predictor.encoders, fold.test
-    features, weights = encoders.features(test.codes), problem.weights(test, fold.train)
+    features, weights = encoders.features(test.codes.matrix()), problem.weights(test, fold.train)
     shuffled = problem.random("savings").permutation(len(test.y))
 
     def loss_of(features: Array) -> float:

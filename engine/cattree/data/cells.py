@@ -12,7 +12,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from cattree.data.values import LARGEST_EXACT, UnusableValueError, plain, widen
+from cattree.data.float32 import widen
+from cattree.data.values import LARGEST_EXACT, UnusableValueError, plain
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -61,6 +62,8 @@ class Numbers:
     """Numbers that a float holds exactly. NaN is missing."""
 
     array: Floats
+    source: NDArray[np.float32] | None = None
+    """What `array` was widened from, if anything. It may be the caller's memory."""
 
     def distinct(self) -> Distinct:
         numbers, index = _unique(self.array)
@@ -209,7 +212,7 @@ def from_array(array: NDArray[Any]) -> RawColumn:
         return to_cells(from_array(array.data)).only(~np.ma.getmaskarray(array))
     kind = array.dtype.kind
     if kind == "f":
-        return Numbers(widen(array))
+        return Numbers(widen(array), array if array.dtype == np.float32 else None)
     if kind in "iu":
         if array.max(initial=0) <= LARGEST_EXACT and array.min(initial=0) >= -LARGEST_EXACT:
             return Numbers(array.astype(np.float64))

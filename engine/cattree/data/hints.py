@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from cattree.data.cells import Floats
+from cattree.data.code_table import CodeTable
 from cattree.data.kinds.text import NEARLY_ALL
 from cattree.data.report import notice, types_entry
 from cattree.data.schema import Schema
@@ -24,15 +25,15 @@ _LEAST_IMPORTANCE = 0.05
 
 
 def mostly_distinct(
-    schema: Schema, codes: Floats, importances: Mapping[str, float]
+    schema: Schema, codes: CodeTable, importances: Mapping[str, float]
 ) -> list[Notice]:
     """Warnings of categorical columns whose values nearly all differ, and that taught nothing."""
     notices = []
-    for column, values in zip(schema.columns, codes, strict=False):
+    for position, column in enumerate(schema.columns):
         count = len(column.categories)
         if column.type != "categorical" or count < _FEWEST_DISTINCT:
             continue
-        n_present = np.count_nonzero(~np.isnan(values))
+        n_present = np.count_nonzero(~np.isnan(codes[position]))
         if count >= NEARLY_ALL * n_present and importances[column.name] < _LEAST_IMPORTANCE:
             message = (
                 f"Column {quote(column.name)} has {count:,} different values in {n_present:,} "

@@ -5,20 +5,22 @@ import json
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
-from cattree.data.cells import Distinct, Floats, Indices, Mask, RawColumn, to_cells
+from cattree.data.cells import Distinct, Floats, Indices, Mask, Numbers, RawColumn, to_cells
+from cattree.data.code_table import CodeTable
 from cattree.data.column import Column, Reading, Settled
 from cattree.data.derived import Derived
 from cattree.data.evidence import Evidence
 from cattree.data.hints import maybe_categorical, total_row
 from cattree.data.inference import derive, settle
 from cattree.data.names import unknown_column
+from cattree.data.narrow import ColumnStore
 from cattree.data.report import notice, refusal
-from cattree.data.schema import Codes, Schema, read_column, refuse_if_strict
+from cattree.data.schema import Schema, read_column, refuse_if_strict
 from cattree.data.selection import Selection, select
 from cattree.data.sources.table import Table, as_table, check_size
 from cattree.data.target import Target, find_positive, infer_target
@@ -38,7 +40,7 @@ _DERIVED_CELLS = 50_000_000
 
 @dataclass(frozen=True)
 class Examples:
-    codes: Codes
+    codes: CodeTable
     y: Floats
     """The target's value, or its position in the classes."""
     weights: Floats
@@ -52,7 +54,7 @@ class Examples:
 
     def take(self, rows: Indices) -> "Examples":
         return Examples(
-            self.codes.take(rows, 1),
+            self.codes.take(rows),
             self.y[rows],
             self.weights[rows],
             None if self.times is None else self.times[rows],
@@ -61,7 +63,8 @@ class Examples:
         )
 
     def without(self, features: Collection[int]) -> "Examples":
-        return replace(self, codes=np.delete(self.codes, list(features), 0)) if features else self
+        kept = (at for at in range(len(self.codes)) if at not in features)
+        return replace(self, codes=self.codes.select(kept))
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,8 @@ class TrainingSet:
         outline = [(column.name, column.type, column.categories) for column in columns]
         digest = hashlib.sha256(json.dumps(outline).encode())
         examples = self.examples
-        arrays = [*examples.codes[: len(self.schema.columns)], examples.y, examples.weights]
+        own = islice(examples.codes, len(self.schema.columns))
+        arrays = chain(own, [examples.y, examples.weights])
         kinds = [*(column.categories for column in columns), ()]
         for array, categories in zip(arrays, kinds, strict=True):
             digest.update(_canonical_bytes(array, len(categories)))
@@ -147,20 +151,21 @@ def read_training(data: Any, options: TrainOptions, limits: Limits) -> TrainingS
     target = Target(column, find_positive(column, options.positive_class), weight_column)
 
     kept = None if keep.all() else np.flatnonzero(keep)
-    codes = np.empty((len(selection.features), np.count_nonzero(keep)))
-    columns, sources, offsets = [], {}, []
+    n_rows = int(np.count_nonzero(keep))
+    store = ColumnStore(n_rows * len(selection.features))
+    columns, narrow, sources, offsets = [], [], {}, []
     fetched = map_ahead(table.column, selection.features, threads_for(options.params.threads))
     for position, (name, raw) in enumerate(zip(selection.features, fetched, strict=True)):
         declared = selection.types.get(name)
         column, reading = settle(evidence(name, raw, keep), declared, may_guess=name not in encoded)
         reading = reading if kept is None else reading.take(kept)
-        codes[position] = reading.codes
-        columns.append(column := _review(column, codes[position], selection, notices))
+        narrow.append(store.put(reading.codes, raw.source if isinstance(raw, Numbers) else None))
+        columns.append(column := _review(column, reading.codes, selection, notices))
         if (east := reading.offsets()) is not None:
             offsets.append(east)
         if column.type in kinds and column.is_source and not column.unused:
             sources[position] = Settled(column, reading)
-    derived, codes = _add_derived(codes, sources, limits)
+    derived, codes = _add_derived(CodeTable.of_columns(store, n_rows, narrow), sources, limits)
     texts = {at: reading for at, (column, reading) in sources.items() if column.lends_words}
     if all(map(_is_constant, codes)) and not any(map(_has_several_texts, texts.values())):
         message = "No column varies, so the model gives every row the same answer."
@@ -171,7 +176,7 @@ def read_training(data: Any, options: TrainOptions, limits: Limits) -> TrainingS
         times = read_times(quiet, selection.types.get(time), keep)
     if (group := selection.group) is not None:
         groups = read_groups(replace(evidence(group, table.column(group), keep), notices=[]), keep)
-    rows = np.arange(codes.shape[1]) if texts else None
+    rows = np.arange(n_rows) if texts else None
     examples = Examples(codes, y[keep], weights[keep], times, groups, rows)
     if target.classes is None:
         notices += total_row(target.name, examples.y, len(keep) - 1 - int(keep[::-1].argmax()))
@@ -180,16 +185,17 @@ def read_training(data: Any, options: TrainOptions, limits: Limits) -> TrainingS
 
 
 def _add_derived(
-    codes: Codes, sources: dict[int, Settled], limits: Limits
-) -> tuple[list[Derived], Codes]:
+    codes: CodeTable, sources: dict[int, Settled], limits: Limits
+) -> tuple[list[Derived], CodeTable]:
     """The derived features that there is room for, and the codes with their values appended."""
     n_columns, n_rows = codes.shape
     room = min(limits.max_columns, limits.max_training_cells // n_rows - n_columns)
     room = min(max(room, 0), max(_DERIVED_CELLS // n_rows, _FEWEST_DERIVED))
-    found = list(islice(derive(sources), room))
-    if found:
-        codes = np.vstack([codes, *(values for _, values in found)])
-    return [feature for feature, _ in found], codes
+    derived = []
+    for feature, values in islice(derive(sources), room):
+        derived.append(feature)
+        codes = codes.extended([values])
+    return derived, codes
 
 
 def _has_several_texts(reading: Reading) -> bool:
@@ -280,8 +286,8 @@ def read_examples(
     notices += of_features
     if strict:
         refuse_if_strict(notices)
-    codes = codes if keep.all() else np.ascontiguousarray(codes[:, keep])
-    return Examples(codes, y[keep], weights[keep]), notices
+    codes = codes if keep.all() else codes[:, keep]
+    return Examples(CodeTable.of(codes), y[keep], weights[keep]), notices
 
 
 def _read_target(table: Table, target: Target, schema: Schema, notices: list[Notice]) -> Floats:

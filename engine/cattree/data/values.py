@@ -15,8 +15,8 @@ from enum import Enum
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from cattree.data.float32 import widen
 from cattree.params import Label
 
 MISSING = ""
@@ -133,27 +133,6 @@ def _from_numpy(value: np.generic) -> Any:
     if isinstance(value, np.timedelta64):
         return value.astype("timedelta64[us]").item()
     return value.item() if not isinstance(value, np.complexfloating) else complex(value)
-
-
-def widen(narrow: NDArray[Any]) -> NDArray[np.float64]:
-    """Each float as the float64 that prints the same, so that a float32 of 0.1 stays 0.1."""
-    if narrow.itemsize >= 8:
-        return narrow.astype(np.float64, copy=False)
-    with np.errstate(all="ignore"):
-        wide = narrow.astype(np.float64)
-        size = np.abs(wide)
-        pending = np.isfinite(wide) & ((wide != np.floor(wide)) | (size > 1e3))
-        # In this range the powers of ten below are exact, so the division rounds correctly.
-        rows = np.flatnonzero(pending & (size >= 1e-12) & (size < 1e6) & (narrow.itemsize == 4))
-        scale = 10.0 ** (5 - np.floor(np.log10(size[rows])))
-        for _digits in range(6, 10):
-            rounded = np.rint(wide[rows] * scale) / scale
-            fits = rounded.astype(narrow.dtype) == narrow[rows]
-            wide[rows[fits]] = rounded[fits]
-            pending[rows[fits]] = False
-            rows, scale = rows[~fits], scale[~fits] * 10
-    wide[pending] = narrow[pending].astype(str).astype(np.float64)
-    return wide
 
 
 def iso_text(moment: date | time) -> str:

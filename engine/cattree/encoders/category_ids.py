@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cattree.data.code_table import CodeTable
 from cattree.data.schema import Column
 from cattree.runtime.intrinsics import scramble
 from cattree.runtime.jit import Array, allocating_kernel, inlined, kernel
@@ -26,7 +27,7 @@ class CategoryIds(NamedTuple):
 class CategoryNumbering:
     """The training rows' cells, each column's made when it is first needed."""
 
-    def __init__(self, columns: Sequence[Column], codes: Array) -> None:
+    def __init__(self, columns: Sequence[Column], codes: CodeTable) -> None:
         self.columns, self.codes = columns, codes
         self.edges: dict[int, Array] = {}  # between the ranges of the columns of numbers
         self._ids: dict[int, CategoryIds] = {}
@@ -45,7 +46,7 @@ class CategoryNumbering:
 
     def of_columns(self, columns: Sequence[int]) -> CategoryIds:
         """Only the tuples that occur get an id, in the order of their first rows."""
-        categories = CategoryIds(np.zeros(self.codes.shape[1], np.uint32), 1)
+        categories = CategoryIds(np.zeros(self.codes.n_rows, np.uint32), 1)
         for column in columns:
             categories = combine(categories, self.of_column(column))
         return categories

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cattree.data.code_table import CodeTable
 from cattree.data.column import Column
 from cattree.data.kinds.datetime import Datetime
 from cattree.data.kinds.tags import HasTag
@@ -40,8 +41,12 @@ _FINE_SHARE = 0.25  # values of an attribute for each entity, if it is to tell t
 
 class _Candidate(NamedTuple):
     column: Column
-    values: Array  # of all the rows
     importance: float
+    codes: CodeTable
+    position: int
+
+    def values(self, rows: Array | None = None) -> Array:
+        return self.codes[self.position] if rows is None else self.codes.at(self.position, rows)
 
 
 class _Entity(NamedTuple):
@@ -62,12 +67,10 @@ class ColumnChecks:
         self._options, self._sample, self._groups = options, sample, table.examples.groups
         self._target = quote(table.target.name)
         self._leaked = _LEAKED_QUANTITY if table.target.classes is None else _LEAKED_CLASSES
-        self._features = list(zip(table.schema.features, table.examples.codes, strict=True))
-        # Derived features follow the user's columns among the codes, and are left out.
-        columns = zip(table.schema.columns, table.examples.codes, strict=False)
+        self._features = table.schema.features
         candidates = [
-            _Candidate(column, values, importances[column.name])
-            for column, values in columns
+            _Candidate(column, importances[column.name], table.examples.codes, position)
+            for position, column in enumerate(table.schema.columns)
             if column.name != table.time
         ]
         self._candidates = sorted(candidates, key=lambda each: -each.importance)
@@ -75,7 +78,7 @@ class ColumnChecks:
 
     def warnings(self, explained_by_model: float | None) -> list[Notice]:
         """`explained_by_model` is the share of the baseline's squared error that it removes."""
-        possible_keys = [c for c in self._foremost if keys.could_be_key(c.column, c.values)]
+        possible_keys = [c for c in self._foremost if keys.could_be_key(c.column, c.values())]
         identifiers = [found for c in possible_keys for found in self._identifier(c)]
         row_ids = {found.column for found in identifiers}
         others = [c for c in self._foremost if c.column.name not in row_ids]
@@ -83,7 +86,7 @@ class ColumnChecks:
         warnings, groups = leaks + identifiers, self._groups
         if groups is None and (entity := self._likeliest_entity(possible_keys, explained_by_model)):
             warnings.append(self._grouped(entity))
-            groups = entity.candidate.values
+            groups = entity.candidate.values()
         if self._options.time is None and self._options.params.encoding.shuffle:
             warnings += self._time_ordered(groups, {found.column for found in leaks})
         return warnings
@@ -104,17 +107,17 @@ class ColumnChecks:
     def _possible_leaks(self, candidate: _Candidate) -> Iterator[tuple[str, Association]]:
         """Each way in which a column may give the target away, in words, and how far it does."""
         sample, column = self._sample, candidate.column
-        values, name = candidate.values[sample.rows], quote(column.name)
+        values, name = candidate.values(sample.rows), quote(column.name)
         is_missing = np.isnan(values).astype(np.int64)
         yield f"Whether column {name} is missing", sample.by_cells(is_missing)
         if column.categories:
             yield f"Column {name} alone", sample.by_values(values)
         elif column.type != "datetime":  # A date that explains as much is an order in time.
             yield f"Column {name} alone", sample.by_neighbours(values, 2)
-        for feature, codes in self._features:
-            if isinstance(feature, HasTag) and self._features[feature.sources[0]][0] is column:
+        for position, feature in enumerate(self._features):
+            if isinstance(feature, HasTag) and feature.sources[0] == candidate.position:
                 seen = f"Whether column {name} has the tag {quote(feature.tag)}"
-                yield seen, sample.by_values(codes[sample.rows])
+                yield seen, sample.by_values(candidate.codes.at(position, sample.rows))
 
     def _is_leak(self, found: Association) -> bool:
         """A small table needs more, as a good honest column may come near by chance."""
@@ -122,8 +125,8 @@ class ColumnChecks:
         return found.reaches(self._leaked + margin)
 
     def _identifier(self, candidate: _Candidate) -> list[Notice]:
-        column, values, importance = candidate
-        if importance < _USED or not keys.looks_like_row_id(column, values):
+        column, importance = candidate.column, candidate.importance
+        if importance < _USED or not keys.looks_like_row_id(column, values := candidate.values()):
             return []
         in_its_order = self._sample.by_neighbours(values[self._sample.rows], *_RUN_LENGTHS)
         if importance < _LEANED_ON and not in_its_order.is_clear:
@@ -144,19 +147,19 @@ class ColumnChecks:
         return max(found, key=lambda each: each.explained * each.importance, default=None)
 
     def _entity(self, candidate: _Candidate, explained_by_model: float | None) -> _Entity | None:
-        column, values, importance = candidate
+        column, importance = candidate.column, candidate.importance
         if 0 < len(column.categories) < _FEWEST_ENTITIES:
             return None
-        if not (sample := self._rows_with(values)):
+        if not (sample := self._rows_with(candidate)):
             return None
-        cells = np.unique(values[sample.rows], return_inverse=True)[1]
+        cells = np.unique(candidate.values(sample.rows), return_inverse=True)[1]
         explained, is_clear = sample.by_cells(cells)
         # Unlike those of a measurement, neighbouring ids have unrelated targets.
         if not is_clear or (
             column.type == "numeric" and sample.by_cells(cells // 4).explained > explained / 2
         ):
             return None
-        sizes = keys.sizes_of(values)
+        sizes = keys.sizes_of(candidate.values())
         n_entities = keys.effective_count(sizes)
         if n_entities < _FEWEST_ENTITIES or sizes.mean() < _ROWS_AN_ENTITY:
             return None
@@ -165,7 +168,7 @@ class ColumnChecks:
         if importance < _LEANED_ON:  # Then they must do so unaided, which coarse ones cannot.
             others = [c for c in others if c.importance >= _USED]
             others = [c for c in others if self._count(c) >= _FINE_SHARE * n_entities]
-        attributes = [c for c in others if keys.is_attribute(cells, c.values[sample.rows])]
+        attributes = [c for c in others if keys.is_attribute(cells, c.values(sample.rows))]
         importance += sum(each.importance for each in attributes)
         by_model = explained if explained_by_model is None else explained_by_model
         at_stake = min(importance * by_model, explained)
@@ -176,13 +179,13 @@ class ColumnChecks:
             return None
         return _Entity(explained, importance, candidate, sizes)
 
-    def _rows_with(self, values: Array) -> TargetSample | None:
+    def _rows_with(self, candidate: _Candidate) -> TargetSample | None:
         """The sampled rows that have a value, unless most have none."""
-        is_present = ~np.isnan(values[self._sample.rows])
+        is_present = ~np.isnan(candidate.values(self._sample.rows))
         return self._sample.only(is_present) if is_present.mean() >= 0.5 else None
 
     def _count(self, candidate: _Candidate) -> float:
-        return keys.effective_count(keys.sizes_of(candidate.values[self._sample.rows]))
+        return keys.effective_count(keys.sizes_of(candidate.values(self._sample.rows)))
 
     def _grouped(self, entity: _Entity) -> Notice:
         column, sizes = entity.candidate.column, entity.sizes
@@ -198,11 +201,12 @@ class ColumnChecks:
 
     def _time_ordered(self, groups: Array | None, leaks: set[str | None]) -> list[Notice]:
         found = []
-        for column, values, importance in self._candidates:
+        for candidate in self._candidates:
+            column, importance = candidate.column, candidate.importance
             is_date = isinstance(column, Datetime) and not is_time_of_day(column.spelling)
-            if not is_date or column.name in leaks or not (sample := self._rows_with(values)):
+            if not is_date or column.name in leaks or not (sample := self._rows_with(candidate)):
                 continue
-            dates = values[sample.rows]
+            dates = candidate.values(sample.rows)
             alike = sample.by_neighbours(dates, *_RUN_LENGTHS)
             if not alike.reaches(_ALIKE_IN_TIME if importance < _LEANED_ON else _ALIKE_IN_TIME / 4):
                 continue

@@ -1,13 +1,14 @@
 """Tables and their values, for reading and writing files. Nothing here imports numba."""
 
 from cattree.data.cells import Distinct, Durations, Moments, Numbers, RawColumn, factorize, to_cells
+from cattree.data.float32 import widen
 from cattree.data.inference import inferred_type
 from cattree.data.names import name_of, refuse_repeats, with_names
 from cattree.data.sources.columns import by_row
 from cattree.data.sources.nested import Flattened, by_dotted_name
 from cattree.data.sources.table import Table, as_table, check_size
 from cattree.data.spellings.numerals import MARKS, read_numeral
-from cattree.data.values import UnusableValueError, plain, quote, quote_all, widen, write_zoned
+from cattree.data.values import UnusableValueError, plain, quote, quote_all, write_zoned
 
 __all__ = [
     "MARKS",

@@ -120,7 +120,7 @@ def with_combinations(
     if problem.outputs > 1:
         targets = (targets == commonest_classes(examples)[:_SEARCHED_CLASSES, None]).astype(float)
     own = problem.own_columns
-    numbering = CategoryNumbering(own, examples.codes[: len(own)].take(rows, axis=1))
+    numbering = CategoryNumbering(own, examples.codes.select(range(len(own))).take(rows))
     most = min(defaults.combinations_per_size, max(_BUCKETS_PER_SIZE // problem.outputs, 1))
     found = find_combinations(numbering, targets, encoding.max_combination, most)
     return combining(problem, params, found)

@@ -38,12 +38,17 @@ class Fold(NamedTuple):
     def of(cls, problem: Problem, examples: Examples, rows: FoldRows) -> Self:
         train, test = examples.take(rows.train), examples.take(rows.test)
         # A category that only the test rows have must look unseen, as it would on new rows.
-        for column, seen, codes in zip(problem.columns, train.codes, test.codes, strict=True):
+        codes = test.codes
+        for at, column in enumerate(problem.columns):
             if n_categories := len(column.categories):
                 is_new = np.ones(n_categories + 1, bool)
-                is_new[np.fmin(seen, n_categories).astype(np.int64)] = False
-                codes[is_new[np.fmin(codes, n_categories).astype(np.int64)]] += n_categories
-        return cls(train, test)
+                for seen in train.codes.blocks(at):
+                    is_new[np.fmin(seen, n_categories).astype(np.int64)] = False
+                if is_new[:-1].any():
+                    values = codes[at]
+                    shifts = n_categories * is_new[np.fmin(values, n_categories).astype(np.int64)]
+                    codes = codes.replaced(at, values + shifts)
+        return cls(train, replace(test, codes=codes))
 
 
 def holdout(problem: Problem, examples: Examples, purpose: str) -> FoldRows:

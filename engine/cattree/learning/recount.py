@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cattree.data.code_table import CodeTable
 from cattree.data.column import Column
 from cattree.data.reading import Examples
 from cattree.learning.problem import Fit, Problem
@@ -34,7 +35,8 @@ def recount(problem: Problem, fit: Fit, examples: Examples) -> Fit:
         return fit._replace(predictor=replace(predictor, forest=forest))
     if _is_counted(problem, fit, weights):
         return fit
-    tree, features = predictor.forest, predictor.encoders.features(examples.codes, "SkipTest")
+    tree = predictor.forest
+    features = predictor.encoders.features(examples.codes.matrix(), "SkipTest")
     labels = examples.y.astype(np.int64) if problem.n_classes else None
     nodes, counts = tree.nodes.copy(), np.zeros_like(tree.values)
     for at, rows, own in _route(nodes, tree.listed, 0, features, weights):
@@ -59,7 +61,9 @@ def _is_counted(problem: Problem, fit: Fit, weights: Array) -> bool:
     )
 
 
-def _recount_boosted(predictor: Predictor, codes: Array, weights: Array, threads: int) -> Forest:
+def _recount_boosted(
+    predictor: Predictor, codes: CodeTable, weights: Array, threads: int
+) -> Forest:
     """A split's value becomes the mean of its leaves, by their new weights."""
     forest, encoders = predictor.forest, predictor.encoders
     nodes, values = forest.nodes.copy(), forest.values.copy()
@@ -69,14 +73,14 @@ def _recount_boosted(predictor: Predictor, codes: Array, weights: Array, threads
 
         def weigh(start: int) -> Array:
             rows = slice(start, start + _CHUNK_ROWS)
-            chunk = np.ascontiguousarray(codes[:, rows], np.float64)
+            chunk = codes.matrix(rows.start, rows.stop)
             found = encoders.identify(chunk)[1] if encoders.sources else np.empty((0, 0), np.uint64)
             return weigh_leaves(program, chunk, found, weights[rows].copy())
 
         by_chunk = map_in_threads(weigh, range(0, len(weights), _CHUNK_ROWS), threads)
         nodes["weight"][program.leaf_values[:, 0].astype(np.int64)] = sum(by_chunk)
     else:
-        features = encoders.features(codes, "SkipTest")
+        features = encoders.features(codes.matrix(), "SkipTest")
         for root in forest.roots[:-1].tolist():
             deque(_route(nodes, forest.listed, root, features, weights), maxlen=0)
 

@@ -146,7 +146,7 @@ class TextScorer:
 
 
 def with_features(examples: Examples, values: Sequence[Array]) -> Examples:
-    return replace(examples, codes=np.vstack([examples.codes, *values])) if values else examples
+    return replace(examples, codes=examples.codes.extended(values)) if values else examples
 
 
 class _Rows(NamedTuple):

@@ -69,7 +69,9 @@ def table_for_boosting(
     ordered, n_fitted = OrderedEncoders(problem, params, examples), len(examples.y)
     encoders, max_bins = ordered.encoders, params.max_bins or 0
     appended = (
-        encoders.features(validation.codes) if validation else np.empty((encoders.n_features, 0))
+        encoders.features(validation.codes.matrix())
+        if validation
+        else np.empty((encoders.n_features, 0))
     )
 
     def bin_source(source: int) -> list[list[BinnedColumn]]:

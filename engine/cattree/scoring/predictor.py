@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from cattree.data.code_table import CodeTable
 from cattree.encoders.stored import Encoders
 from cattree.losses.links import IDENTITY, probabilities_of
 from cattree.params import CounterMode
@@ -34,16 +35,22 @@ class Predictor:
         return program and with_first(run_program, program, self.base)
 
     def predict(
-        self, codes: Array, mode: CounterMode | None = None, threads: int | None = None
+        self, codes: Array | CodeTable, mode: CounterMode | None = None, threads: int | None = None
     ) -> Array:
         """Probabilities [rows, classes], or values [rows, 1]. `codes` is one request."""
         n_rows, is_encoded = codes.shape[1], self.encoders.rows_interact(mode)
-        inputs = self.encoders.features(codes, mode) if is_encoded else codes
+        inputs = self.encoders.features(_whole(codes), mode) if is_encoded else codes
         if n_rows <= _CHUNK_ROWS:
-            return self._answer(inputs, is_encoded)
+            return self._answer(_whole(inputs), is_encoded)
 
         def answer(start: int) -> Array:
-            return self._answer(inputs[:, start : start + _CHUNK_ROWS], is_encoded)
+            stop = start + _CHUNK_ROWS
+            chunk = (
+                inputs.matrix(start, stop)
+                if isinstance(inputs, CodeTable)
+                else inputs[:, start:stop]
+            )
+            return self._answer(chunk, is_encoded)
 
         starts = range(0, n_rows, _CHUNK_ROWS)
         return np.concatenate(map_in_threads(answer, starts, threads_for(threads)))
@@ -62,3 +69,7 @@ class Predictor:
         else:
             scores = run(inputs, encoders.identify(inputs)[1])
         return scores if self.link == IDENTITY else probabilities_of(scores, self.link)
+
+
+def _whole(codes: Array | CodeTable) -> Array:
+    return codes.matrix() if isinstance(codes, CodeTable) else codes

@@ -63,7 +63,7 @@ def fit_tree(
     unpruned = grow_unpruned(problem, params, examples)
     tree = unpruned.smoothed(params.smoothing or 0.0)
     if on_validation and validation is not None:
-        rows = unpruned.encoders.features(validation.codes), validation.y
+        rows = unpruned.encoders.features(validation.codes.matrix()), validation.y
         weights, top_down = problem.weights(validation, examples), params.pruning == "pre"
         tree = prune_on_validation(
             tree, *rows, weights, top_down=top_down, on_tie=params.prune_on_tie
@@ -122,7 +122,8 @@ def _limits_on_leaves(problem: Problem, examples: Examples, params: Params) -> l
 
     Shared rows and many classes make deep nodes costly, and pruning would remove most of them.
     """
-    is_costly = problem.n_classes > MANY_CLASSES or np.isnan(examples.codes).mean() > _MANY_MISSING
+    has_many_missing = examples.codes.count_missing() > _MANY_MISSING * examples.codes.size
+    is_costly = problem.n_classes > MANY_CLASSES or has_many_missing
     is_open = "max_leaves" not in problem.params.model_fields_set and params.split == "binary"
     if not (is_costly and is_open and params.pruning == "cost_complexity"):
         return [params.max_leaves]

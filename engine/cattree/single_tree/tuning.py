@@ -45,7 +45,8 @@ def try_grid(problem: Problem, unpruned: UnprunedTree, fold: Fold, grid: Grid) -
     for alpha in grid.alphas:
         stays_split += ~weakest_links(tree.nodes, unpruned.risks, alpha)
     lives = _lifetimes(parents, stays_split, len(grid.alphas))
-    features, weights = unpruned.encoders.features(test.codes), problem.weights(test, fold.train)
+    features = unpruned.encoders.features(test.codes.matrix())
+    weights = problem.weights(test, fold.train)
     walked = tree.nodes, tree.listed, tree.values, parents, lives
     return _grid_losses(*walked, features, test.y, weights, problem.n_classes > 0, grid.smoothings)
 

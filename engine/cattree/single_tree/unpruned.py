@@ -54,7 +54,7 @@ def grow_unpruned(problem: Problem, params: Params, examples: Examples) -> Unpru
         multiway=params.split == "multiway", presence_splits=params.missing == "auto"
     )
     grower = Grower(
-        table, rules, len(columns), problem.threads, shared=bool(np.isnan(examples.codes).any())
+        table, rules, len(columns), problem.threads, shared=examples.codes.count_missing() > 0
     )
     with grower.team:
         grower.grow(columns, Targets(sums, labels), np.arange(len(y), dtype=np.uint32), rules)

@@ -1,0 +1,106 @@
+"""The codes of training rows. They are kept narrow, and widened a column or a block at a time."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from cattree.data.cells import Floats
+from cattree.data.narrow import BLOCK_ROWS, ColumnStore, NarrowColumn, blocks
+from cattree.runtime.jit import Array
+
+
+class _Feature(NamedTuple):
+    column: NarrowColumn
+    rows: Array | None = None  # those of the column that the table has, unless it has them all
+
+
+class CodeTable:
+    """[features, rows], read as float64. What it gives may be its own memory: never write to it.
+
+    Tables that are made from it share its columns, so a fold costs only its row numbers.
+    """
+
+    def __init__(self, store: ColumnStore, n_rows: int, features: Iterable[_Feature] = ()) -> None:
+        self._store, self._features, self.n_rows = store, tuple(features), n_rows
+
+    @classmethod
+    def of(cls, matrix: Floats) -> "CodeTable":
+        """Shares the memory of a float64 matrix."""
+        features = (_Feature(NarrowColumn(values)) for values in np.ascontiguousarray(matrix))
+        return cls(ColumnStore(0), matrix.shape[1], features)
+
+    @classmethod
+    def of_columns(
+        cls, store: ColumnStore, n_rows: int, columns: Iterable[NarrowColumn]
+    ) -> "CodeTable":
+        return cls(store, n_rows, map(_Feature, columns))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), self.n_rows
+
+    @property
+    def size(self) -> int:
+        return len(self) * self.n_rows
+
+    def __len__(self) -> int:
+        return len(self._features)
+
+    def __iter__(self) -> Iterator[Floats]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, feature: int) -> Floats:
+        if self.n_rows <= BLOCK_ROWS:
+            return self.block(feature, slice(None))
+        values = np.empty(self.n_rows)
+        for rows in blocks(self.n_rows):
+            values[rows] = self.block(feature, rows)
+        return values
+
+    def block(self, feature: int, rows: slice) -> Floats:
+        column, taken = self._features[feature]
+        return column.decode(column.array[rows] if taken is None else column.at(taken[rows]))
+
+    def at(self, feature: int, rows: Array) -> Floats:
+        column, taken = self._features[feature]
+        return column.decode(column.at(rows if taken is None else taken[rows]))
+
+    def blocks(self, feature: int) -> Iterator[Floats]:
+        return (self.block(feature, rows) for rows in blocks(self.n_rows))
+
+    def matrix(self, start: int = 0, stop: int | None = None) -> Floats:
+        """Eight bytes a cell, so for a run of rows or a small table."""
+        rows = slice(start, stop)
+        matrix = np.empty((len(self), len(range(self.n_rows)[rows])))
+        for feature in range(len(self)):
+            matrix[feature] = self.block(feature, rows)
+        return matrix
+
+    def take(self, rows: Array) -> "CodeTable":
+        composed = {id(None): rows}
+        for _, taken in self._features:
+            if taken is not None and id(taken) not in composed:
+                composed[id(taken)] = taken[rows]
+        features = [_Feature(column, composed[id(taken)]) for column, taken in self._features]
+        if self._store.is_on_disk and not (len(rows) and (rows[1:] > rows[:-1]).all()):
+            # Each block would read the whole of a column, so the rows are stored in their order.
+            gathered = (each._replace(array=each.array[:][own]) for each, own in features)
+            return self.of_columns(self._store, len(rows), map(self._store.keep, gathered))
+        return CodeTable(self._store, len(rows), features)
+
+    def select(self, features: Iterable[int]) -> "CodeTable":
+        return CodeTable(self._store, self.n_rows, map(self._features.__getitem__, features))
+
+    def extended(self, columns: Iterable[Floats]) -> "CodeTable":
+        added = (_Feature(self._store.put(values)) for values in columns)
+        return CodeTable(self._store, self.n_rows, [*self._features, *added])
+
+    def replaced(self, feature: int, values: Floats) -> "CodeTable":
+        features = list(self._features)
+        features[feature] = _Feature(self._store.put(values))
+        return CodeTable(self._store, self.n_rows, features)
+
+    def count_missing(self) -> int:
+        found = (np.isnan(own) for feature in range(len(self)) for own in self.blocks(feature))
+        return int(sum(map(np.count_nonzero, found)))
