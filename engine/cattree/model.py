@@ -27,6 +27,7 @@ from cattree.results import (
     Tree,
     TreeFormat,
 )
+from cattree.scoring.intervals import Calibration
 from cattree.storage import model_file
 from cattree.storage.trained import Trained
 
@@ -100,12 +101,16 @@ class Model:
         *,
         counter_mode: CounterMode | None = None,
         threshold: float | None = None,
+        interval: float | None = None,
         strict: bool = False,
         threads: int | None = None,
     ) -> Prediction:
-        """Each row's class with its probabilities, or its value."""
+        """Each row's class with its probabilities, or its value.
+
+        With an `interval` such as 0.9, a regression adds ranges that hold that share of targets.
+        """
         codes, warnings = self._schema.read(rows, strict=strict)
-        return self._score(codes, warnings, counter_mode, threshold, threads)
+        return self._score(codes, warnings, counter_mode, threshold, threads, interval)
 
     def explain(
         self,
@@ -113,13 +118,14 @@ class Model:
         *,
         counter_mode: CounterMode | None = None,
         threshold: float | None = None,
+        interval: float | None = None,
         strict: bool = False,
         threads: int | None = None,
     ) -> Explanation:
         """`predict`, with the main reasons, every Shapley value, and a single tree's paths."""
         table = self._schema.open(rows)
         codes, warnings = self._schema.read(table, strict=strict)
-        prediction = self._score(codes, warnings, counter_mode, threshold, threads)
+        prediction = self._score(codes, warnings, counter_mode, threshold, threads, interval)
         return self._explainer.explain(table, codes, prediction, counter_mode, threads)
 
     def evaluate(
@@ -209,12 +215,17 @@ class Model:
         counter_mode: CounterMode | None = None,
         threshold: float | None = None,
         threads: int | None = None,
+        interval: float | None = None,
     ) -> Prediction:
         """`predict`, for rows that the schema has read."""
         self._check(counter_mode, threshold, threads)
+        calibration = None if interval is None else self._calibration_for(interval)
         answers = self._trained.predictor.predict(codes, counter_mode, threads)
         if not self._classes:
-            return Prediction(answers.ravel().tolist(), None, None, warnings)
+            prediction = Prediction(answers.ravel().tolist(), None, None, warnings)
+            if calibration and interval:
+                prediction.intervals = calibration.intervals(codes, answers.ravel(), interval)
+            return prediction
         chosen = chosen_classes(answers, self._trained.target.positive, threshold)
         labels = list(map(self._classes.__getitem__, chosen.tolist()))
         return Prediction(labels, self._classes.copy(), answers, warnings)
@@ -230,6 +241,19 @@ class Model:
             fault = "threshold must be from 0 to 1, and needs a model of two classes."
         else:
             return
+        raise InputError("invalid_params", fault)
+
+    def _calibration_for(self, level: float) -> Calibration:
+        calibration = self._trained.calibration
+        if not isinstance(level, float | np.floating) or not 0 < level < 1:
+            fault = "interval must be a number between 0 and 1, such as 0.9."
+        elif self._classes:
+            fault = "interval needs a regression. For classes, see the probabilities."
+        elif calibration is None:
+            fault = "Release 0.1.0 trained this model, and kept nothing to make an interval from. "
+            fault += "Train it again."
+        elif not (fault := calibration.shortfall(level)):
+            return calibration
         raise InputError("invalid_params", fault)
 
 

@@ -1,6 +1,6 @@
 """What a model answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NotRequired
 
 import numpy as np
@@ -79,12 +79,16 @@ class EncodedFeature(TypedDict):
 
 @dataclass(slots=True)
 class Prediction:
-    """`classes` and `probabilities` (rows by classes) are None for regression."""
+    """`classes` and `probabilities` (rows by classes) are None for regression.
+
+    `intervals` has each row's low and high end, if an `interval` was asked for.
+    """
 
     predictions: list[Label]
     classes: list[Label] | None
     probabilities: NDArray[np.float64] | None
     warnings: list[Notice]
+    intervals: NDArray[np.float64] | None = field(default=None, kw_only=True)
 
 
 @dataclass(slots=True)

@@ -3,7 +3,7 @@
 # scikit-learn ships no type annotations, so its base classes are `Any`.
 # mypy: allow-subclassing-any
 
-from typing import Any, Self
+from typing import Any, Self, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ from sklearn.utils import Tags, check_array, check_consistent_length, check_rand
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from cattree.data.cells import from_array
+from cattree.data.cells import Floats, from_array
 from cattree.data.reading import read_training
 from cattree.data.sources.frames import open_frame
 from cattree.data.sources.table import Columns, Table
@@ -138,9 +138,9 @@ class _Learner(_Estimator):
         self.model_ = train(table, task=task, params=params, **options)
         return self
 
-    def _predict(self, X: Any) -> Prediction:
+    def _predict(self, X: Any, interval: float | None = None) -> Prediction:
         check_is_fitted(self, "model_")
-        return self.model_.predict(self._table(X))
+        return self.model_.predict(self._table(X), interval=interval)
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
@@ -183,8 +183,17 @@ class CatTreeRegressor(RegressorMixin, _Learner):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         return self._fit(X, self._flat_target(y), sample_weight, groups, "regression")
 
-    def predict(self, X: Any) -> NDArray[np.float64]:
-        return np.array(self._predict(X).predictions, dtype=np.float64)
+    @overload
+    def predict(self, X: Any, interval: None = None) -> Floats: ...
+
+    @overload
+    def predict(self, X: Any, interval: float) -> tuple[Floats, Floats]: ...
+
+    def predict(self, X: Any, interval: float | None = None) -> Floats | tuple[Floats, Floats]:
+        """With an `interval` such as 0.9, each row's low and high end follow the predictions."""
+        answer = self._predict(X, interval)
+        predictions = np.array(answer.predictions, dtype=np.float64)
+        return predictions if answer.intervals is None else (predictions, answer.intervals)
 
 
 class CatTreeEncoder(TransformerMixin, _Estimator):

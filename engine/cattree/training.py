@@ -16,6 +16,7 @@ from cattree.evaluation.held_out import measure
 from cattree.evaluation.metrics import scores_of
 from cattree.explain.contributions import importances_of
 from cattree.fitting import Progress, fit_and_measure
+from cattree.learning.calibration import calibrate
 from cattree.learning.encoding_plan import check_names
 from cattree.learning.problem import Problem
 from cattree.learning.unused import without_unused
@@ -110,11 +111,12 @@ def fit(
     final, is_listed = fitted.fit, options.params.encoding.combinations != "auto"
     schema, predictor = without_unused(fitted.schema, final.predictor, keep_combinations=is_listed)
     measurement = held_out and measure(target, held_out, len(examples.y), problem.random("blocks"))
+    problem = replace(problem, columns=fitted.schema.features)
     trained = Trained(
         schema,
         target,
         predictor,
-        _reported(replace(problem, columns=fitted.schema.features), final.params, predictor),
+        _reported(problem, final.params, predictor),
         {
             "held_out": measurement and measurement.scores,
             "validation": final.validation and scores_of(target, *final.validation),
@@ -124,6 +126,7 @@ def fit(
         table.sha256,
         time=table.time,
         group=table.group,
+        calibration=None if target.classes else calibrate(problem, examples, held_out, schema),
     )
     importances, random = importances_of(trained), problem.random("checks")
     doubts = score_warnings(table, options, importances, measurement, random)

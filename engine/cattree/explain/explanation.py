@@ -74,4 +74,5 @@ class Explainer:
             paths,
             reasons,
             self._words.of_rows(table, features, outputs, threads) if self._words.columns else None,
+            intervals=prediction.intervals,
         )

@@ -56,9 +56,14 @@ class ServedModel(Model):
         warnings: list[Notice],
         counter_mode: CounterMode | None,
         threshold: float | None,
+        interval: float | None = None,
     ) -> Prediction:
         """`predict`, for rows that `read` has coded."""
-        return self._score(codes, warnings, counter_mode, threshold)
+        return self._score(codes, warnings, counter_mode, threshold, None, interval)
+
+    def has_interval(self, level: float) -> bool:
+        calibration = self._trained.calibration
+        return calibration is not None and not calibration.shortfall(level)
 
     def explanation_size(self, n_rows: int) -> int:
         return self._explainer.numbers_for(n_rows)

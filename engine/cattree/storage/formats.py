@@ -36,6 +36,7 @@ def _from_format_1(plain: Plain) -> Plain:
         "time": None,
         "group": None,
         "recounted": False,
+        "calibration": None,
     }
 
 

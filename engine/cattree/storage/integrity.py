@@ -3,6 +3,7 @@
 The kernels check neither.
 """
 
+import operator
 from typing import Any, get_args
 
 import numpy as np
@@ -10,6 +11,8 @@ import numpy as np
 from cattree.encoders.stored import Encoders
 from cattree.losses.links import IDENTITY, SIGMOID, SOFTMAX
 from cattree.params import CounterMode, EncoderType
+from cattree.scoring.intervals import Calibration
+from cattree.scoring.spread import PREDICTION
 from cattree.storage.trained import Trained
 from cattree.tree.forest import CATEGORICAL, LEAF, MULTIWAY, PRESENCE, SHARED, Forest, spans
 
@@ -29,6 +32,9 @@ def check_model(trained: Trained) -> None:
     _check_shape(predictor.forest)
     _check_splits(trained)
     check_encoders(predictor.encoders)
+    if trained.calibration is not None:
+        _require("the intervals", classes is None)
+        _check_calibration(trained.calibration, len(trained.schema.features))
 
 
 def _require(part: str, *conditions: Any) -> None:
@@ -76,6 +82,24 @@ def _check_splits(trained: Trained) -> None:
     first, size = nodes[kind == CATEGORICAL]["first_listed"], nodes[kind == CATEGORICAL]["n_listed"]
     _require("the lists", first >= 0, _within(size, 1, len(forest.listed) - first + 1))
     _require("the listed categories", _within(forest.listed, 0, n_categories.max()))
+
+
+def _check_calibration(calibration: Calibration, n_features: int) -> None:
+    predictions, errors, weights = calibration.predictions, calibration.errors, calibration.weights
+    _require("the intervals' rows", predictions.shape == errors.shape == weights.shape)
+    _require("the intervals' rows", errors.ndim == 1, ~np.isnan(errors), _is_positive(weights))
+    _require("the intervals' order", np.isfinite(predictions), np.diff(predictions) >= 0)
+    _require("the targets' range", -np.inf < calibration.least <= calibration.greatest < np.inf)
+    power, least, factors = calibration.spread
+    _require("the spread", 0 <= power <= 1, _is_positive(least))
+    for feature, edges, values in factors:
+        _require("the spread's features", operator.index(feature) in range(PREDICTION, n_features))
+        _require("the spread's steps", edges.ndim == 1, edges[:-1] <= edges[1:])
+        _require("the spread's factors", values.shape == (len(edges) + 2,), _is_positive(values))
+
+
+def _is_positive(values: Any) -> Any:
+    return np.isfinite(values) & (values > 0)
 
 
 def check_encoders(encoders: Encoders) -> None:

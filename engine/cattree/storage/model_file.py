@@ -6,7 +6,7 @@ import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -20,7 +20,9 @@ from cattree.encoders.statistics import Statistic
 from cattree.encoders.stored import EncodedSource, Encoders
 from cattree.errors import ModelFileError, Notice
 from cattree.runtime.jit import Array
+from cattree.scoring.intervals import Calibration
 from cattree.scoring.predictor import Predictor
+from cattree.scoring.spread import Factor, Spread
 from cattree.storage.formats import FORMAT, upgraded
 from cattree.storage.integrity import check_encoders, check_model
 from cattree.storage.trained import Trained
@@ -108,6 +110,7 @@ def _to_plain(trained: Trained) -> dict[str, Any]:
         "time": trained.time,
         "group": trained.group,
         "recounted": trained.recounted,
+        "calibration": trained.calibration and _calibration_to_plain(trained.calibration),
         "base": predictor.base,
         "link": predictor.link,
         "boosted": predictor.boosted,
@@ -129,6 +132,18 @@ def _encoders_to_plain(encoders: Encoders) -> dict[str, Any]:
         "mode": encoders.mode,
         "train_max": encoders.train_max,
     }
+
+
+def _calibration_to_plain(calibration: Calibration) -> dict[str, Any]:
+    plain = {field.name: getattr(calibration, field.name) for field in fields(calibration)}
+    factors = [factor._asdict() for factor in calibration.spread.factors]
+    return plain | {"spread": calibration.spread._asdict() | {"factors": factors}}
+
+
+def _calibration_from_plain(plain: dict[str, Any]) -> Calibration:
+    factors = [Factor(**factor) for factor in plain["spread"]["factors"]]
+    plain = plain | {"spread": Spread(**plain["spread"] | {"factors": factors})}
+    return Calibration(**plain)
 
 
 def _fresh(array: Array, dtype: type) -> Array:
@@ -160,6 +175,7 @@ def _from_plain(plain: dict[str, Any]) -> Trained:
         time=plain["time"],
         group=plain["group"],
         recounted=plain["recounted"],
+        calibration=plain["calibration"] and _calibration_from_plain(plain["calibration"]),
     )
 
 

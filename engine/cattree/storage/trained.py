@@ -7,6 +7,7 @@ from cattree.data.schema import Schema
 from cattree.data.target import Target
 from cattree.errors import Notice
 from cattree.results import TrainingMetrics
+from cattree.scoring.intervals import Calibration
 from cattree.scoring.predictor import Predictor
 from cattree.text.score import TextScore
 
@@ -27,11 +28,14 @@ class Trained:
     time: str | None = None  # the columns that the training rows were split by
     group: str | None = None
     recounted: bool = True  # format 1 kept the nodes' figures from the growth of the trees
+    calibration: Calibration | None = None  # a regression's, unless it is of format 1
 
     @property
     def nbytes(self) -> int:
         sources = self.predictor.encoders.sources
         arrays = [*self.predictor.forest, *(a for s in sources for a in (s.cells, s.tallies))]
+        if calibration := self.calibration:
+            arrays += [calibration.predictions, calibration.errors, calibration.weights]
         n_categories = sum(len(column.categories) for column in self.schema.columns)
         ranks = 2 * len(self.predictor.encoders.statistics) * sum(len(s.tallies) for s in sources)
         stored = sum(array.nbytes for array in arrays)

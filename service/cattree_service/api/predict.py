@@ -43,11 +43,15 @@ _PREDICT = RowsRoute(PredictRequest, predict_rows, is_prediction=True)
     warnings=[],
 )
 class PredictAnswer(ModelAnswer):
-    """A regression has no `classes` or `probabilities`."""
+    """A regression has no `classes` or `probabilities`.
+
+    `intervals` has a `[low, high]` for each row, if `interval` was sent.
+    """
 
     predictions: list[Label]
     classes: NotRequired[list[Label]]
     probabilities: NotRequired[list[list[float]]]
+    intervals: NotRequired[list[list[float]]]
 
 
 @example(

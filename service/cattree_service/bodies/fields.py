@@ -34,3 +34,4 @@ Rows = Annotated[
     PlainValidator(_any_list),
     WithJsonSchema({"type": "array", "items": {"type": "object", "additionalProperties": True}}),
 ]
+IntervalLevel = Annotated[float, Field(gt=0, lt=1)]

@@ -29,6 +29,9 @@ def predict(
     threshold: Annotated[
         float | None, typer.Option(min=0, max=1, help="Predict the positive class from here up.")
     ] = None,
+    interval: Annotated[
+        float | None, typer.Option(metavar="LEVEL", help="Regression: add a range, such as 0.9.")
+    ] = None,
     strict: Annotated[
         bool, typer.Option("--strict", help="Fail on an unseen category or an absent column.")
     ] = False,
@@ -52,7 +55,8 @@ def predict(
     rows = read_rows(file, content_type=content_type_of(file, charset), sheet=sheet)
 
     with options.connect(BatchClient, url, api_key) as client, writing.opened(output) as stream:
-        run = BatchRun(client, model, version, counter_mode, threshold=threshold, strict=strict)
+        fields = {"threshold": threshold, "interval": interval, "strict": strict}
+        run = BatchRun(client, model, version, counter_mode, **fields)
         writer = writing.PredictionWriter(stream, output_format, keep or [])
         with progress_bar(hidden=stream.isatty()) as bar:
             step = bar.add_task("Predicting", total=None)

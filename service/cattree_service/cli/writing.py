@@ -53,7 +53,7 @@ def opened(path: Path | None) -> Iterator[TextIO]:
 
 
 class PredictionWriter:
-    """A record holds the kept columns, `prediction`, and `probability_<class>` for each class."""
+    """A record holds the kept columns, `prediction`, and the answer's other numbers."""
 
     def __init__(self, stream: TextIO, kind: Literal["csv", "jsonl"], keep: Sequence[str]) -> None:
         self._stream = stream
@@ -66,14 +66,15 @@ class PredictionWriter:
             rows = [dict(by_dotted_name(row)) | row for row in rows]
         if not self._header:
             self._begin(rows, answer)
-        probabilities = answer.get("probabilities") or [[]] * len(rows)
-        for row, label, shares in zip(rows, answer["predictions"], probabilities, strict=True):
+        tables = [table for _, table in _number_columns(answer)]
+        for row, label, *parts in zip(rows, answer["predictions"], *tables, strict=True):
+            numbers = [number for part in parts for number in part]
             kept = (json_value(row.get(name), datetime.isoformat) for name in self._keep)
             values = [*kept, label]
             if self._csv:
-                self._csv.writerow([*map(_cell, values), *shares])
+                self._csv.writerow([*map(_cell, values), *numbers])
             else:
-                record = dict(zip(self._header, [*values, *shares], strict=True))
+                record = dict(zip(self._header, [*values, *numbers], strict=True))
                 self._stream.write(json.dumps(record, ensure_ascii=False) + "\n")
 
     def _begin(self, rows: list[dict[str, Any]], answer: Prediction) -> None:
@@ -83,13 +84,22 @@ class PredictionWriter:
                 f"--keep names {quote_all(absent)}, which the file does not have. "
                 f"Its columns are: {quote_all(list(found), 50)}."
             )
-        shares = [f"probability_{_text(label)}" for label in answer.get("classes") or []]
-        self._header = [*self._keep, "prediction", *shares]
+        added = (name for names, _ in _number_columns(answer) for name in names)
+        self._header = [*self._keep, "prediction", *added]
         name, count = Counter(self._header).most_common(1)[0]
         if count > 1:
             raise SetupError(f"--keep {quote(name)} clashes with a column of the output.")
         if self._csv:
             self._csv.writerow(map(_cell, self._header))
+
+
+def _number_columns(answer: Prediction) -> Iterator[tuple[list[str], list[list[float]]]]:
+    """Each table of numbers that the answer has, after the names of its columns."""
+    if "probabilities" in answer:
+        names = [f"probability_{_text(label)}" for label in answer["classes"]]
+        yield names, answer["probabilities"]
+    if "intervals" in answer:
+        yield ["interval_low", "interval_high"], answer["intervals"]
 
 
 def _text(value: Any) -> str:

@@ -95,6 +95,7 @@ class Prediction(_Answer):
     predictions: list[Label]
     classes: NotRequired[list[Label]]
     probabilities: NotRequired[list[list[float]]]
+    intervals: NotRequired[list[list[float]]]
 
 
 class Explanation(Prediction):

@@ -166,10 +166,12 @@ class Client:
         version: int | str | None = None,
         counter_mode: CounterMode | None = None,
         threshold: float | None = None,
+        interval: float | None = None,
         strict: bool = False,
     ) -> Prediction:
-        fields = {"counter_mode": counter_mode, "threshold": threshold, "strict": strict}
-        return cast(Prediction, self._ask("/predict", model, rows, version=version, **fields))
+        fields = {"counter_mode": counter_mode, "threshold": threshold, "interval": interval}
+        answer = self._ask("/predict", model, rows, version=version, strict=strict, **fields)
+        return cast(Prediction, answer)
 
     def explain(self, model: str, rows: Any, **fields: Any) -> Explanation:
         """Takes the keywords of `predict`."""

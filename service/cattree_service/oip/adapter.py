@@ -88,9 +88,13 @@ def infer(
         strict=options.strict,
         counter_mode=options.counter_mode,
         threshold=options.threshold,
+        interval=options.interval,
     )
 
-    outputs, binary = _write_outputs(request, _outputs(loaded, rows), prediction)
+    offered = _outputs(loaded, rows)
+    if options.interval:
+        offered["intervals"] = {"name": "intervals", "datatype": "FP64", "shape": [rows, 2]}
+    outputs, binary = _write_outputs(request, offered, prediction)
     warnings = [*loaded.warnings, *prediction.warnings]
     answer = {
         "model_name": loaded.name,
@@ -149,6 +153,8 @@ def _write_outputs(
     outputs: list[dict[str, Any]] = []
     binary = []
     for name, is_binary in (wanted or dict.fromkeys(offered)).items():
+        if name == "intervals" and name not in offered:
+            raise Problem("invalid_request", "The output 'intervals' needs the parameter interval.")
         if name not in offered:
             raise Problem("invalid_request", f"A regression has no output {name!r}.")
         tensor, values = offered[name], getattr(prediction, name)

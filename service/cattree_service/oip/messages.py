@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, model_validat
 from typing_extensions import TypedDict
 
 from cattree.params import CounterMode, Label
+from cattree_service.bodies.fields import IntervalLevel
 
 # fmt: off
 Datatype = Literal[
@@ -14,7 +15,7 @@ Datatype = Literal[
     "INT8", "INT16", "INT32", "INT64", "UINT8", "UINT16", "UINT32", "UINT64",
 ]
 # fmt: on
-OutputName = Literal["predictions", "probabilities"]
+OutputName = Literal["predictions", "probabilities", "intervals"]
 
 
 class _Message(BaseModel):
@@ -60,6 +61,7 @@ class RequestedOutput(_Message):
 class InferParameters(_Message):
     counter_mode: CounterMode | None = None
     threshold: Annotated[float, Field(ge=0, le=1)] | None = None
+    interval: IntervalLevel | None = Field(None, description="Adds the output `intervals`.")
     strict: bool = False
     missing_value: Label | None = Field(
         None, description="Read this as missing. tritonclient writes a null as the text None."

@@ -11,7 +11,7 @@ from cattree.internal.serving import ServedModel
 from cattree.internal.tables import Table
 from cattree.params import CounterMode, Options
 from cattree.results import Prediction
-from cattree_service.bodies.fields import ModelName, Rows, VersionNumber, VersionText
+from cattree_service.bodies.fields import IntervalLevel, ModelName, Rows, VersionNumber, VersionText
 from cattree_service.bodies.sizes import TableLimits
 from cattree_service.bodies.writing import dumps
 from cattree_service.monitoring.predictions import count_prediction
@@ -42,6 +42,9 @@ class PredictRequest(ModelRequest):
     )
 
     rows: Rows
+    interval: IntervalLevel | None = Field(
+        None, description="Regression: add `intervals`, which hold this share of the targets."
+    )
 
 
 class ModelAnswer(TypedDict):
@@ -77,13 +80,17 @@ def predict_rows(
         strict=request.strict,
         counter_mode=request.counter_mode,
         threshold=request.threshold,
+        interval=request.interval,
     )
     return prediction_fields(prediction)
 
 
 def prediction_fields(prediction: Prediction) -> dict[str, Any]:
     if prediction.classes is None:
-        return {"predictions": prediction.predictions, "warnings": prediction.warnings}
+        fields: dict[str, Any] = {"predictions": prediction.predictions}
+        if prediction.intervals is not None:
+            fields["intervals"] = prediction.intervals
+        return fields | {"warnings": prediction.warnings}
     return {
         "predictions": prediction.predictions,
         "classes": prediction.classes,
@@ -100,13 +107,14 @@ def score(
     strict: bool = False,
     counter_mode: CounterMode | None = None,
     threshold: float | None = None,
+    interval: float | None = None,
 ) -> Prediction:
     """`Model.predict`, within the limit on answers, and counted in the metrics."""
     model = loaded.model
-    check_answer(settings, count_rows(data) * len(model.classes or [None]))
+    check_answer(settings, count_rows(data) * (model.n_outputs + (2 if interval else 0)))
     codes, warnings = model.read(data, strict=strict)
     count_prediction(loaded.name, codes[: model.n_columns], warnings)
-    return model.score(codes, warnings, counter_mode, threshold)
+    return model.score(codes, warnings, counter_mode, threshold, interval)
 
 
 def count_rows(data: Data) -> int:

@@ -14,12 +14,13 @@ from cattree.results import Explanation
 from cattree_service.problems import Problem
 from cattree_service.serving.explaining import explain_within_limits
 from cattree_service.serving.loaded import Loaded
-from cattree_service.serving.scoring import ModelRequest
+from cattree_service.serving.scoring import PredictRequest
 from cattree_service.settings import Settings
 
 _MOST_FIELDS = 300
 _MOST_CHOICES = 60  # a column with more categories is typed in, with this many suggestions
 _MOST_CLASSES = 5
+_INTERVAL = 0.9
 _ROUNDING = 1e-9
 _HINTS = {
     "categorical": "category",
@@ -85,7 +86,9 @@ def try_row(settings: Settings, loaded: Loaded, form: bytes) -> Trial:
     columns = enumerate(loaded.model.trained.schema.columns)
     try:
         row = {column.name: _value(column, sent.get(f"c{at}")) for at, column in columns}
-        request = ModelRequest.model_validate({"model": loaded.name})
+        interval = _INTERVAL if loaded.model.has_interval(_INTERVAL) else None
+        fields = {"model": loaded.name, "rows": [row], "interval": interval}
+        request = PredictRequest.model_validate(fields)
         return Trial(sent, explain_within_limits(settings, loaded, [row], request))
     except (CattreeError, Problem) as refusal:
         return Trial(sent, error=refusal.detail)
@@ -136,6 +139,7 @@ def _answer(model: ServedModel, found: Explanation) -> dict[str, Any]:
         reasons.append(("Other columns", "", rest))
     return {
         "outcome": outcome,
+        "interval": None if found.intervals is None else (_INTERVAL, *found.intervals[0]),
         "chances": chances,
         "subject": subject,
         "base": base[output],
