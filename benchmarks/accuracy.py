@@ -1,6 +1,6 @@
 """Loss with default params, over the peers' loss on the same folds.
 
-python -m benchmarks.accuracy [--only tree|boosting|text|splits] [NAME ...]
+python -m benchmarks.accuracy [--only tree|boosting|text|splits|losses] [NAME ...]
 
 The peers' losses are the recorded ones, and a table that has none runs its peers here. On large
 tables with a record CatBoost and LightGBM also run, for their CPU time, unless --no-peers is given.

@@ -29,6 +29,7 @@ WarningCode = Literal[
     "maybe_identifier",
     "maybe_leak",
     "maybe_time_ordered",
+    "missing_exposure",
     "missing_target",
     "mixed_column",
     "mostly_distinct",

@@ -13,6 +13,7 @@ from cattree.data.reading import Examples, TrainingSet, read_examples
 from cattree.data.schema import Schema
 from cattree.errors import InputError
 from cattree.evaluation.held_out import HeldOut, best_constant
+from cattree.learning.balance import balanced
 from cattree.learning.folds import Fold, FoldRows, held_out_folds
 from cattree.learning.problem import Fit, Problem
 from cattree.learning.recount import recount
@@ -66,7 +67,7 @@ class _Fitter:
     """Fits the text scores, and then the trees, to any rows of one training set."""
 
     def __init__(self, problem: Problem, table: TrainingSet, validation: Any) -> None:
-        self._table, self._validation = table, validation
+        self._table, self._validation, self.target = table, validation, table.target
         self._validation_rows = self._read_validation(table.schema)
         self._scorer = TextScorer(problem, table)
 
@@ -75,19 +76,20 @@ class _Fitter:
         scores = self._scorer.fit(examples, earlier.scores.penalties if earlier else None)
         schema = self._table.schema.with_derived(scores.features)
         learn = fit_tree if problem.params.algorithm == "tree" else fit_boosting
+        examples = with_features(examples, scores.out_of_fold)
         fit = learn(
             replace(problem, columns=schema.features),
-            with_features(examples, scores.out_of_fold),
+            examples,
             self._read_validation(schema) if scores.features else self._validation_rows,
             earlier.fit if earlier else None,
         )
-        return Fitted(schema, scores, fit)
+        return Fitted(schema, scores, balanced(problem, fit, examples))
 
     def _read_validation(self, schema: Schema) -> Examples | None:
         if self._validation is None:
             return None
         try:
-            return read_examples(self._validation, schema, self._table.target)[0]
+            return read_examples(self._validation, schema, self.target, needs_exposure=True)[0]
         except InputError as error:
             message = f"In the validation rows: {error}"
             raise InputError(error.code, message, error.errors) from None
@@ -103,7 +105,7 @@ def _measure(
         fitted = fitter.fit(problem.during(at / len(folds), (at + 1) / len(folds)), train, first)
         test = with_features(test, [values[test.rows] for values in fitted.scores.stored])
         answers.append(fitted.fit.predictor.predict(test.codes, threads=problem.threads))
-        constants.append(best_constant(train, problem.n_classes, len(test.y)))
+        constants.append(best_constant(fitter.target, train, len(test.y)))
         first = first or fitted
     assert first is not None
     tested = examples.take(np.concatenate([rows.test for rows in folds]))

@@ -4,10 +4,11 @@ from copy import deepcopy
 from functools import cached_property
 from io import BytesIO
 from os import PathLike
-from typing import Any, BinaryIO, Literal, get_args, overload
+from typing import Any, BinaryIO, Literal, NamedTuple, get_args, overload
 
 import numpy as np
 
+from cattree.data.exposure import ExposureReader
 from cattree.data.reading import read_examples
 from cattree.data.schema import Codes
 from cattree.errors import InputError, Notice
@@ -27,11 +28,20 @@ from cattree.results import (
     Tree,
     TreeFormat,
 )
+from cattree.runtime.jit import Array
 from cattree.scoring.intervals import Calibration
 from cattree.storage import model_file
 from cattree.storage.trained import Trained
 
 _COUNTER_MODES = (None, *get_args(CounterMode))
+
+
+class ReadRows(NamedTuple):
+    """A request's rows, as a model has read them."""
+
+    codes: Codes
+    exposure: Array | None  # float64 [rows]
+    warnings: list[Notice]
 
 
 class Model:
@@ -45,6 +55,8 @@ class Model:
         self._trained = trained
         self._schema = trained.schema
         self._classes = list(trained.target.classes or ())
+        exposure = trained.target.exposure
+        self._exposure = ExposureReader(exposure, trained.schema) if exposure else None
 
     @property
     def task(self) -> Task:
@@ -53,6 +65,12 @@ class Model:
     @property
     def target(self) -> str:
         return self._trained.target.name
+
+    @property
+    def exposure(self) -> str | None:
+        """The column that each row's predicted rate is multiplied by, if there is one."""
+        column = self._trained.target.exposure
+        return column.name if column else None
 
     @property
     def time(self) -> str | None:
@@ -109,8 +127,8 @@ class Model:
 
         With an `interval` such as 0.9, a regression adds ranges that hold that share of targets.
         """
-        codes, warnings = self._schema.read(rows, strict=strict)
-        return self._score(codes, warnings, counter_mode, threshold, threads, interval)
+        read = self._read(rows, strict=strict)
+        return self._score(read, counter_mode, threshold, threads, interval)
 
     def explain(
         self,
@@ -124,9 +142,11 @@ class Model:
     ) -> Explanation:
         """`predict`, with the main reasons, every Shapley value, and a single tree's paths."""
         table = self._schema.open(rows)
-        codes, warnings = self._schema.read(table, strict=strict)
-        prediction = self._score(codes, warnings, counter_mode, threshold, threads, interval)
-        return self._explainer.explain(table, codes, prediction, counter_mode, threads)
+        read = self._read(table, strict=strict)
+        prediction = self._score(read, counter_mode, threshold, threads, interval)
+        return self._explainer.explain(
+            table, read.codes, read.exposure, prediction, counter_mode, threads
+        )
 
     def evaluate(
         self,
@@ -208,19 +228,30 @@ class Model:
     def _explainer(self) -> Explainer:
         return Explainer(self._trained)
 
+    def _read(self, rows: Any, *, strict: bool) -> ReadRows:
+        if self._exposure is None:
+            codes, warnings = self._schema.read(rows, strict=strict)
+            return ReadRows(codes, None, warnings)
+        rows = rows if type(rows) is list else self._schema.open(rows)
+        codes, warnings = self._schema.read(rows, strict=strict)
+        exposure, more = self._exposure.read(rows, strict=strict)
+        return ReadRows(codes, exposure, warnings + more)
+
     def _score(
         self,
-        codes: Codes,
-        warnings: list[Notice],
+        rows: ReadRows,
         counter_mode: CounterMode | None = None,
         threshold: float | None = None,
         threads: int | None = None,
         interval: float | None = None,
     ) -> Prediction:
-        """`predict`, for rows that the schema has read."""
+        """`predict`, for rows that have been read."""
         self._check(counter_mode, threshold, threads)
         calibration = None if interval is None else self._calibration_for(interval)
+        codes, exposure, warnings = rows
         answers = self._trained.predictor.predict(codes, counter_mode, threads)
+        if exposure is not None:
+            answers *= exposure[:, None]
         if not self._classes:
             prediction = Prediction(answers.ravel().tolist(), None, None, warnings)
             if calibration and interval:

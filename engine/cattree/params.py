@@ -12,7 +12,10 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 Label = bool | int | float | str
 Task = Literal["classification", "regression"]
 CounterMode = Literal["SkipTest", "PrefixTest", "FullTest"]
-EncoderType = Literal["Borders", "Buckets", "BinarizedTargetMeanValue", "Counter"]
+EncoderType = Literal[
+    "Borders", "Buckets", "BinarizedTargetMeanValue", "FloatTargetMeanValue", "Counter"
+]
+LossName = Literal["squared", "poisson", "gamma", "tweedie"]
 Criterion = Literal["gini", "entropy", "gain_ratio", "mse"]
 Pruning = Literal["none", "pre", "post", "pessimistic", "cost_complexity"]
 ColumnType = Annotated[
@@ -20,6 +23,7 @@ ColumnType = Annotated[
 ]
 DerivedKind = Literal["datetime", "text", "categorical", "tags"]
 DERIVED_KINDS: tuple[DerivedKind, ...] = get_args(DerivedKind)
+TWEEDIE_POWER = 1.5
 
 TREE_OPTIONS = (
     "criterion",
@@ -31,6 +35,7 @@ TREE_OPTIONS = (
     "missing",
     "smoothing",
 )
+_TREE_LOSSES = (None, "squared", "poisson")
 BOOSTING_OPTIONS = (
     "n_trees",
     "learning_rate",
@@ -62,9 +67,9 @@ class Encoder(Options):
     """One statistic of a category: (count + prior * prior_weight) / (total + prior_weight)."""
 
     type: EncoderType
-    prior: Annotated[float, Field(ge=-1e6, le=1e6)] = 0.5
-    prior_weight: Annotated[float, Field(ge=1e-6, le=1e6)] = Field(
-        1.0, description="How many rows the prior counts for."
+    prior: Annotated[float, Field(ge=-1e150, le=1e150)] = 0.5
+    prior_weight: Annotated[float, Field(ge=1e-150, le=1e150)] = Field(
+        1.0, description="How many rows, or how much exposure, the prior counts for."
     )
 
 
@@ -97,6 +102,9 @@ class EncodingParams(Options):
             raise ValueError("shuffle: false keeps the one given order, so permutations must be 1")
         return self
 
+    def has(self, kind: EncoderType) -> bool:
+        return any(encoder.type == kind for encoder in self.encoders or ())
+
     def named_columns(self) -> set[str]:
         combined = [] if self.combinations == "auto" else self.combinations
         return set([] if self.columns == "auto" else self.columns).union(*combined)
@@ -109,6 +117,12 @@ class Params(Options):
     seed: Annotated[int, Field(ge=0, le=2**63 - 1), WHOLE] = 0
     threads: Annotated[int, Field(ge=1, le=1024), WHOLE] | None = Field(
         None, description="Null: every core. It changes nothing in the model."
+    )
+    loss: LossName | None = Field(
+        None, description="For regression. Null: squared, or poisson if there is an exposure."
+    )
+    tweedie_power: Annotated[float, Field(gt=1, lt=2)] | None = Field(
+        None, description="The variance grows as the mean to this power. Null: 1.5."
     )
     max_depth: Count | None = Field(None, description="Null: no limit.")
     max_leaves: PositiveCount | None = Field(None, description="Null: no limit.")
@@ -151,6 +165,17 @@ class Params(Options):
             raise ValueError("pessimistic pruning is for classification, and mse for regression")
         return self
 
+    @model_validator(mode="after")
+    def _loss_fits(self) -> Self:
+        if self.algorithm == "tree" and self.loss not in _TREE_LOSSES:
+            raise ValueError(
+                f"loss '{self.loss}' needs algorithm 'boosting'. A single tree has only 'squared' "
+                "and 'poisson'"
+            )
+        if self.tweedie_power is not None and self.loss != "tweedie":
+            raise ValueError("tweedie_power needs loss 'tweedie', with algorithm 'boosting'")
+        return self
+
     def derived_kinds(self) -> Sequence[DerivedKind]:
         """`encoding.columns: []` asks for the columns as they are, so `auto` derives nothing."""
         if self.derive == "auto":
@@ -177,6 +202,9 @@ class TrainOptions(Options):
     )
     ignore: list[str] = Field(default_factory=list, description="Columns to leave out.")
     weight: str | None = Field(None, description="A column of row weights.")
+    exposure: str | None = Field(
+        None, description="A column such as years insured. The model learns the target's rate."
+    )
     time: str | None = Field(
         None, description="A column of dates or numbers. The model will predict later rows."
     )
@@ -187,6 +215,16 @@ class TrainOptions(Options):
     missing_values: list[Label] | dict[str, list[Label]] = Field(default_factory=list)
     decimal: Literal[".", ","] | None = None
     params: Params = Field(default_factory=lambda: Params.model_validate({}))
+
+    def implies_regression(self) -> bool:
+        """Then a target of a few whole numbers is a count, and not a set of classes."""
+        return self.exposure is not None or self.params.loss is not None
+
+    def regression_params(self) -> Params:
+        """`params`, with the loss that a regression takes by default."""
+        loss = self.params.loss or ("squared" if self.exposure is None else "poisson")
+        power = (self.params.tweedie_power or TWEEDIE_POWER) if loss == "tweedie" else None
+        return self.params.model_copy(update={"loss": loss, "tweedie_power": power})
 
     def conflict(self, *, has_validation_rows: bool) -> str | None:
         """Why these options cannot work on any table, or None if they can."""
@@ -199,14 +237,22 @@ class TrainOptions(Options):
             )
         if self.time is not None and (params.encoding.permutations or 1) > 1:
             return "time gives the rows one order, so encoding.permutations must be 1."
-        return None if self.task == "auto" else task_conflict(params, self.task)
+        if self.exposure is not None and self.task == "classification":
+            return "exposure does not apply to classification. Remove it, or set task."
+        if params.criterion == "mse" and self.regression_params().loss == "poisson":
+            return "criterion 'mse' needs loss 'squared'. Loss 'poisson' splits by its deviance."
+        if self.task == "auto":
+            return task_conflict(params, "regression") if self.implies_regression() else None
+        return task_conflict(params, self.task)
 
 
 def task_conflict(params: Params, task: Task) -> str | None:
     """Why `params` do not suit the task, or None if they do."""
     if task == "classification":
         unfit = {
+            f"loss '{params.loss}'": params.loss is not None,
             "criterion 'mse'": params.criterion == "mse",
+            "encoder 'FloatTargetMeanValue'": params.encoding.has("FloatTargetMeanValue"),
             "encoding.target_borders": params.encoding.target_borders is not None,
         }
     else:

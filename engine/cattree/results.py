@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 from cattree.errors import Notice
 from cattree.params import EncoderType, Label
 
-Scale = Literal["probability", "target", "logit"]
+Scale = Literal["probability", "target", "logit", "log"]
 SplitKind = Literal[
     "numeric", "datetime", "duration", "categorical", "encoded", "derived", "presence"
 ]
@@ -25,7 +25,10 @@ class ColumnInfo(TypedDict):
 
 
 class Scores(TypedDict):
-    """Regression has `rmse`, `mae` and `r2`, and classification the rest. Null means undefined."""
+    """Regression has `rmse`, `mae` and `r2`, and classification the rest. Null means undefined.
+
+    The losses `poisson`, `gamma` and `tweedie` add `deviance`.
+    """
 
     rows: int
     accuracy: NotRequired[float | None]
@@ -36,6 +39,7 @@ class Scores(TypedDict):
     precision: NotRequired[float | None]
     recall: NotRequired[float | None]
     average_precision: NotRequired[float | None]
+    deviance: NotRequired[float | None]
     rmse: NotRequired[float | None]
     mae: NotRequired[float | None]
     r2: NotRequired[float | None]

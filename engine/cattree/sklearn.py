@@ -133,6 +133,9 @@ class _Learner(_Estimator):
         table, options = self._training(X, y, sample_weight, groups)
         keywords = self.get_params(deep=False)
         del keywords["params"], keywords["types"], keywords["random_state"]
+        if (exposure := keywords.pop("exposure", None)) is not None:
+            options["features"] = [name for name in options["features"] if name != exposure]
+            options["exposure"] = exposure
         given = {name: value for name, value in keywords.items() if value is not None}
         params = {**given, "seed": self._seed(), **(self.params or {})}
         self.model_ = train(table, task=task, params=params, **options)
@@ -145,7 +148,8 @@ class _Learner(_Estimator):
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
         check_is_fitted(self, "model_")
-        return np.array(list(self.model_.importances.values()))
+        shares = self.model_.importances
+        return np.array([shares.get(name, 0.0) for name in self._input_names()])
 
 
 class CatTreeClassifier(ClassifierMixin, _Learner):
@@ -178,7 +182,39 @@ class CatTreeClassifier(ClassifierMixin, _Learner):
 
 
 class CatTreeRegressor(RegressorMixin, _Learner):
-    """A tree, or boosted trees, for a quantity. The keywords are those of CatTreeClassifier."""
+    """A tree, or boosted trees, for a quantity. The keywords are those of CatTreeClassifier.
+
+    `exposure` names a column of X, as in `cattree.train`, so it follows the rows through a search.
+    """
+
+    exposure: str | None = None  # for a pickle of release 0.1.0
+
+    def __init__(
+        self,
+        *,
+        algorithm: str = "tree",
+        max_depth: int | None = None,
+        max_leaves: int | None = None,
+        min_samples_leaf: float | None = None,
+        n_trees: int | None = None,
+        learning_rate: float | None = None,
+        params: dict[str, Any] | None = None,
+        types: Types = None,
+        random_state: Any = 0,
+        exposure: str | None = None,
+    ) -> None:
+        super().__init__(
+            algorithm=algorithm,
+            max_depth=max_depth,
+            max_leaves=max_leaves,
+            min_samples_leaf=min_samples_leaf,
+            n_trees=n_trees,
+            learning_rate=learning_rate,
+            params=params,
+            types=types,
+            random_state=random_state,
+        )
+        self.exposure = exposure
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         return self._fit(X, self._flat_target(y), sample_weight, groups, "regression")

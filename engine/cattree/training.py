@@ -49,6 +49,7 @@ def train(
     features: list[str] | None = None,
     ignore: list[str] | None = None,
     weight: str | None = None,
+    exposure: str | None = None,
     time: str | None = None,
     group: str | None = None,
     types: dict[str, str] | None = None,
@@ -66,6 +67,7 @@ def train(
         "features": features,
         "ignore": ignore,
         "weight": weight,
+        "exposure": exposure,
         "time": time,
         "group": group,
         "types": types,
@@ -102,7 +104,8 @@ def fit(
     progress("reading", 0.0)
     _refuse(options.conflict(has_validation_rows=validation is not None))
     table = read_training(data, options, limits or Limits())
-    problem = make_problem(table, options.params)
+    params = options.params if table.target.classes else options.regression_params()
+    problem = make_problem(table, params)
     examples, target = table.examples, table.target
     if validation is None and (need := options.params.validation_need()) and len(examples.y) < 2:
         _refuse(f"{need} needs validation rows, and one row cannot be split.")

@@ -82,6 +82,14 @@ def _warm_explanations() -> None:
     _train(6).explain(_table(6))
 
 
+def _warm_losses() -> None:
+    """Each loss has kernels of its own."""
+    params = {"algorithm": "boosting", "n_trees": 2, "early_stopping_rounds": 1}
+    cattree.train(_table(60), target="narrow", params=params)
+    for loss in ("squared", "poisson"):
+        cattree.train(_table(60), target="size", params={**params, "loss": loss})
+
+
 def _warm_text() -> None:
     table = {"note": [f"{row} is {'odd' if row % 2 else 'even'}" for row in range(60)]}
     cattree.train({**table, "label": np.arange(60) % 2 > 0}, target="label").explain(table)
@@ -97,7 +105,13 @@ TRAINING_STEPS: tuple[Step, ...] = (
     partial(_train, 30, pruning="pessimistic", smoothing=0),
 )
 # What few need. A server compiles these when they are first used.
-OPTIONAL_STEPS: tuple[Step, ...] = (warm_json, _warm_outline, _warm_explanations, _warm_text)
+OPTIONAL_STEPS: tuple[Step, ...] = (
+    warm_json,
+    _warm_outline,
+    _warm_explanations,
+    _warm_losses,
+    _warm_text,
+)
 
 
 def _run(steps: Iterable[Step]) -> None:

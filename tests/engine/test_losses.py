@@ -1,20 +1,28 @@
 """Each loss against finite differences."""
 
+from copy import copy
+
 import numpy as np
 import pytest
 from pytest import approx
 from scipy.special import expit
 
+from cattree.losses.gamma import Gamma
 from cattree.losses.logistic import Logistic
 from cattree.losses.loss import Gradients, Scored
+from cattree.losses.poisson import Poisson
 from cattree.losses.softmax import Softmax
 from cattree.losses.squared import Squared
+from cattree.losses.tweedie import Tweedie
 
 pytestmark = pytest.mark.kernel
 
 _ROWS = np.arange(40.0)
 SMOOTH = [
     (Squared(), np.sin(_ROWS)),
+    (Poisson(1.0), _ROWS**2 // 7 % 3),
+    (Tweedie(1.3), 2 * np.sin(_ROWS).clip(0)),
+    (Gamma(2.0), np.exp(np.sin(_ROWS))),
     (Logistic(), _ROWS**2 // 7 % 2),
     (Softmax(3), _ROWS**2 // 7 % 3),
     (Softmax(7), _ROWS**2 // 7 % 7),
@@ -45,13 +53,15 @@ def test_gradients_and_hessians_match_finite_differences(loss, y):
             np.array([loss.total(own._replace(scores=own.scores + move)) for move in moves])
             for moves in np.multiply.outer([-step, 0, step], np.eye(loss.outputs))
         )
-        assert descents[row] == approx((below - above) / (2 * step), abs=1e-5)
-        assert hessians[row] == approx(np.mean(below + above - 2 * at) / step**2, abs=1e-5)
+        assert descents[row] == approx((below - above) / (2 * step), rel=1e-5, abs=1e-5)
+        assert hessians[row] == approx(
+            np.mean(below + above - 2 * at) / step**2, rel=1e-5, abs=1e-5
+        )
 
 
 @every_loss
 def test_boosting_starts_from_the_best_constant(loss, y):
-    weights = scored_at_random(loss, y).weights
+    loss, weights = copy(loss), scored_at_random(loss, y).weights
     scored = Scored(y, weights, np.tile(loss.start(y, weights), (len(y), 1)))
     assert gradients_at(loss, scored).descents.sum(axis=0) == approx(0, abs=1e-5)
 

@@ -14,7 +14,7 @@ from cattree.errors import Fault, InputError
 
 _LISTED_NAMES = 50
 _LONGEST_HEADER = 2_000
-ROLES = ("target", "weight", "time", "group")
+ROLES = ("target", "weight", "exposure", "time", "group")
 """The options that each name one column."""
 
 

@@ -10,16 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from cattree.data.cells import Distinct, Floats, Indices, Mask, Numbers, RawColumn, to_cells
+from cattree.data.cells import Floats, Indices, Mask, Numbers, RawColumn, to_cells
 from cattree.data.code_table import CodeTable
 from cattree.data.column import Column, Reading, Settled
 from cattree.data.derived import Derived
 from cattree.data.evidence import Evidence
+from cattree.data.exposure import ExposureReader, check_exposure
 from cattree.data.hints import maybe_categorical, total_row
 from cattree.data.inference import derive, settle
 from cattree.data.names import unknown_column
 from cattree.data.narrow import ColumnStore
-from cattree.data.report import notice, refusal
+from cattree.data.report import notice, refusal, refuse_numbers
 from cattree.data.schema import Schema, read_column, refuse_if_strict
 from cattree.data.selection import Selection, select
 from cattree.data.sources.table import Table, as_table, check_size
@@ -28,6 +29,7 @@ from cattree.data.time_and_group import read_groups, read_times
 from cattree.data.values import quote, quote_all
 from cattree.errors import InputError, Notice
 from cattree.limits import Limits
+from cattree.losses import loss_for
 from cattree.params import TrainOptions
 from cattree.runtime.threads import map_ahead, threads_for
 
@@ -51,6 +53,23 @@ class Examples:
     """Each row's group, if the model is to predict new groups."""
     rows: Indices | None = None
     """Each row's position in `TrainingSet.texts`, if there are any."""
+    exposure: Floats | None = None
+    """With it, `y` is the rate, and `weights` have been multiplied by it."""
+
+    def per(self, exposure: Floats | None) -> "Examples":
+        """These rows, whose targets are totals, as rates."""
+        if exposure is None:
+            return self
+        return replace(
+            self, y=self.y / exposure, weights=self.weights * exposure, exposure=exposure
+        )
+
+    def as_totals(self, answers: Floats) -> tuple["Examples", Floats]:
+        """These rows as they were given, and predicted rates [rows, outputs] as totals too."""
+        if (exposure := self.exposure) is None:
+            return self, answers
+        rows = replace(self, y=self.y * exposure, weights=self.weights / exposure, exposure=None)
+        return rows, answers * exposure[:, None]
 
     def take(self, rows: Indices) -> "Examples":
         return Examples(
@@ -60,6 +79,7 @@ class Examples:
             None if self.times is None else self.times[rows],
             None if self.groups is None else self.groups[rows],
             None if self.rows is None else self.rows[rows],
+            None if self.exposure is None else self.exposure[rows],
         )
 
     def without(self, features: Collection[int]) -> "Examples":
@@ -97,7 +117,7 @@ class TrainingSet:
                 values = [*reading.content.values, None]
                 rows = list(map(values.__getitem__, reading.content.index.tolist()))
                 digest.update(json.dumps(rows).encode())
-        for by_row in (examples.times, examples.groups, *self.offsets):
+        for by_row in (examples.times, examples.groups, examples.exposure, *self.offsets):
             if by_row is not None:
                 digest.update(_canonical_bytes(by_row.astype(float), 0))
         return digest.hexdigest()
@@ -148,7 +168,18 @@ def read_training(data: Any, options: TrainOptions, limits: Limits) -> TrainingS
     y = reading.codes
     keep = _usable_rows(column, y, weight_column, weights, notices)
     _check_classes(column, limits, notices)
-    target = Target(column, find_positive(column, options.positive_class), weight_column)
+    exposure_column = exposure = None
+    if (name := selection.exposure) is not None:
+        exposure_column, reading = settle(evidence(name, table.column(name), keep), "numeric")
+        check_exposure(name, reading.codes, keep)
+        exposure = reading.codes[keep]
+    loss = loss_for(options.regression_params(), len(column.categories))
+    positive = find_positive(column, options.positive_class)
+    target = Target(column, loss, positive, weight_column, exposure_column)
+    _check_range(target, y, keep)
+    if not (y[keep] > loss.lowest).any():
+        message = f"The target {quote(target.name)} is 0 in every row, so it has no rate to learn."
+        raise InputError("invalid_data", message)
 
     kept = None if keep.all() else np.flatnonzero(keep)
     n_rows = int(np.count_nonzero(keep))
@@ -181,7 +212,9 @@ def read_training(data: Any, options: TrainOptions, limits: Limits) -> TrainingS
     if target.classes is None:
         notices += total_row(target.name, examples.y, len(keep) - 1 - int(keep[::-1].argmax()))
     schema = Schema(columns, derived, selection.objects)
-    return TrainingSet(schema, target, examples, notices, time, group, texts, tuple(offsets))
+    return TrainingSet(
+        schema, target, examples.per(exposure), notices, time, group, texts, tuple(offsets)
+    )
 
 
 def _add_derived(
@@ -248,27 +281,25 @@ def _usable_rows(
         _check_some_weight(weight.name, weighed)
         in_range = (weights >= 0) & (weights <= _LARGEST_SUMMAND)
         reason = "cannot be a weight, which is a number from 0 to 1e100"
-        _refuse_rows(weight.name, weights, labelled & ~in_range, reason)
+        refuse_numbers(weight.name, weights, labelled & ~in_range, reason)
     keep: Mask = weighed & labelled
     if not keep.any():
         rows = "No row" if weight is None else "No row with a weight above zero"
         raise InputError("no_rows", f"{rows} has a value for the target {quote(target.name)}.")
-    _refuse_rows(target.name, y, keep & (np.abs(y) > _LARGEST_SUMMAND), "is beyond ±1e100")
+    refuse_numbers(target.name, y, keep & (np.abs(y) > _LARGEST_SUMMAND), "is beyond ±1e100")
     if len(dropped := np.flatnonzero(weighed & ~labelled)):
         message = f"Rows with no value for the target {quote(target.name)} were left out."
         notices.append(notice("missing_target", target.name, message, dropped))
     return keep
 
 
-def _refuse_rows(name: str, numbers: Floats, faulty: Mask, reason: str) -> None:
-    if faulty.any():
-        shown = [None if np.isnan(number) else number for number in numbers[faulty].tolist()]
-        index = np.where(faulty, np.cumsum(faulty) - 1, -1)
-        raise refusal(name, Distinct(shown, index), np.arange(len(shown)), reason)
+def _check_range(target: Target, y: Floats, keep: Mask) -> None:
+    reason = f"is outside the range of the loss, which is {target.loss.target_range}"
+    refuse_numbers(target.name, y, keep & target.loss.out_of_range(y), reason)
 
 
 def read_examples(
-    data: Any, schema: Schema, target: Target, *, strict: bool = False
+    data: Any, schema: Schema, target: Target, *, strict: bool = False, needs_exposure: bool = False
 ) -> tuple[Examples, list[Notice]]:
     """Read validation or evaluation rows by a model's rules. The weight column is optional."""
     table = schema.open(data)
@@ -282,12 +313,18 @@ def read_examples(
         if len(found.absent) < table.n_rows:
             weights = weight.read(found.column, notices)
     keep = _usable_rows(target.column, y, weight, weights, notices)
+    _check_range(target, y, keep)
+    exposure = None
+    if target.exposure is not None:
+        reader, needed = ExposureReader(target.exposure, schema), keep & needs_exposure
+        exposure, of_exposure = reader.read(table, strict=strict, needed=needed)
+        exposure, notices = exposure[keep], notices + of_exposure
     codes, of_features = schema.read(table)
     notices += of_features
     if strict:
         refuse_if_strict(notices)
     codes = codes if keep.all() else codes[:, keep]
-    return Examples(CodeTable.of(codes), y[keep], weights[keep]), notices
+    return Examples(CodeTable.of(codes), y[keep], weights[keep]).per(exposure), notices
 
 
 def _read_target(table: Table, target: Target, schema: Schema, notices: list[Notice]) -> Floats:

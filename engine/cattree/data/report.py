@@ -3,7 +3,9 @@
 import json
 from collections.abc import Sequence
 
-from cattree.data.cells import Distinct, Indices
+import numpy as np
+
+from cattree.data.cells import Distinct, Floats, Indices, Mask
 from cattree.data.values import UnusableValueError, all_keys, key_of, quote
 from cattree.errors import ErrorCode, Fault, InputError, Notice, WarningCode
 
@@ -34,6 +36,13 @@ def refusal(
     others = f" ({len(rows):,} rows in all)" if len(rows) > 1 else ""
     detail = f"Row {faults[0].row}{others}, column {quote(column)}: {faults[0].message} {advice}"
     return InputError(code, detail.rstrip(), faults)
+
+
+def refuse_numbers(column: str, numbers: Floats, faulty: Mask, reason: str) -> None:
+    if faulty.any():
+        shown = [None if np.isnan(number) else number for number in numbers[faulty].tolist()]
+        index = np.where(faulty, np.cumsum(faulty) - 1, -1)
+        raise refusal(column, Distinct(shown, index), np.arange(len(shown)), reason)
 
 
 def keys_of(column: str, cells: Distinct, only: list[int] | None = None) -> list[str]:

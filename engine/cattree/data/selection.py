@@ -32,6 +32,7 @@ class Selection:
     """The table with its objects flattened."""
     target: str
     weight: str | None
+    exposure: str | None
     features: list[str]
     types: dict[str, str]
     missing: dict[str, frozenset[str]]
@@ -46,7 +47,7 @@ def select(data: Table, options: TrainOptions, limits: Limits, notices: list[Not
     names = _Names(table)
     roles = _roles(names, options)
     column_of = {role: name for name, role in roles.items()}
-    target, (weight, time, group) = column_of["target"], map(column_of.get, ROLES[1:])
+    target, (weight, exposure, time, group) = column_of["target"], map(column_of.get, ROLES[1:])
     no_features = {name: f"is the {role}" for name, role in roles.items() if role != "time"}
     ignored = {name for wanted in options.ignore for name in names.columns("ignore", wanted)}
     if options.features is None:
@@ -76,7 +77,9 @@ def select(data: Table, options: TrainOptions, limits: Limits, notices: list[Not
         )
     notices += names.loose.values()
     objects = objects_around([*features, *roles]) - table.closed
-    return Selection(table, target, weight, features, types, missing, time, group, objects)
+    return Selection(
+        table, target, weight, exposure, features, types, missing, time, group, objects
+    )
 
 
 def _roles(names: "_Names", options: TrainOptions) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""The column to predict: its task, its classes, and the column that weighs its rows."""
+"""The column to predict: its task, its classes, its loss, and the columns that weigh its rows."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -19,7 +19,9 @@ from cattree.data.missing import is_no_value
 from cattree.data.report import notice
 from cattree.data.values import MISSING, UnusableValueError, key_of, quote, quote_all
 from cattree.errors import InputError
-from cattree.params import Label, Task, TrainOptions, task_conflict
+from cattree.losses import loss_for
+from cattree.losses.loss import Loss
+from cattree.params import Label, Params, Task, TrainOptions, task_conflict
 
 _MOST_GUESSED_CLASSES = 20
 _MOST_NUMBERED_CLASSES = 100
@@ -28,9 +30,11 @@ _MOST_NUMBERED_CLASSES = 100
 @dataclass(frozen=True)
 class Target:
     column: Column
+    loss: Loss = field(compare=False)
     positive: int | None = None
     """With two classes, the position of the one that precision, recall and threshold speak of."""
     weight: Column | None = None
+    exposure: Column | None = None
     classes: list[Label] | None = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -50,17 +54,22 @@ class Target:
             "column": self.column.to_plain(),
             "positive": self.positive,
             "weight": self.weight and self.weight.to_plain(),
+            "exposure": self.exposure and self.exposure.to_plain(),
         }
 
     @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> Self:
-        weight = plain["weight"] and column_from_plain(plain["weight"])
-        return cls(column_from_plain(plain["column"]), plain["positive"], weight)
+    def from_plain(cls, plain: dict[str, Any], params: dict[str, Any]) -> Self:
+        column = column_from_plain(plain["column"])
+        weight, exposure = (
+            plain[r] and column_from_plain(plain[r]) for r in ("weight", "exposure")
+        )
+        loss = loss_for(Params.model_construct(**params), len(column.categories))
+        return cls(column, loss, plain["positive"], weight, exposure)
 
 
 def infer_target(evidence: Evidence, declared: str | None, options: TrainOptions) -> Settled:
     """The target's rules, which settle the task, and each row's value or class position."""
-    task = options.task
+    task = "regression" if options.implies_regression() else options.task
     if declared not in (None, "numeric", "duration") and (
         declared != "categorical" or task == "regression"
     ):

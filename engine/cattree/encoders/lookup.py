@@ -23,7 +23,9 @@ SOURCE = np.dtype(
     ]
 )
 COLUMN = np.dtype([("used", "i8"), ("ranged", "i8"), ("first_edge", "i8"), ("n_edges", "i8")])
-FORMULA = np.dtype([("tally", "i8"), ("divisor", "f8"), ("prior", "f8"), ("prior_weight", "f8")])
+FORMULA = np.dtype(
+    [("tally", "i8"), ("total", "i8"), ("divisor", "f8"), ("prior", "f8"), ("prior_weight", "f8")]
+)
 SLOT = np.dtype([("hash", "u8"), ("category", "u8")])
 UNSEEN = 0  # the first row of `tallies` is all zeros, and empty slots point at it
 _LOOK_AHEAD = 24  # rows whose slots are prefetched
@@ -113,7 +115,7 @@ def features_of(lookup: Lookup, codes: Array, found: Array) -> Array:
             prior, max_count = formula.prior * prior_weight, lookup.sources[source].max_count
             for row in range(codes.shape[1]):
                 tallies = lookup.tallies[found[source, row]]
-                total = max_count if tally == COUNT else tallies[COUNT]
+                total = max_count if tally == COUNT else tallies[formula.total]
                 features[at, row] = (tallies[tally] / divisor + prior) / (total + prior_weight)
             at += 1
     return features

@@ -21,10 +21,16 @@ class Statistic(NamedTuple):
     level: int | None  # the border or bucket
     tally: int
     divisor: int
+    total: int = COUNT  # the tally that it is a share of
 
     def value(self, tally: Array, total: Array | float) -> Array:
         numerator = tally / self.divisor + self.prior * self.prior_weight
         return np.asarray(numerator / (total + self.prior_weight))
+
+    def of_categories(self, tallies: Array) -> Array:
+        """Each category's value under SkipTest, from `tallies` [categories, tallies]."""
+        totals = tallies[:, self.total]
+        return self.value(tallies[:, self.tally], totals.max() if self.tally == COUNT else totals)
 
 
 class RowOrder(NamedTuple):
@@ -36,11 +42,18 @@ class RowOrder(NamedTuple):
 
 
 def expand(encoders: Sequence[Encoder], last_class: int) -> tuple[list[Statistic], Array]:
-    """The encoders' statistics, and what a row of each class adds: int64 [classes, tallies]."""
+    """The encoders' statistics, and what a row of each class adds: float64 [classes, tallies].
+
+    FloatTargetMeanValue reads two more tallies, which `with_amounts` appends.
+    """
     classes = np.arange(last_class + 1)
     tallies: dict[tuple[int, ...], int] = {(1,) * len(classes): COUNT}
     statistics = []
     for encoder in encoders:
+        if encoder.type == "FloatTargetMeanValue":
+            prior = encoder.prior, encoder.prior_weight
+            statistics.append(Statistic(encoder.type, *prior, None, -1, 1, -2))
+            continue
         additions: dict[int | None, Array]
         if encoder.type == "Borders":
             additions = {level: classes > level for level in range(last_class)}
@@ -53,7 +66,15 @@ def expand(encoders: Sequence[Encoder], last_class: int) -> tuple[list[Statistic
             tally = tallies.setdefault(tuple(map(int, addition)), len(tallies))
             prior = encoder.prior, encoder.prior_weight
             statistics.append(Statistic(encoder.type, *prior, level, tally, divisor))
-    return statistics, np.array(list(tallies), np.int64).T.copy()
+    width = len(tallies) + 2
+    statistics = [s._replace(tally=s.tally % width, total=s.total % width) for s in statistics]
+    return statistics, np.array(list(tallies), np.float64).T.copy()
+
+
+def with_amounts(classes: Array, additions: Array, y: Array, weights: Array) -> tuple[Array, Array]:
+    """Makes each row a class of its own, which also adds its weight and its weighted target."""
+    by_row = np.column_stack([additions[classes], weights, weights * y])
+    return np.arange(len(y), dtype=np.uint32), by_row
 
 
 def target_classes(y: Array, borders: int | None) -> Array:
@@ -82,7 +103,7 @@ def ordered_values(
     """Each statistic of every row, from the rows that `order` lets it learn from."""
 
     def tally(by: CategoryIds) -> tuple[Array, Array]:
-        totals = np.zeros((by.size, additions.shape[1]), np.int64)
+        totals = np.zeros((by.size, additions.shape[1]))
         earlier = np.empty((additions.shape[1], len(order.rows)))
         _tally_in_order(by.ids, classes, additions, order.rows, order.n_earlier, totals, earlier)
         return totals, earlier
@@ -94,17 +115,17 @@ def ordered_values(
         if statistic.type == "Counter":
             yield statistic.value(totals[:, COUNT], totals[:, COUNT].max())[categories.ids]
         else:
-            yield statistic.value(earlier[statistic.tally], earlier[COUNT])
+            yield statistic.value(earlier[statistic.tally], earlier[statistic.total])
 
 
 @kernel
 def _tally_in_order(
     ids: Array,  # uint32 [rows]
     classes: Array,  # uint32 [rows]
-    additions: Array,  # int64 [classes, tallies]
+    additions: Array,  # float64 [classes, tallies]
     order: Array,
     n_earlier: Array,
-    totals: Array,  # int64 [categories, tallies], zeroed; ends with those of all the rows
+    totals: Array,  # float64 [categories, tallies], zeroed; ends with those of all the rows
     earlier: Array,  # float64 [tallies, rows], filled here
 ) -> None:
     n_added = 0

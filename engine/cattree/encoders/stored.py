@@ -117,6 +117,7 @@ class Encoders:
             slots,
             np.concatenate([unseen, *(source.tallies for source in self.sources)]),
             np.array(
-                [(s.tally, s.divisor, s.prior, s.prior_weight) for s in self.statistics], FORMULA
+                [(s.tally, s.total, s.divisor, s.prior, s.prior_weight) for s in self.statistics],
+                FORMULA,
             ),
         )

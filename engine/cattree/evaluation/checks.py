@@ -30,14 +30,20 @@ def score_warnings(
     checks = ColumnChecks(table, options, importances, sample)
     if measurement is None:
         return checks.warnings(None)
-    return checks.warnings(measurement.explained) + _no_better_than_constant(measurement, options)
+    return checks.warnings(measurement.explained) + _no_better_than_constant(
+        table, measurement, options
+    )
 
 
-def _no_better_than_constant(measurement: Measurement, options: TrainOptions) -> list[Notice]:
+def _no_better_than_constant(
+    table: TrainingSet, measurement: Measurement, options: TrainOptions
+) -> list[Notice]:
     scores = measurement.scores
     # Balanced class weights shift the probabilities on purpose, so only their order is judged.
     if options.params.class_weight is None:
         name, key = ("RMSE", "rmse") if "rmse" in scores else ("Brier score", "brier")
+        if loss_metric := table.target.loss.metric:
+            name = key = loss_metric
         is_better, is_ahead = measurement.beats_baseline, measurement.explained > _LEAST_GAIN
     else:
         name, key, interval = "AUC", "auc", scores["intervals"]["auc"]

@@ -27,7 +27,12 @@ def diagnose(target: Target, held_out: Scored | None, validation: Scored | None)
     rows = {"rows": "held_out" if held_out else "validation"}
     if target.classes is None:
         picked = np.unique(np.linspace(0, len(y) - 1, _SCATTER_POINTS).astype(int))
-        return rows | {"predicted": answers[picked, 0].tolist(), "actual": y[picked].tolist()}
+        given, predicted = scored[0].as_totals(answers)
+        return rows | {
+            "predicted": predicted[picked, 0].tolist(),
+            "actual": given.y[picked].tolist(),
+            "tenths": _binned_means(answers[:, 0], y, weights).tolist(),
+        }
 
     if target.positive is None:
         totals = np.bincount(y.astype(int), weights)
@@ -39,7 +44,7 @@ def diagnose(target: Target, held_out: Scored | None, validation: Scored | None)
     drawn = [c for c in drawn if 0 < (y == c).sum() < len(y)]
     return rows | {
         "roc": [{"class": c, "points": _roc(y == c, answers[:, c], weights)} for c in drawn],
-        "calibration": _calibration(claimed, came_true, weights),
+        "calibration": _binned_means(claimed, came_true, weights).round(4).tolist(),
     }
 
 
@@ -54,11 +59,14 @@ def _roc(is_positive: Array, scores: Array, weights: Array) -> Any:
     return points[np.union1d(ends, (ends - 1).clip(0))].round(4).tolist()
 
 
-def _calibration(claimed: Array, came_true: Array, weights: Array) -> Any:
-    """[mean probability, share that came true, share of the weight], in bins of similar size."""
+def _binned_means(claimed: Array, came_true: Array, weights: Array) -> Array:
+    """[mean prediction, mean outcome, share of the weight], by tenths of the prediction.
+
+    Few rows get fewer bins, and equal predictions share one.
+    """
     n_bins = int(np.clip(len(claimed) // _ROWS_A_BIN, 2, _CALIBRATION_BINS))
     bins = np.searchsorted(np.quantile(claimed, np.arange(1, n_bins) / n_bins), claimed)
     bins = np.unique(bins, return_inverse=True)[1]
     totals = np.bincount(bins, weights)
     means = [np.bincount(bins, weights * values) / totals for values in (claimed, came_true)]
-    return np.column_stack([*means, totals / totals.sum()]).round(4).tolist()
+    return np.column_stack([*means, totals / totals.sum()])

@@ -16,14 +16,15 @@ from cattree.evaluation.metrics import (
     scores_from,
     weighted_means,
 )
+from cattree.losses.links import answers_of
 from cattree.results import HeldOutScores, SplitMethod
 from cattree.runtime.jit import Array
 
-_LOSSES = ("log_loss", "brier", "rmse", "mae")
+_LOSSES = ("log_loss", "brier", "deviance", "rmse", "mae")
 _LARGEST_BRIER = 2.0
 _LARGEST_LOG_FACTOR = 30.0  # against overflow
 _ROUNDING = 1e-9  # a fit that is itself the constant may differ from it by this share
-_GAIN = "gain"  # how much lower the squared error is than the baseline's
+_GAIN = "gain"  # how much lower the judged error is than the baseline's
 
 
 class HeldOut(NamedTuple):
@@ -36,25 +37,26 @@ class HeldOut(NamedTuple):
 
 class Measurement(NamedTuple):
     scores: HeldOutScores
-    explained: float  # the share of the baseline's squared error that the fit removes
+    explained: float  # the share of the baseline's judged error that the fit removes
     beats_baseline: bool  # by more than chance would
 
 
-def best_constant(fitted: Examples, n_classes: int, n_rows: int) -> Array:
-    """The classes' shares, or without classes the mean, as the answers to `n_rows` rows."""
-    if n_classes:
-        totals = np.bincount(fitted.y.astype(np.int64), fitted.weights, n_classes)
-    else:
-        totals = np.array([(fitted.y * fitted.weights).sum()])
-    return np.tile(totals / fitted.weights.sum(), (n_rows, 1))
+def best_constant(target: Target, fitted: Examples, n_rows: int) -> Array:
+    """The classes' shares, or the loss's best constant, as the answers to `n_rows` rows."""
+    if target.classes:
+        totals = np.bincount(fitted.y.astype(np.int64), fitted.weights, len(target.classes))
+        return np.tile(totals / fitted.weights.sum(), (n_rows, 1))
+    scores = np.tile(target.loss.start(fitted.y, fitted.weights), (n_rows, 1))
+    return answers_of(scores, target.loss.link)
 
 
 def measure(
     target: Target, held_out: HeldOut, n_table_rows: int, random: np.random.Generator
 ) -> Measurement:
-    rows = held_out.examples
-    errors = errors_of(target, rows, held_out.answers)
-    baseline_errors = errors_of(target, rows, held_out.constants)
+    rows, answers = held_out.examples.as_totals(held_out.answers)
+    constants = held_out.examples.as_totals(held_out.constants)[1]
+    errors = errors_of(target, rows, answers)
+    baseline_errors = errors_of(target, rows, constants)
     scores, baseline = (scores_from(target, rows, each) for each in (errors, baseline_errors))
     baseline.pop("confusion", None)
     # Constants that differ between folds would seem to rank the rows.
@@ -63,7 +65,7 @@ def measure(
     if baseline.get("average_precision") is not None:
         is_positive = rows.y == target.positive
         baseline["average_precision"] = float(np.average(is_positive, weights=rows.weights))
-    gains = baseline_errors.squared - errors.squared
+    gains = baseline_errors.judged - errors.judged
 
     def metrics_and_gain(weights: Array) -> Metrics:
         return errors.metrics(weights) | {_GAIN: weighted_means(weights, gains)[0]}
@@ -80,7 +82,7 @@ def measure(
     extras = {"split": _split_method(rows), "intervals": intervals, "baseline": baseline}
     gain, of_baseline = (
         float(np.average(by_row, weights=rows.weights))
-        for by_row in (gains, baseline_errors.squared)
+        for by_row in (gains, baseline_errors.judged)
     )
     return Measurement(
         cast(HeldOutScores, {**scores, **extras}),

@@ -7,6 +7,7 @@ import numpy as np
 from cattree.data.reading import Examples
 from cattree.data.target import Target
 from cattree.evaluation.ranking import Ranking
+from cattree.losses.loss import Loss
 from cattree.results import AtThreshold, EvaluationScores, Scores
 from cattree.runtime.jit import Array
 from cattree.scoring.classes import likeliest
@@ -25,20 +26,22 @@ def chosen_classes(probabilities: Array, positive: int | None, threshold: float 
 
 
 class RegressionErrors:
-    def __init__(self, examples: Examples, predicted: Array) -> None:
+    def __init__(self, loss: Loss, examples: Examples, predicted: Array) -> None:
         y, errors = examples.y, predicted[:, 0] - examples.y
-        self.squared = errors**2
+        self._squared, self._metric = errors**2, loss.metric
+        self.judged = loss.row_metrics(y, predicted) if loss.metric else self._squared
         self._absolute = np.abs(errors)
         # Centred, so that a variance loses no digits to a large mean.
         self._centred = y - (np.average(y, weights=examples.weights) if np.ptp(y) else y)
 
     def metrics(self, weights: Array) -> Metrics:
         """`weights` is [weightings, rows]."""
-        by_row = (self.squared, self._absolute, self._centred, self._centred**2)
+        by_row = (self._squared, self._absolute, self._centred, self._centred**2)
         squared, absolute, centre, spread = weighted_means(weights, *by_row)
         with np.errstate(divide="ignore", invalid="ignore"):
             r2 = 1 - squared / (spread - centre**2)
-        return {"rmse": np.sqrt(squared), "mae": absolute, "r2": r2}
+        own = {self._metric: weighted_means(weights, self.judged)[0]} if self._metric else {}
+        return own | {"rmse": np.sqrt(squared), "mae": absolute, "r2": r2}
 
 
 class ClassificationErrors:
@@ -48,7 +51,7 @@ class ClassificationErrors:
         self.labels = labels = examples.y.astype(np.int64)
         self.chosen = chosen_classes(predicted, target.positive, threshold)
         of_truth = predicted[np.arange(len(labels)), labels]
-        self.squared = (predicted**2).sum(axis=1) - 2 * of_truth + 1
+        self.judged = (predicted**2).sum(axis=1) - 2 * of_truth + 1
         self._log_losses = -np.log(of_truth.clip(_EPSILON, 1))
         self._positive = target.positive
         ranked = np.unique(labels) if target.positive is None else [target.positive]
@@ -56,7 +59,7 @@ class ClassificationErrors:
 
     def metrics(self, weights: Array) -> Metrics:
         """`weights` is [weightings, rows]."""
-        by_row = (self.chosen == self.labels, self._log_losses, self.squared)
+        by_row = (self.chosen == self.labels, self._log_losses, self.judged)
         accuracy, log_loss, brier = weighted_means(weights, *by_row)
         areas, precisions = zip(*(each.metrics(weights) for each in self._rankings), strict=True)
         metrics = {"accuracy": accuracy, "log_loss": log_loss, "brier": brier}
@@ -80,21 +83,25 @@ class ClassificationErrors:
 
 
 Errors = RegressionErrors | ClassificationErrors
-"""What the metrics need of each row, so that the rows can be weighted in many ways."""
+"""What the metrics need of each row, so that the rows can be weighted in many ways.
+
+`judged` is the error by which a fit is compared with a constant.
+"""
 
 
 def errors_of(
     target: Target, examples: Examples, predicted: Array, threshold: float | None = None
 ) -> Errors:
-    """`predicted` is what `Predictor.predict` gives."""
+    """`predicted` is what `Predictor.predict` gives, as totals if there is an exposure."""
     if target.classes is None:
-        return RegressionErrors(examples, predicted)
+        return RegressionErrors(target.loss, examples, predicted)
     return ClassificationErrors(target, examples, predicted, threshold)
 
 
 def scores_of(
     target: Target, examples: Examples, predicted: Array, threshold: float | None = None
 ) -> Scores:
+    examples, predicted = examples.as_totals(predicted)
     return scores_from(target, examples, errors_of(target, examples, predicted, threshold))
 
 

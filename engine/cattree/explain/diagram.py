@@ -9,11 +9,11 @@ from cattree.errors import InputError
 from cattree.explain.conditions import ConditionWriter
 from cattree.explain.contributions import split_features
 from cattree.explain.node_figures import has_exact_counts, node_figures
-from cattree.explain.outputs import by_output
+from cattree.explain.outputs import by_output, node_answers, scale_of
 from cattree.explain.paths import branches_towards
 from cattree.explain.regions import NodeContext, Regions
 from cattree.explain.tree_json import bounds_of_tree
-from cattree.explain.wording import class_text, counted, number_text
+from cattree.explain.wording import class_text, counted, number_text, printable
 from cattree.runtime.jit import Array
 from cattree.scoring.classes import likeliest
 from cattree.storage.trained import Trained
@@ -29,6 +29,7 @@ _NARROWEST_STRIPE = 0.01
 _SHARED_NOTE = (
     "A missing or unseen value that no branch names goes down all of them, by their shares."
 )
+_SCALES = {"logit": "a class's logit", "log": "the prediction's log", "target": "the prediction"}
 _GUARDED_NOTE = (
     "A guarded answer is held back against overfitting, so it differs from what the node's "
     "training rows show."
@@ -162,25 +163,30 @@ class _Outcomes:
 
     def __init__(self, trained: Trained, start: int, stop: int) -> None:
         forest, classes = trained.predictor.forest, trained.target.classes
-        self._values = by_output(trained, forest.values[start:stop])
+        shown = by_output if trained.predictor.boosted else node_answers
+        self._values = shown(trained, forest.values[start:stop])
         self._weights = forest.nodes["weight"][start:stop]
         figures = node_figures(trained)
         self._means = self._values if figures is None else figures.means
         self._classes = [class_text(label) for label in classes or ()]
         self._is_boosted = trained.predictor.boosted
         self._low, self._high = float(self._values.min()), float(self._values.max())
-        self.note = ""
+        exposure, self.note = trained.target.exposure, ""
+        self._unit = printable(exposure.name) if exposure else None
         if self._is_boosted:
-            scale = "a class's logit" if classes else "the prediction"
+            scale = _SCALES[scale_of(trained)]
             self.note = (
                 f"Boosting adds up {counted(forest.n_trees, 'tree')}. A leaf adds to {scale}."
             )
             if len(self._classes) > 2:
                 self.note += " The class that gains most is shown."
+        if self._unit is not None:
+            self.note = f"{self.note} The figures are rates, per unit of {self._unit}.".lstrip()
 
     def texts(self, at: int) -> tuple[str, str]:
         """The node's outcome, and its training rows."""
-        outcome, rows = self._outcome(self._values[at]), counted(float(self._weights[at]), "row")
+        outcome, weight = self._outcome(self._values[at]), float(self._weights[at])
+        rows = counted(weight, "row") if self._unit is None else f"exposure {number_text(weight)}"
         if not self.is_guarded(at):
             return outcome, rows
         if self._weights[at] > 0:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from cattree.data.sources.table import Table
 from cattree.explain.contributions import Contributions, players_of
 from cattree.explain.outputs import scale_of, subject_outputs, towards
@@ -9,6 +11,7 @@ from cattree.explain.paths import leaves_reached, paths_of
 from cattree.explain.reasons import reasons_of
 from cattree.explain.wording import joint_name
 from cattree.explain.words import MOST_WORDS, Words
+from cattree.losses.links import LOG
 from cattree.params import CounterMode
 from cattree.results import Explanation, Prediction
 from cattree.runtime.jit import Array
@@ -24,6 +27,11 @@ class Explainer:
         self._players, of_feature = players_of(trained)
         self._contributions = Contributions(trained, of_feature, len(self._players))
         self._names = [[columns[column].name for column in player] for player in self._players]
+        self._columns = [column.name for column in columns]
+        if exposure := trained.target.exposure:  # It follows the other single columns.
+            self._players.insert(len(columns), (len(columns),))
+            self._names.insert(len(columns), [exposure.name])
+            self._columns.append(exposure.name)
         self._words = Words(trained)
 
     def numbers_for(self, n_rows: int) -> int:
@@ -35,6 +43,7 @@ class Explainer:
         self,
         table: Table,
         codes: Array,
+        exposure: Array | None,
         prediction: Prediction,
         mode: CounterMode | None,
         threads: int | None,
@@ -53,9 +62,11 @@ class Explainer:
             paths = paths_of(trained, codes, reached, mode)
         threads = threads_for(threads)
         amounts = contributions.of_rows(features, threads)
+        if exposure is not None:
+            amounts = self._with_exposure(amounts, exposure)
         outputs = subject_outputs(trained, prediction)
         reasons = reasons_of(
-            trained.schema,
+            self._columns,
             table,
             self._players,
             towards(trained, amounts, outputs),
@@ -76,3 +87,11 @@ class Explainer:
             self._words.of_rows(table, features, outputs, threads) if self._words.columns else None,
             intervals=prediction.intervals,
         )
+
+    def _with_exposure(self, amounts: Array, exposure: Array) -> Array:
+        """Add the exposure's part: all that lies between the rate and the total."""
+        if self._trained.predictor.link == LOG:
+            part = np.log(exposure)[:, None]
+        else:
+            part = (self._contributions.base_value + amounts.sum(axis=2)) * (exposure[:, None] - 1)
+        return np.insert(amounts, len(self._columns) - 1, part, axis=2)

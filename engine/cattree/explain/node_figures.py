@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cattree.explain.outputs import node_answers
 from cattree.runtime.jit import Array
 from cattree.storage.trained import Trained
 from cattree.tree.forest import LEAF
@@ -19,10 +20,12 @@ class NodeFigures(NamedTuple):
 def node_figures(trained: Trained) -> NodeFigures | None:
     """None for boosting, and for a smoothed regression tree of format 1, which kept no means."""
     forest = trained.predictor.forest
-    weights, values = forest.nodes["weight"][:, None], forest.values
+    if trained.predictor.boosted:
+        return None
+    weights, values = forest.nodes["weight"][:, None], node_answers(trained, forest.values)
     if forest.counts.size:
         means = forest.counts / np.where(weights > 0, weights, np.nan)
-    elif trained.predictor.boosted or trained.params["smoothing"]:
+    elif trained.params["smoothing"]:
         return None
     else:
         means = np.where(weights > 0, values, np.nan)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cattree.losses.links import SIGMOID
+from cattree.losses.links import LOG, SIGMOID, answers_of
 from cattree.results import Prediction, Scale
 from cattree.runtime.jit import Array
 from cattree.scoring.classes import likeliest
@@ -11,7 +11,7 @@ from cattree.storage.trained import Trained
 
 def scale_of(trained: Trained) -> Scale:
     if trained.target.classes is None:
-        return "target"
+        return "log" if trained.predictor.link == LOG else "target"
     return "logit" if trained.predictor.boosted else "probability"
 
 
@@ -20,6 +20,11 @@ def by_output(trained: Trained, values: Array) -> Array:
     if trained.predictor.link != SIGMOID:
         return values
     return np.concatenate([np.zeros_like(values), values], axis=-1)
+
+
+def node_answers(trained: Trained, values: Array) -> Array:
+    """What a single tree's nodes with these values predict: a rate, if there is an exposure."""
+    return answers_of(trained.predictor.base + values, trained.predictor.link)
 
 
 def subject_outputs(trained: Trained, prediction: Prediction) -> Array:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from cattree.data.schema import Schema
 from cattree.data.sources.columns import by_row
 from cattree.data.sources.table import Table
 from cattree.data.values import UnusableValueError, key_of, plain, typed
@@ -19,11 +18,11 @@ _ROUNDING = 1e-12  # relative: a smaller contribution is rounding error
 
 
 def reasons_of(
-    schema: Schema, table: Table, players: Sequence[tuple[int, ...]], amounts: Array, base: Array
+    names: list[str], table: Table, players: Sequence[tuple[int, ...]], amounts: Array, base: Array
 ) -> list[list[Reason]]:
     """`amounts` [rows, players] are the contributions to one output, and `base` [rows] its base."""
-    by_column = amounts[:, : len(schema.columns)].copy()
-    for player in range(len(schema.columns), len(players)):
+    by_column = amounts[:, : len(names)].copy()
+    for player in range(len(names), len(players)):
         by_column[:, players[player]] += amounts[:, [player]] / len(players[player])
     sizes = np.abs(by_column)
     ranked = np.argsort(-sizes, axis=1, kind="stable")[:, :_MOST_REASONS]
@@ -32,12 +31,12 @@ def reasons_of(
 
     @cache
     def values_of(column: int) -> list[Any]:
-        return by_row(table.find(schema.columns[column].name, schema.names).column)
+        return by_row(table.find(names[column], set(names)).column)
 
     return [
         [
             Reason(
-                column=schema.columns[column].name,
+                column=names[column],
                 value=_as_json(values_of(column)[row]),
                 contribution=amount,
             )

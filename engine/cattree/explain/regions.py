@@ -215,8 +215,7 @@ class Regions:
         if feature not in self._encodings:
             source, statistic = self.encoders.describe(feature)
             tallies = np.vstack([source.tallies, np.zeros(source.tallies.shape[1])])
-            totals = tallies[:, COUNT].max() if statistic.tally == COUNT else tallies[:, COUNT]
-            values = statistic.value(tallies[:, statistic.tally], totals)
+            values = statistic.of_categories(tallies)
             stored, unseen = values[:-1], values[-1]
             missing = next(iter(stored[~source.cells.any(axis=0)]), unseen)
             self._encodings[feature] = _EncodedValues(

@@ -11,6 +11,7 @@ METRIC_NAMES = {
     "brier": "Brier score",
     "precision": "Precision",
     "recall": "Recall",
+    "deviance": "Deviance",
     "rmse": "RMSE",
     "mae": "MAE",
     "r2": "R²",
@@ -39,7 +40,9 @@ def held_out_text(scores: HeldOutScores) -> str:
     if "split" not in scores:  # as in a model of release 0.1.0
         return measured
     baseline = scores["baseline"]
-    if "rmse" in scores:
+    if "deviance" in scores:
+        metric, constant, pair = "deviance", "mean", (scores["deviance"], baseline["deviance"])
+    elif "rmse" in scores:
         metric, constant, pair = "rmse", "mean", (scores["rmse"], baseline["rmse"])
     else:
         metric, constant = "accuracy", "commonest class"

@@ -12,7 +12,7 @@ from cattree.encoders.stored import Encoders
 from cattree.errors import InputError
 from cattree.explain.conditions import ConditionWriter
 from cattree.explain.node_figures import has_exact_counts, node_figures
-from cattree.explain.outputs import by_output, scale_of
+from cattree.explain.outputs import by_output, node_answers, scale_of
 from cattree.explain.regions import Regions, RegionSplit, Variable
 from cattree.explain.wording import joint_name
 from cattree.results import Branch, EncodedFeature, Split, SplitKind, Tree, TreeNode
@@ -79,7 +79,7 @@ def _nodes(trained: Trained, start: int, stop: int) -> list[TreeNode]:
     if trained.predictor.boosted:
         predictions = nothing
     elif classes is None:
-        predictions = values[:, 0].tolist()
+        predictions = node_answers(trained, values)[:, 0].tolist()
     else:
         predictions = [classes[at] for at in likeliest(values)]
     fields = zip(

@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from cattree.data.schema import Codes
-from cattree.errors import Notice
 from cattree.explain.views import view_tree
-from cattree.model import Model
+from cattree.model import Model, ReadRows
 from cattree.params import CounterMode
 from cattree.results import Explanation, Prediction, Tree, TreeFormat
 
@@ -47,19 +45,18 @@ class ServedModel(Model):
         if row:  # A table's texts are scored by other code than a few rows' are.
             self.predict({name: [text] for name, text in row.items()})
 
-    def read(self, rows: Any, *, strict: bool) -> tuple[Codes, list[Notice]]:
-        return self._schema.read(rows, strict=strict)
+    def read(self, rows: Any, *, strict: bool) -> ReadRows:
+        return self._read(rows, strict=strict)
 
     def score(
         self,
-        codes: Codes,
-        warnings: list[Notice],
+        rows: ReadRows,
         counter_mode: CounterMode | None,
         threshold: float | None,
         interval: float | None = None,
     ) -> Prediction:
         """`predict`, for rows that `read` has coded."""
-        return self._score(codes, warnings, counter_mode, threshold, None, interval)
+        return self._score(rows, counter_mode, threshold, None, interval)
 
     def has_interval(self, level: float) -> bool:
         calibration = self._trained.calibration
@@ -71,14 +68,16 @@ class ServedModel(Model):
     def explain_scored(
         self,
         rows: Any,
-        codes: Codes,
+        read: ReadRows,
         prediction: Prediction,
         counter_mode: CounterMode | None,
         check_size: SizeCheck,
     ) -> Explanation:
         """`explain`, on one thread, for rows that `score` has predicted."""
         table = self._schema.open(rows)
-        return self._explainer.explain(table, codes, prediction, counter_mode, 1, check_size)
+        return self._explainer.explain(
+            table, read.codes, read.exposure, prediction, counter_mode, 1, check_size
+        )
 
     def view_tree(
         self,

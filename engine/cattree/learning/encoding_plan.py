@@ -10,6 +10,7 @@ from cattree.encoders.category_ids import CategoryNumbering
 from cattree.encoders.combinations import find_combinations
 from cattree.errors import InputError
 from cattree.learning.problem import Problem, commonest_classes
+from cattree.losses.links import LOG
 from cattree.params import Encoder, EncodingParams, Params
 
 _MOST_BUCKETS = 32  # each class is a feature of every encoded column
@@ -18,6 +19,7 @@ _SEARCHED_ROWS = 200_000
 _SEARCHED_CLASSES = 6
 _BORDERS_FOR_A_MEAN = 63
 _BORDERS_AS_FEATURES = 3
+_RATE_PRIOR = 3.0
 
 
 class EncodingDefaults(NamedTuple):
@@ -81,6 +83,8 @@ def _default_encoders(
         weight = defaults.prior_weights[-1]
         buckets = Encoder(type="Buckets", prior=1 / problem.n_classes, prior_weight=weight)
         encoders = [buckets] if problem.n_classes <= _MOST_BUCKETS else []
+    elif problem.loss.link == LOG or examples.exposure is not None:
+        encoders = _rate_encoders(examples, defaults)
     else:
         prior = round(float(examples.y.mean()), 3) if problem.n_classes else 0.5
         encoders = [
@@ -92,6 +96,23 @@ def _default_encoders(
     if (defaults.counter and is_shuffled) or not encoders:
         encoders.append(Encoder(type="Counter", prior=0.0, prior_weight=1.0))
     return encoders
+
+
+def _rate_encoders(examples: Examples, defaults: EncodingDefaults) -> list[Encoder]:
+    """A category's total over its exposure. The noisier the target, the heavier the prior."""
+    y, weights = examples.y, examples.weights
+    mean, size = np.average(y, weights=weights), np.average(np.abs(y), weights=weights)
+    # The exposure at which a rate's standard error is as large as the rate.
+    needed = np.mean(weights * ((y - mean) / (size or 1.0)) ** 2)
+    unit = max(_RATE_PRIOR * needed, weights.mean())
+    return [
+        Encoder(
+            type="FloatTargetMeanValue",
+            prior=float(f"{mean:.4g}"),
+            prior_weight=float(f"{weight * unit:.3g}"),
+        )
+        for weight in defaults.prior_weights
+    ]
 
 
 def without_combinations(params: Params) -> Params:
@@ -116,7 +137,10 @@ def with_combinations(
         return without_combinations(params)
     order = problem.random("combinations").permutation(n_rows)
     rows = (order if examples.times is None else np.arange(n_rows))[-_SEARCHED_ROWS:]
-    targets = examples.y[None, rows]
+    targets = problem.loss.working_target(examples.y[rows], examples.weights[rows])[None]
+    if examples.exposure is not None:  # The rate of a short exposure says little.
+        exposure = examples.exposure[rows]
+        targets = (targets - np.average(targets[0], weights=exposure)) * exposure
     if problem.outputs > 1:
         targets = (targets == commonest_classes(examples)[:_SEARCHED_CLASSES, None]).astype(float)
     own = problem.own_columns

@@ -16,6 +16,7 @@ from cattree.data.code_table import CodeTable
 from cattree.data.column import Column
 from cattree.data.reading import Examples
 from cattree.learning.problem import Fit, Problem
+from cattree.losses.links import IDENTITY
 from cattree.runtime.jit import Array, allocating_kernel
 from cattree.runtime.threads import map_in_threads
 from cattree.scoring.batch_scorer import weigh_leaves
@@ -58,6 +59,7 @@ def _is_counted(problem: Problem, fit: Fit, weights: Array) -> bool:
         np.isin(nodes["feature"][nodes["kind"] != LEAF], as_read).all()
         and np.isclose(nodes["weight"][0], weights.sum(), rtol=1e-9, atol=0)
         and (problem.n_classes > 0 or not fit.params.smoothing)
+        and fit.predictor.link == IDENTITY
     )
 
 

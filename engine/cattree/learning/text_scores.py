@@ -113,8 +113,11 @@ class TextScorer:
         problem, content, matrix = self._problem, self._contents[sources], self._matrices[sources]
         columns = [self._table.schema.columns[at] for at in sources]
         kind = cast(DerivedKind, columns[0].type)
-        y = 1.0 * (examples.y == output) if problem.n_classes else _rescaled(examples.y)
         weights = problem.weights(examples)
+        if problem.n_classes:
+            y = 1.0 * (examples.y == output)
+        else:
+            y = _rescaled(problem.loss.working_target(examples.y, weights))
         rows = _Rows(content.index[examples.rows], y, weights / weights.mean())
         ridge = _ridge(matrix, rows, folds, threads)
         if penalty is None and kind == "categorical":

@@ -6,7 +6,13 @@ import numpy as np
 
 from cattree.data.reading import Examples
 from cattree.encoders.category_ids import CategoryIds, CategoryNumbering
-from cattree.encoders.statistics import expand, ordered_values, target_classes, total_tallies
+from cattree.encoders.statistics import (
+    expand,
+    ordered_values,
+    target_classes,
+    total_tallies,
+    with_amounts,
+)
 from cattree.encoders.stored import EncodedSource, Encoders
 from cattree.learning.problem import Problem
 from cattree.learning.row_orders import follows_time, row_orders
@@ -43,6 +49,9 @@ class OrderedEncoders:
         numbering, sources = CategoryNumbering(problem.own_columns, examples.codes), []
         if wanted:
             self._classes = target_classes(examples.y, encoding.target_borders)
+            if encoding.has("FloatTargetMeanValue"):
+                by_row = self._classes, self._additions, examples.y, examples.weights
+                self._classes, self._additions = with_amounts(*by_row)
         for columns in wanted:
             self._ids.append(categories := numbering.of_columns(columns))
             a_row_of_each = np.empty(categories.size, np.int64)

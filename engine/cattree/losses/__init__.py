@@ -1,14 +1,24 @@
 """The losses, a class and a file each."""
 
+from cattree.losses.gamma import Gamma
 from cattree.losses.logistic import Logistic
 from cattree.losses.loss import Loss
+from cattree.losses.poisson import Poisson
 from cattree.losses.softmax import Softmax
 from cattree.losses.squared import Squared
-from cattree.params import Params
+from cattree.losses.tweedie import Tweedie
+from cattree.params import LossName, Params
+
+_REGRESSION: dict[LossName, type[Loss]] = {
+    "squared": Squared,
+    "poisson": Poisson,
+    "gamma": Gamma,
+    "tweedie": Tweedie,
+}
 
 
 def loss_for(params: Params, n_classes: int) -> Loss:
     """`n_classes` is 0 for regression."""
     if n_classes:
         return Logistic() if n_classes == 2 else Softmax(n_classes)
-    return Squared()
+    return _REGRESSION[params.loss or "squared"].of(params)

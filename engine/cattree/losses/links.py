@@ -7,14 +7,20 @@ import numpy as np
 from cattree.runtime.jit import Array, allocating_kernel, inlined, inner_kernel
 
 # SIGMOID has one output, the second class's logit.
-IDENTITY, SIGMOID, SOFTMAX = range(3)
+IDENTITY, SIGMOID, SOFTMAX, LOG = range(4)
 
 _TAYLOR_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 
 
+def answers_of(scores: Array, link: int) -> Array:
+    """Probabilities [rows, classes] or values [rows, outputs], from `scores` [rows, outputs]."""
+    if link == IDENTITY:
+        return scores
+    return np.exp(scores) if link == LOG else _probabilities_of(scores, link)
+
+
 @allocating_kernel
-def probabilities_of(scores: Array, link: int) -> Array:
-    """float64 [rows, classes], from `scores` [rows, outputs]."""
+def _probabilities_of(scores: Array, link: int) -> Array:
     probabilities = np.empty((len(scores), 2 if link == SIGMOID else scores.shape[1]))
     for row in range(len(scores)):
         if link == SIGMOID:

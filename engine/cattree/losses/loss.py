@@ -4,7 +4,10 @@ import math
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
+import numpy as np
+
 from cattree.losses.links import IDENTITY
+from cattree.params import Params
 from cattree.runtime.jit import Array, inlined, kernel
 
 MIN_HESSIAN = 1e-12  # keeps a step finite where the model is certain
@@ -39,7 +42,17 @@ class Loss(ABC):
     outputs = 1
     lowest = -math.inf  # no prediction is below it
     longest_step = math.inf  # of a leaf, before the learning rate
+    metric: str | None = None  # what `row_metrics` adds to a regression's scores
     curve_name: str
+    target_range = "any number"  # in words, for the refusal of a row
+
+    @classmethod
+    def of(cls, params: Params) -> "Loss":
+        return cls()
+
+    def out_of_range(self, y: Array) -> Array:
+        """Flags the targets that the loss cannot take."""
+        return np.zeros(len(y), bool)
 
     @abstractmethod
     def start(self, y: Array, weights: Array) -> Array:
@@ -62,6 +75,14 @@ class Loss(ABC):
     def curve(self, mean_losses: Array) -> Array:
         """Means of `total`, as the metric that `curve_name` names."""
         return mean_losses
+
+    def row_metrics(self, y: Array, answers: Array) -> Array:
+        """Each row's part in `metric`. `answers` [rows, outputs] are past the link."""
+        return np.asarray((answers[:, 0] - y) ** 2)
+
+    def working_target(self, y: Array, weights: Array) -> Array:
+        """What least squares should be fitted to, for text scores and to find combinations."""
+        return y
 
 
 @inlined

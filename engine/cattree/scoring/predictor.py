@@ -8,7 +8,7 @@ import numpy as np
 
 from cattree.data.code_table import CodeTable
 from cattree.encoders.stored import Encoders
-from cattree.losses.links import IDENTITY, probabilities_of
+from cattree.losses.links import IDENTITY, answers_of
 from cattree.params import CounterMode
 from cattree.runtime.jit import Array, with_first
 from cattree.runtime.threads import map_in_threads, threads_for
@@ -68,7 +68,7 @@ class Predictor:
             scores = run(inputs, _NO_CATEGORIES)
         else:
             scores = run(inputs, encoders.identify(inputs)[1])
-        return scores if self.link == IDENTITY else probabilities_of(scores, self.link)
+        return answers_of(scores, self.link)
 
 
 def _whole(codes: Array | CodeTable) -> Array:

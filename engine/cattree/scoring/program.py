@@ -15,7 +15,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cattree.encoders.statistics import COUNT
 from cattree.encoders.stored import Encoders
 from cattree.runtime.jit import Array, allocating_kernel
 from cattree.tree.forest import CATEGORICAL, LEAF, NUMERIC, PRESENCE, Forest, spans
@@ -118,8 +117,7 @@ def _rank_categories(
             continue
         source, at = divmod(feature - encoders.n_columns, width)
         statistic, tallies = encoders.statistics[at], encoders.sources[source].tallies
-        counts, tally = (np.append(tallies[:, lane], 0) for lane in (COUNT, statistic.tally))
-        values = statistic.value(tally, counts.max() if statistic.tally == COUNT else counts)
+        values = statistic.of_categories(np.vstack([tallies, np.zeros_like(tallies[0])]))
         found = np.searchsorted(thresholds[first : first + size], values)
         ranks[firsts[source] : firsts[source + 1], at], unseen[source, at] = found[:-1], found[-1]
     return ranks, unseen

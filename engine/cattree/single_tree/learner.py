@@ -14,11 +14,13 @@ from cattree.learning.encoding_plan import (
 )
 from cattree.learning.folds import Fold, FoldRows, cross_validation, holdout
 from cattree.learning.problem import Fit, Problem
+from cattree.losses.links import IDENTITY, LOG, answers_of
 from cattree.params import Params
 from cattree.runtime.jit import Array
 from cattree.runtime.threads import map_in_threads
 from cattree.scoring.predictor import Predictor
 from cattree.single_tree.pruning import prune_on_validation, weakest_links
+from cattree.single_tree.row_losses import judged_by
 from cattree.single_tree.tuning import choose, grid_for, try_grid
 from cattree.single_tree.unpruned import grow_unpruned
 from cattree.tree.forest import LEAF, Forest, cut_back
@@ -66,11 +68,14 @@ def fit_tree(
         rows = unpruned.encoders.features(validation.codes.matrix()), validation.y
         weights, top_down = problem.weights(validation, examples), params.pruning == "pre"
         tree = prune_on_validation(
-            tree, *rows, weights, top_down=top_down, on_tie=params.prune_on_tie
+            tree, *rows, weights, judged_by(problem), top_down=top_down, on_tie=params.prune_on_tie
         )
     else:
         tree = cut_back(tree, weakest_links(tree.nodes, unpruned.risks, params.ccp_alpha or 0.0))
-    predictor = Predictor(unpruned.encoders, tree, np.zeros(tree.values.shape[1]))
+    link = IDENTITY if problem.n_classes else problem.loss.link
+    if link == LOG:
+        tree = tree._replace(values=np.log(tree.values))
+    predictor = Predictor(unpruned.encoders, tree, np.zeros(tree.values.shape[1]), link)
     fit = Fit(predictor, params)
     return fit if validation is None else fit.validated_on(validation, problem.threads)
 
@@ -136,12 +141,14 @@ def _defaults(problem: Problem, examples: Examples) -> Params:
     asked, n_rows = problem.params, len(examples.y)
     orders = int(np.clip(_STACKED_ROWS // n_rows, 1, _ENCODING.permutations))
     defaults = _ENCODING._replace(permutations=orders)
+    # Poisson deviance is its own criterion.
+    criterion = "entropy" if problem.n_classes else None if asked.loss == "poisson" else "mse"
     min_leaf = asked.min_samples_leaf
     if min_leaf is None:
         min_leaf = max(1, round(n_rows**0.5 / 20)) * float(examples.weights.mean())
     return asked.model_copy(
         update={
-            "criterion": asked.criterion or ("entropy" if problem.n_classes else "mse"),
+            "criterion": asked.criterion or criterion,
             "pruning": asked.pruning or "cost_complexity",
             "min_samples_leaf": min_leaf,
             "max_bins": asked.max_bins or 255,
@@ -172,7 +179,9 @@ def _settled(params: Params, alpha: float, smoothing: float) -> Params:
 
 def _impurity(problem: Problem, params: Params, y: Array, weights: Array) -> float:
     if not problem.n_classes:
-        return float(np.average((y - np.average(y, weights=weights)) ** 2, weights=weights))
+        loss = problem.loss
+        constant = answers_of(loss.start(y, weights)[None], loss.link)
+        return float(np.average(loss.row_metrics(y, constant), weights=weights))
     shares = np.bincount(y.astype(np.int64), weights) / weights.sum()
     shares = shares[shares > 0]
     return float(

@@ -5,17 +5,25 @@ import numpy as np
 from cattree.runtime.jit import Array, allocating_kernel
 from cattree.scoring.classes import likeliest
 from cattree.scoring.walk import visit
+from cattree.single_tree.row_losses import CLASSES, row_loss
 from cattree.tree.forest import LEAF, Forest, cut_back, spans
 from cattree.tree.sums import TIE
 
 
 def prune_on_validation(
-    tree: Forest, features: Array, y: Array, weights: Array, *, top_down: bool, on_tie: bool
+    tree: Forest,
+    features: Array,
+    y: Array,
+    weights: Array,
+    judged_by: int,
+    *,
+    top_down: bool,
+    on_tie: bool,
 ) -> Forest:
     """`pre` (top down) or `post` pruning. A shared row is scored piece by piece."""
-    nodes, is_classifier = tree.nodes, tree.counts.size > 0
+    nodes, is_classifier = tree.nodes, judged_by == CLASSES
     answers = likeliest(tree.values).astype(float) if is_classifier else tree.values[:, 0].copy()
-    losses = _losses_as_leaves(nodes, tree.listed, answers, is_classifier, features, y, weights)
+    losses = _losses_as_leaves(nodes, tree.listed, answers, judged_by, features, y, weights)
     if not top_down:
         return cut_back(tree, _best_as_leaves(nodes, losses, TIE if on_tie else -TIE, 0.0))
     parents = np.repeat(np.arange(len(nodes)), nodes["n_children"])
@@ -36,17 +44,21 @@ def _losses_as_leaves(
     nodes: Array,
     listed: Array,
     answers: Array,
-    is_classifier: bool,
+    judged_by: int,
     features: Array,
     y: Array,
     weights: Array,
 ) -> Array:
-    """Each node's weight of wrong rows, or its squared error, were it a leaf."""
+    """Each node's weight of wrong rows, or its loss, were it a leaf."""
     losses, path, parts = np.zeros(len(nodes)), np.empty(len(nodes), np.int32), np.empty(len(nodes))
     for row in range(len(y)):
         for step in range(visit(nodes, listed, features, row, 0, path, parts)):
-            error = answers[path[step]] - y[row]
-            loss = 1.0 * (error != 0) if is_classifier else error * error
+            answer = answers[path[step]]
+            loss = (
+                1.0 * (answer != y[row])
+                if judged_by == CLASSES
+                else row_loss(answer, y[row], judged_by)
+            )
             losses[path[step]] += weights[row] * parts[step] * loss
     return losses
 

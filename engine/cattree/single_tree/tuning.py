@@ -1,4 +1,4 @@
-"""Choosing `ccp_alpha` and `smoothing` together, by cross-validated squared error.
+"""Choosing `ccp_alpha` and `smoothing` together, by cross-validated squared error or deviance.
 
 Each fold's tree is grown once. An answer is the root's mean plus a step for each node that the row
 reaches, so one walk scores every pair of candidates: smoothing scales the steps, and pruning drops
@@ -15,6 +15,7 @@ from cattree.params import Params
 from cattree.runtime.jit import Array, allocating_kernel
 from cattree.scoring.walk import visit
 from cattree.single_tree.pruning import weakest_links
+from cattree.single_tree.row_losses import CLASSES, judged_by, row_loss
 from cattree.single_tree.unpruned import UnprunedTree
 from cattree.tree.forest import parents_of
 
@@ -37,7 +38,7 @@ def grid_for(params: Params, impurity: float, mean_weight: float) -> Grid:
 
 
 def try_grid(problem: Problem, unpruned: UnprunedTree, fold: Fold, grid: Grid) -> Array:
-    """The weighted squared error of the fold's test rows: [smoothings, alphas]."""
+    """The weighted loss of the fold's test rows: [smoothings, alphas]."""
     tree, test = unpruned.tree, fold.test
     parents = parents_of(tree.nodes)
     # Larger alphas only prune more, so a node lives for the first so many of them.
@@ -48,7 +49,7 @@ def try_grid(problem: Problem, unpruned: UnprunedTree, fold: Fold, grid: Grid) -
     features = unpruned.encoders.features(test.codes.matrix())
     weights = problem.weights(test, fold.train)
     walked = tree.nodes, tree.listed, tree.values, parents, lives
-    return _grid_losses(*walked, features, test.y, weights, problem.n_classes > 0, grid.smoothings)
+    return _grid_losses(*walked, features, test.y, weights, judged_by(problem), grid.smoothings)
 
 
 def choose(losses: Array, grid: Grid) -> tuple[float, float, float]:
@@ -76,26 +77,28 @@ def _grid_losses(
     features: Array,
     y: Array,
     weights: Array,
-    is_classifier: bool,
+    judged_by: int,
     smoothings: Array,
 ) -> Array:
     n_alphas = lives[0]
     losses = np.zeros((len(smoothings), n_alphas))
     path, parts = np.empty(len(nodes), np.int32), np.empty(len(nodes))
     first_output = 1 if means.shape[1] == 2 else 0  # two classes have the same error
-    errors = np.empty(means.shape[1] - first_output)
+    answers, truths = np.empty(means.shape[1] - first_output), np.empty(means.shape[1])
     # Linked lists of a row's steps, by their lifetimes. Step 0 ends a list.
     first_steps, next_steps = np.empty(n_alphas + 1, np.int32), np.empty(len(nodes), np.int32)
     for row in range(len(y)):
         first_steps[:] = 0
         for step in range(visit(nodes, listed, features, row, 0, path, parts) - 1, 0, -1):
             next_steps[step], first_steps[lives[path[step]]] = first_steps[lives[path[step]]], step
+        for output in range(len(answers)):
+            is_own = y[row] == first_output + output
+            truths[output] = 1.0 * is_own if judged_by == CLASSES else y[row]
         for at in range(len(smoothings)):
             loss = 0.0
-            for output in range(len(errors)):
-                truth = 1.0 * (y[row] == first_output + output) if is_classifier else y[row]
-                errors[output] = means[0, first_output + output] - truth
-                loss += errors[output] ** 2
+            for output in range(len(answers)):
+                answers[output] = means[0, first_output + output]
+                loss += row_loss(answers[output], truths[output], judged_by)
             for alpha in range(n_alphas - 1, -1, -1):
                 step = first_steps[alpha + 1]
                 while step:
@@ -103,9 +106,9 @@ def _grid_losses(
                     own, above = means[node][first_output:], means[parent][first_output:]
                     weight, loss = nodes[parent].weight, 0.0
                     scale = parts[step] * weight / (weight + smoothings[at])
-                    for output in range(len(errors)):
-                        errors[output] += scale * (own[output] - above[output])
-                        loss += errors[output] ** 2
+                    for output in range(len(answers)):
+                        answers[output] += scale * (own[output] - above[output])
+                        loss += row_loss(answers[output], truths[output], judged_by)
                     step = next_steps[step]
                 losses[at, alpha] += weights[row] * loss
     return losses

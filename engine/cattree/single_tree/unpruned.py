@@ -20,12 +20,14 @@ from cattree.tree.sums import (
     GINI,
     MSE,
     OUTPUTS,
+    POISSON,
     WEIGHT,
     Targets,
 )
 from cattree.tree.workspace import aligned
 
 _CRITERIA = {"mse": MSE, "gini": GINI, "entropy": ENTROPY, "gain_ratio": GAIN_RATIO, None: GINI}
+_LEAST_RATE = 1e-100  # for a fold that has no case at all
 
 
 class UnprunedTree(NamedTuple):
@@ -44,13 +46,14 @@ def grow_unpruned(problem: Problem, params: Params, examples: Examples) -> Unpru
     repeats = table.narrow.shape[1] // len(examples.y)
     y, weights = np.tile(examples.y, repeats), np.tile(problem.weights(examples) / repeats, repeats)
     # Centring keeps the squares of large targets from swallowing their differences.
-    centre = 0.0 if problem.n_classes else float(np.median(examples.y[:1000]))
+    criterion = POISSON if params.loss == "poisson" else _CRITERIA[params.criterion]
+    centre = 0.0 if criterion != MSE else float(np.median(examples.y[:1000]))
     sums = aligned(len(y), 4)
     sums[:, COUNT], sums[:, WEIGHT:OUTPUTS] = 1.0, weights[:, None]
     sums[:, OUTPUTS] = weights * (y - centre) if problem.outputs == 1 else 0.0
     labels = y.astype(np.int32) if problem.outputs > 1 else np.empty(0, np.int32)
 
-    rules = rules_of(params, _CRITERIA[params.criterion], problem.outputs)._replace(
+    rules = rules_of(params, criterion, problem.outputs)._replace(
         multiway=params.split == "multiway", presence_splits=params.missing == "auto"
     )
     grower = Grower(
@@ -63,9 +66,8 @@ def grow_unpruned(problem: Problem, params: Params, examples: Examples) -> Unpru
 
     outputs = totals[:, OUTPUTS : OUTPUTS + problem.outputs]
     if not problem.n_classes:
-        return UnprunedTree(
-            encoders, single_tree(nodes, listed, _means(nodes, outputs) + centre), risks
-        )
+        means = _rates(nodes, outputs) if criterion == POISSON else _means(nodes, outputs) + centre
+        return UnprunedTree(encoders, single_tree(nodes, listed, means), risks)
     if problem.outputs == 1:
         outputs = np.column_stack([nodes["weight"] - outputs[:, 0], outputs])[
             :, : problem.n_classes
@@ -83,6 +85,13 @@ def _means(nodes: Array, sums: Array) -> Array:
     """A branch with no rows takes its parent's."""
     source = np.where(nodes["weight"] > 0, np.arange(len(nodes)), parents_of(nodes))
     return np.asarray(sums[source] / nodes["weight"][source, None])
+
+
+def _rates(nodes: Array, totals: Array) -> Array:
+    """Means, but never 0. A leaf with no case gets its parent's rate, over 1 + the cases due."""
+    rates = _means(nodes, totals)
+    above = rates[parents_of(nodes)].clip(_LEAST_RATE)
+    return np.where(rates > 0, rates, above / (1 + above * nodes["weight"][:, None]))
 
 
 @allocating_kernel

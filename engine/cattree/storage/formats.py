@@ -29,7 +29,7 @@ def _from_format_1(plain: Plain) -> Plain:
     plain = plain | {"schema": {"columns": columns, "derived": [], "objects": []}}
     if "forest" not in plain:
         return plain
-    target = plain["target"]
+    target = plain["target"] | {"exposure": None}
     return plain | {
         "target": target | {role: column(target[role]) for role in ("column", "weight")},
         "boosted": plain["params"]["algorithm"] == "boosting",

@@ -9,7 +9,7 @@ from typing import Any, get_args
 import numpy as np
 
 from cattree.encoders.stored import Encoders
-from cattree.losses.links import IDENTITY, SIGMOID, SOFTMAX
+from cattree.losses.links import IDENTITY, LOG, SIGMOID, SOFTMAX
 from cattree.params import CounterMode, EncoderType
 from cattree.scoring.intervals import Calibration
 from cattree.scoring.spread import PREDICTION
@@ -20,15 +20,16 @@ from cattree.tree.forest import CATEGORICAL, LEAF, MULTIWAY, PRESENCE, SHARED, F
 def check_model(trained: Trained) -> None:
     """Raise ValueError, naming the part that is wrong."""
     predictor, classes = trained.predictor, trained.target.classes
-    _require_known("link", predictor.link, (IDENTITY, SIGMOID, SOFTMAX))
+    _require_known("link", predictor.link, (IDENTITY, SIGMOID, SOFTMAX, LOG))
     _require_known("algorithm", trained.params["algorithm"], ("tree", "boosting"))
     _require("the algorithm", predictor.boosted is (trained.params["algorithm"] == "boosting"))
-    has_logits = predictor.boosted and classes is not None
-    _require("the link", (predictor.link != IDENTITY) == has_logits)
+    has_shares = classes is not None and not predictor.boosted
+    _require("the link", predictor.link == (IDENTITY if has_shares else trained.target.loss.link))
+    if exposure := trained.target.exposure:
+        _require("the exposure", exposure.type == "numeric", classes is None)
     _require("the target", trained.target.column.type in ("categorical", "numeric", "duration"))
     outputs = 1 if classes is None or predictor.link == SIGMOID else len(classes)
     _require("the outputs", predictor.base.shape == predictor.forest.values.shape[1:] == (outputs,))
-    _require("the link", predictor.link != SIGMOID or len(classes or ()) == 2)
     _check_shape(predictor.forest)
     _check_splits(trained)
     check_encoders(predictor.encoders)
@@ -111,6 +112,6 @@ def check_encoders(encoders: Encoders) -> None:
         _require(
             "the encoded categories", cells.shape == (len(columns), len(tallies)), len(tallies)
         )
-        used = [statistic.tally for statistic in encoders.statistics]
+        used = [(statistic.tally, statistic.total) for statistic in encoders.statistics]
         _require("the encoders' counts", tallies.ndim == 2, _within(used, 0, tallies.shape[1]))
     _require("the ranges", _within(list(encoders.edges), 0, encoders.n_columns))

@@ -93,6 +93,9 @@ def _canonical(plain: Any) -> Any:
 
 
 def _narrowed(counts: Array) -> Array:
+    """Sums of exposures and amounts stay as they are."""
+    if (counts % 1).any() or counts.min(initial=0) < 0 or counts.max(initial=0) > 2**53:
+        return counts
     return counts.astype(np.min_scalar_type(int(counts.max(initial=0))))
 
 
@@ -165,7 +168,7 @@ def _from_plain(plain: dict[str, Any]) -> Trained:
     )
     return Trained(
         schema,
-        Target.from_plain(plain["target"]),
+        Target.from_plain(plain["target"], plain["params"]),
         Predictor(encoders, forest, _fresh(plain["base"], float), plain["link"], plain["boosted"]),
         plain["params"],
         plain["metrics"],

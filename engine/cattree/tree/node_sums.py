@@ -1,8 +1,20 @@
 """A node's sums over its entries, and its impurity."""
 
+import math
+
 from cattree.runtime.jit import Array, expanded, inlined, inner_kernel
 from cattree.tree.histogram import add_total
-from cattree.tree.sums import MSE, NEWTON, OUTPUTS, WEIGHT, Rules, score, score_unit, uses_entropy
+from cattree.tree.sums import (
+    MSE,
+    NEWTON,
+    OUTPUTS,
+    POISSON,
+    WEIGHT,
+    Rules,
+    score,
+    score_unit,
+    uses_entropy,
+)
 from cattree.tree.workspace import Workspace
 
 
@@ -23,6 +35,8 @@ def sum_node(work: Workspace, node: int) -> None:
         return
     if rules.criterion == MSE:
         impurity = _variance(total, work.targets.sums, rows, fractions)
+    elif rules.criterion == POISSON:
+        impurity = _deviance(total, work.targets.sums, rows, fractions)
     elif _has_one_class(total, rules):
         impurity = 0.0
     elif uses_entropy(rules):
@@ -42,6 +56,18 @@ def _variance(total: Array, sums: Array, rows: Array, fractions: Array) -> float
         squares += row_weight * (fractions[entry] if len(fractions) else 1.0) * deviation**2
     variance = squares / total[WEIGHT]
     return 0.0 if variance <= (1e-12 * mean) ** 2 else float(variance)
+
+
+@inlined
+def _deviance(total: Array, sums: Array, rows: Array, fractions: Array) -> float:
+    """2 Σ w y log(y / mean) / Σ w, or 0 if that is within rounding error."""
+    mean, deviance = total[OUTPUTS] / total[WEIGHT], 0.0
+    for entry in range(len(rows)):
+        count = sums[rows[entry], OUTPUTS]
+        if count > 0:
+            excess = count * math.log(count / (sums[rows[entry], WEIGHT] * mean))
+            deviance += 2 * (fractions[entry] if len(fractions) else 1.0) * excess
+    return 0.0 if deviance <= 1e-12 * total[OUTPUTS] else float(deviance / total[WEIGHT])
 
 
 @inlined

@@ -19,7 +19,7 @@ from cattree.runtime.jit import Array, inlined
 
 COUNT, WEIGHT, HESSIAN, OUTPUTS = range(4)
 
-MSE, NEWTON, GINI, ENTROPY, GAIN_RATIO = range(5)
+MSE, NEWTON, GINI, ENTROPY, GAIN_RATIO, POISSON = range(6)
 
 TIE = 1e-9  # gains this close, relative to the node's impurity, are equal
 MANY_CLASSES = 12  # above this, a search that is exact or dense costs too much
@@ -57,8 +57,9 @@ def lanes_for(outputs: int) -> int:
 
 @inlined
 def uses_entropy(rules: Rules) -> bool:
-    """The other criteria are sums of squares."""
-    return (rules.criterion == ENTROPY) | (rules.criterion == GAIN_RATIO)
+    """Poisson deviance is an entropy too. The other criteria are sums of squares."""
+    criterion = rules.criterion
+    return (criterion == ENTROPY) | (criterion == GAIN_RATIO) | (criterion == POISSON)
 
 
 @inlined
@@ -83,6 +84,8 @@ def score_from(weight: float, hessian: float, first: float, rest: float, rules: 
     """
     if not uses_entropy(rules):
         return (first * first + rest) / max(hessian + rules.l2, 1e-300)
+    if rules.criterion == POISSON:
+        return 2 * first * math.log(first / weight) if min(first, weight) > 0 else 0.0
     if rules.outputs == 1:
         rest = information(weight - first)
     return information(first) + rest - information(weight)

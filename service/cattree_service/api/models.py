@@ -52,6 +52,7 @@ class VersionAnswer(TypedDict):
     job: str | None
     task: Task
     target: str
+    exposure: str | None
     time: str | None
     group: str | None
     columns: list[ColumnInfo]
@@ -122,7 +123,8 @@ async def get_version(name: ModelName, version: VersionText, services: ServicesD
             "version": found.number,
             "aliases": found.aliases,
             "job": found.job,
-            "time": None,  # Release 0.1.0 stored neither of these.
+            "exposure": None,  # Release 0.1.0 stored none of these.
+            "time": None,
             "group": None,
             **found.summary,
             "sha256": found.file.sha256,

@@ -41,6 +41,9 @@ def train(
         list[str] | None, _repeated("--missing-value", "TEXT", "Read as missing.")
     ] = None,
     weight: Annotated[str | None, typer.Option(metavar="COLUMN", help="Row weights.")] = None,
+    exposure: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Such as years insured, to learn a rate.")
+    ] = None,
     time: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Dates or numbers, to predict later rows.")
     ] = None,
@@ -74,6 +77,7 @@ def train(
         ignore=ignore or [],
         missing_values=missing_values or [],
         weight=weight,
+        exposure=exposure,
         time=time,
         group=group,
         positive_class=positive_class,

@@ -71,6 +71,7 @@ class ModelVersion(TypedDict):
     job: str | None
     task: Task
     target: str
+    exposure: str | None
     time: str | None
     group: str | None
     columns: list[ColumnInfo]

@@ -43,7 +43,7 @@ def training_options(rows: Sequence[Any], options: dict[str, Any]) -> dict[str, 
     if not (isinstance(declared, dict) and isinstance(ignored, list)):
         return options  # The service names the fault.
     # An entry of ours would override the user's for the object around it, or open an ignored one.
-    named = [options.get("target"), options.get("weight"), *declared, *ignored]
+    named = [*map(options.get, ("target", "weight", "exposure")), *declared, *ignored]
     spoken_for = tuple(f"{name}.".casefold() for name in named if name is not None)
     durations = {
         name: "duration"

@@ -11,6 +11,7 @@ def summarise(model: Model) -> dict[str, Any]:
     return {
         "task": model.task,
         "target": model.target,
+        "exposure": model.exposure,
         "time": model.time,
         "group": model.group,
         "columns": model.columns,

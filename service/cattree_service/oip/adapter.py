@@ -31,6 +31,9 @@ _SLACK = 32
 def describe(loaded: Loaded, versions: Iterable[int]) -> ModelMetadata:
     model = loaded.model
     others = [version for version in versions if version != loaded.version]
+    inputs = model.columns
+    if model.exposure is not None:
+        inputs.append({"name": model.exposure, "type": "numeric"})
     return {
         "name": loaded.name,
         "versions": [str(version) for version in (loaded.version, *others)],
@@ -41,12 +44,12 @@ def describe(loaded: Loaded, versions: Iterable[int]) -> ModelMetadata:
                 "datatype": "FP64" if column["type"] == "numeric" else "BYTES",
                 "shape": [-1],
             }
-            for column in model.columns
+            for column in inputs
         ],
         "outputs": list(_outputs(loaded, -1).values()),
         "parameters": {
             "counter_mode": model.params["encoding"]["counter_mode"],
-            "types": dumps({column["name"]: column["type"] for column in model.columns}).decode(),
+            "types": dumps({column["name"]: column["type"] for column in inputs}).decode(),
             **_classes(loaded),
         },
     }

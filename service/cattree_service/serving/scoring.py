@@ -112,9 +112,9 @@ def score(
     """`Model.predict`, within the limit on answers, and counted in the metrics."""
     model = loaded.model
     check_answer(settings, count_rows(data) * (model.n_outputs + (2 if interval else 0)))
-    codes, warnings = model.read(data, strict=strict)
-    count_prediction(loaded.name, codes[: model.n_columns], warnings)
-    return model.score(codes, warnings, counter_mode, threshold, interval)
+    rows = model.read(data, strict=strict)
+    count_prediction(loaded.name, rows.codes[: model.n_columns], rows.warnings)
+    return model.score(rows, counter_mode, threshold, interval)
 
 
 def count_rows(data: Data) -> int:

@@ -70,6 +70,8 @@ def charts_of(trained: Trained) -> list[Chart]:
         charts.append(_roc(trained, found["roc"]))
     if found.get("calibration"):
         charts.append(_calibration(trained, found["calibration"]))
+    if found.get("tenths"):
+        charts.append(_tenths(trained, found["tenths"]))
     if found.get("predicted"):
         charts += _residuals(np.array(found["predicted"]), np.array(found["actual"]))
     if found.get("curve"):
@@ -105,6 +107,20 @@ def _calibration(trained: Trained, bins: Points) -> Chart:
     return Chart("Calibration", caption, *axes, [("", points)], points, [(0, 0), (1, 1)], colours)
 
 
+def _tenths(trained: Trained, bins: Points) -> Chart:
+    points = [point[:2] for point in bins]
+    figure = "rate" if trained.target.exposure else "mean"
+    x, y = Axis.around(f"Predicted {figure}", points), Axis.around(f"Actual {figure}", points)
+    caption = (
+        "Each point is a tenth of the rows, by their prediction; few rows or equal predictions "
+        "make fewer points. Above the dashed line, the prediction was too low."
+    )
+    guide = [(x.low, x.low), (x.high, x.high)]
+    return Chart(
+        "Actual against predicted, by tenths", caption, x, y, [("", points)], points, guide
+    )
+
+
 def _residuals(predicted: Any, actual: Any) -> list[Chart]:
     errors, both = actual - predicted, np.concatenate([predicted, actual])
     x, y = Axis.around("Predicted", both), Axis.around("Actual", both)
@@ -132,7 +148,7 @@ def _residuals(predicted: Any, actual: Any) -> list[Chart]:
 def _learning(trained: Trained, losses: Any) -> Chart:
     best = int(losses.argmin())
     drawn = np.union1d(np.linspace(0, len(losses) - 1, _CURVE_POINTS).astype(int), [best])
-    y = Axis.around("Log loss" if trained.target.classes else "RMSE", losses)
+    y = Axis.around(trained.target.loss.curve_name, losses)
     return Chart(
         "Learning curve",
         f"The validation loss is least, {number_text(losses[best])}, at tree {best + 1:,}.",

@@ -62,13 +62,12 @@ class Trial:
     error: str | None = None
 
     def fields(self, model: ServedModel) -> list[Field]:
-        """The columns that some split reads, the most important first."""
+        """The exposure, and the columns that some split reads, the most important first."""
         shares = list(model.importances.values())
-        used = sorted(np.flatnonzero(shares), key=lambda at: -shares[at])[:_MOST_FIELDS]
-        return [
-            Field(f"c{at}", model.trained.schema.columns[at], self.sent.get(f"c{at}", ""))
-            for at in used
-        ]
+        used = sorted(np.flatnonzero(shares), key=lambda at: -shares[at])
+        columns = _columns(model)
+        used = [*range(len(shares), len(columns)), *used][:_MOST_FIELDS]
+        return [Field(f"c{at}", columns[at], self.sent.get(f"c{at}", "")) for at in used]
 
     def leaves(self) -> set[int]:
         paths = self.explanation and self.explanation.paths
@@ -83,7 +82,7 @@ def try_row(settings: Settings, loaded: Loaded, form: bytes) -> Trial:
         sent = dict(parse_qsl(form.decode(), errors="strict", max_num_fields=_MOST_FIELDS))
     except ValueError:
         return Trial(error=f"The form must be UTF-8, with at most {_MOST_FIELDS} fields.")
-    columns = enumerate(loaded.model.trained.schema.columns)
+    columns = enumerate(_columns(loaded.model))
     try:
         row = {column.name: _value(column, sent.get(f"c{at}")) for at, column in columns}
         interval = _INTERVAL if loaded.model.has_interval(_INTERVAL) else None
@@ -92,6 +91,11 @@ def try_row(settings: Settings, loaded: Loaded, form: bytes) -> Trial:
         return Trial(sent, explain_within_limits(settings, loaded, [row], request))
     except (CattreeError, Problem) as refusal:
         return Trial(sent, error=refusal.detail)
+
+
+def _columns(model: ServedModel) -> list[Column]:
+    exposure = model.trained.target.exposure
+    return [*model.trained.schema.columns, *([exposure] if exposure else [])]
 
 
 def _is_choice(column: Column) -> bool:
@@ -114,7 +118,8 @@ def _answer(model: ServedModel, found: Explanation) -> dict[str, Any]:
     (prediction,), output, chances = found.predictions, 0, []
     contributions, base = found.contributions[0], found.base_value
     if found.classes is None or found.probabilities is None:
-        outcome, subject = number_text(float(prediction)), "prediction"
+        outcome = number_text(float(prediction))
+        subject = "log of the prediction" if found.scale == "log" else "prediction"
     else:
         # By identity, as true and 1 may both be classes.
         predicted = next(at for at, label in enumerate(found.classes) if label is prediction)

@@ -1,0 +1,92 @@
+"""Tweedie deviance with a log link, for amounts that are often zero and never negative.
+
+A target's variance is taken to be its mean to some power: 1 for counts, and 2 for positive amounts.
+"""
+
+import math
+
+import numpy as np
+
+from cattree.losses.links import LOG, quick_exp
+from cattree.losses.loss import MIN_HESSIAN, Gradients, Loss, Scored
+from cattree.params import TWEEDIE_POWER, Params
+from cattree.runtime.jit import Array, allocating_kernel
+
+_BLOCK_ROWS = 256
+_CASES_WHEN_NONE = 0.01  # rows that are all zero start from this total, which has a logarithm
+
+
+class Tweedie(Loss):
+    link = LOG
+    lowest = 0.0
+    longest_step = 2.0
+    metric = "deviance"
+    curve_name = "Deviance"
+    target_range = "0 or more"
+
+    def __init__(self, power: float) -> None:
+        self.power = power
+        self._mean = 1.0
+
+    @classmethod
+    def of(cls, params: Params) -> Loss:
+        return cls(params.tweedie_power or TWEEDIE_POWER)
+
+    def out_of_range(self, y: Array) -> Array:
+        return y < 0
+
+    def start(self, y: Array, weights: Array) -> Array:
+        """From here on, gradients are those of the target over its mean.
+
+        A row's hessian is then near its weight, so `l2` means the same in any currency.
+        """
+        self._mean = float(((y * weights).sum() or _CASES_WHEN_NONE) / weights.sum())
+        return np.log([self._mean])
+
+    def fill_gradients(self, scored: Scored, rows: Array, gradients: Gradients) -> None:
+        _fill(*scored, rows, self.power, self._mean, *gradients)
+
+    def total(self, scored: Scored) -> float:
+        """Half the deviance."""
+        deviances = self.row_metrics(scored.y, np.exp(scored.scores[: len(scored.y)]))
+        return float((scored.weights * deviances).sum() / 2)
+
+    def curve(self, mean_losses: Array) -> Array:
+        return 2 * mean_losses
+
+    def row_metrics(self, y: Array, answers: Array) -> Array:
+        means, below, above = answers[:, 0], 2 - self.power, self.power - 1
+        ratios = y / means
+        relative = 1 / below + ratios / above - ratios**below / (below * above)
+        return np.asarray(2 * means**below * relative.clip(0))
+
+    def working_target(self, y: Array, weights: Array) -> Array:
+        """A power that evens out the variance, so that a few large amounts do not decide."""
+        return np.asarray(y ** (2 - self.power))
+
+
+@allocating_kernel
+def _fill(
+    y: Array,
+    weights: Array,
+    scores: Array,
+    rows: Array,
+    power: float,
+    mean: float,
+    descents: Array,
+    hessians: Array,
+) -> None:
+    falling, rising, centre = np.empty(_BLOCK_ROWS), np.empty(_BLOCK_ROWS), math.log(mean)
+    for start in range(0, len(rows), _BLOCK_ROWS):
+        block = rows[start : start + _BLOCK_ROWS]
+        for at in range(len(block)):
+            rising[at] = scores[block[at], 0] - centre
+        for at in range(len(block)):
+            falling[at] = quick_exp((1 - power) * rising[at]) / mean
+            rising[at] = quick_exp((2 - power) * rising[at])
+        for at in range(len(block)):
+            row = block[at]
+            actual, expected = y[row] * falling[at], rising[at]
+            hessian = (power - 1) * actual + (2 - power) * expected
+            descents[row, 0] = weights[row] * (actual - expected)
+            hessians[row] = weights[row] * max(hessian, MIN_HESSIAN)
