@@ -15,6 +15,7 @@ from cattree.errors import InputError
 from cattree.evaluation.held_out import HeldOut, best_constant
 from cattree.learning.balance import balanced
 from cattree.learning.folds import Fold, FoldRows, held_out_folds
+from cattree.learning.monotone import unordered_features
 from cattree.learning.problem import Fit, Problem
 from cattree.learning.recount import recount
 from cattree.learning.row_orders import in_time_order
@@ -35,6 +36,9 @@ def fit_and_measure(
     problem: Problem, table: TrainingSet, validation: Any, progress: Progress
 ) -> tuple[Fitted, HeldOut | None]:
     """The fit to keep, and held-out rows with the answers of fits that never saw them."""
+    if unordered := unordered_features(problem.columns, problem.params.monotone):
+        problem, examples = problem.without(unordered), table.examples.without(unordered)
+        table = replace(table, schema=table.schema.without(unordered), examples=examples)
     examples = in_time_order(table.examples, problem.params)
     folds = held_out_folds(problem, examples)
     if table.time is not None:

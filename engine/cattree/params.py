@@ -18,6 +18,7 @@ EncoderType = Literal[
 LossName = Literal["squared", "poisson", "gamma", "tweedie"]
 Criterion = Literal["gini", "entropy", "gain_ratio", "mse"]
 Pruning = Literal["none", "pre", "post", "pessimistic", "cost_complexity"]
+Trend = Literal["increasing", "decreasing"]
 ColumnType = Annotated[
     str, Field(pattern=r"^(categorical|numeric|duration|text|datetime(:.+)?|tags(:[\s\S]+)?)$")
 ]
@@ -135,6 +136,11 @@ class Params(Options):
     derive: Literal["auto", False] | list[DerivedKind] = Field(
         "auto", description="The kinds of column that features are derived from."
     )
+    monotone: dict[str, Trend] = Field(
+        default_factory=dict,
+        description="Numbers, dates or durations with which the prediction, or the positive "
+        "class's probability, may only rise or only fall.",
+    )
 
     criterion: Criterion | None = None
     split: Literal["binary", "multiway"] = "binary"
@@ -161,6 +167,11 @@ class Params(Options):
             raise ValueError(f"{', '.join(given)}: {fault}")
         if self.ccp_alpha is not None and self.pruning not in (None, "cost_complexity"):
             raise ValueError(f"ccp_alpha needs pruning 'cost_complexity', not '{self.pruning}'")
+        if encoded := sorted(self.encoding.named_columns() & self.monotone.keys()):
+            raise ValueError(
+                f"'{encoded[0]}' is in both monotone and encoding. An encoding follows the target "
+                "up and down, so remove the column from one of them"
+            )
         if self.pruning == "pessimistic" and self.criterion == "mse":
             raise ValueError("pessimistic pruning is for classification, and mse for regression")
         return self

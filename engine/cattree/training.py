@@ -18,6 +18,7 @@ from cattree.explain.contributions import importances_of
 from cattree.fitting import Progress, fit_and_measure
 from cattree.learning.calibration import calibrate
 from cattree.learning.encoding_plan import check_names
+from cattree.learning.monotone import check_monotone
 from cattree.learning.problem import Problem
 from cattree.learning.unused import without_unused
 from cattree.limits import Limits
@@ -150,8 +151,10 @@ def make_problem(table: TrainingSet, params: Params) -> Problem:
         threads_for(params.threads),
         fraction,
         lambda done: None,
+        positive=table.target.positive,
     )
     check_names(problem)
+    check_monotone(table, params)
     return problem
 
 

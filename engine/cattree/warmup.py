@@ -95,6 +95,12 @@ def _warm_text() -> None:
     cattree.train({**table, "label": np.arange(60) % 2 > 0}, target="label").explain(table)
 
 
+def _warm_monotone() -> None:
+    table = {"size": np.arange(8), "label": np.arange(8) / 3}
+    params = {"monotone": {"size": "increasing"}, "pruning": "none"}
+    cattree.train(table, target="label", params=params)
+
+
 # The likeliest first, so that a worker can take a job between two steps.
 TRAINING_STEPS: tuple[Step, ...] = (
     partial(_train, 6),
@@ -111,6 +117,7 @@ OPTIONAL_STEPS: tuple[Step, ...] = (
     _warm_explanations,
     _warm_losses,
     _warm_text,
+    _warm_monotone,
 )
 
 

@@ -34,7 +34,8 @@ class Booster:
             problem, params, examples, validation
         )
         loss, weights = problem.loss, problem.weights(examples)
-        self._target = BoostingTarget(loss, examples.y, weights, loss.start(examples.y, weights))
+        base = loss.start(examples.y, weights)
+        self._target = BoostingTarget(loss, examples.y, weights, base, problem.trends)
         self._validation = (
             None if validation is None else (validation.y, problem.weights(validation, examples))
         )

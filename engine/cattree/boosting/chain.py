@@ -13,6 +13,7 @@ from cattree.boosting.steps import (
     sample_rows,
     sum_leaves,
 )
+from cattree.learning.monotone_leaves import make_monotone
 from cattree.losses.loss import Gradients, Leaves, Loss, Scored
 from cattree.params import Params
 from cattree.runtime.jit import Array
@@ -45,6 +46,7 @@ class BoostingTarget(NamedTuple):
     y: Array  # float64 [fitted rows]
     weights: Array  # float64 [fitted rows]
     base: Array  # float64 [outputs]: the starting scores
+    trends: Array | None = None  # as in Problem
 
 
 class Chain:
@@ -104,7 +106,7 @@ class Chain:
         grower.grow(columns, self._searched_sums(rows, seed), rows, self._rules._replace(seed=seed))
         nodes, listed, _ = grower.result()
         tree, entries = grower.tree, grower.entries
-        values = self._values(nodes, rate)
+        values = self._values(nodes, listed, rate)
         add_values(tree, entries.rows, values, self.scores)
         if len(others):
             entries.rows[: len(others)] = others
@@ -112,7 +114,7 @@ class Chain:
             add_values(tree, entries.rows, values, self.scores)
         return single_tree(nodes, listed, values)
 
-    def _values(self, nodes: Array, rate: float) -> Array:
+    def _values(self, nodes: Array, listed: Array, rate: float) -> Array:
         """What each node of the tree just grown adds to the scores."""
         tree, rows, loss = self._grower.tree, self._grower.entries.rows, self._target.loss
         bounds = np.zeros((len(nodes), 2), np.int64)
@@ -120,6 +122,8 @@ class Chain:
         sum_leaves(nodes, tree.node_states, tree.totals, rows, self._sums, bounds, *sums)
         leaves = Leaves(rows, bounds, sums, self._gradients)
         values = loss.leaf_values(self._scored, leaves, float(self._params.l2 or 0))
+        if (trends := self._target.trends) is not None:
+            make_monotone(single_tree(nodes, listed, values), sums[1], trends)
         finish_values(nodes, rate, values)
         return values
 

@@ -45,6 +45,11 @@ class Derived(ABC):
     def type(self) -> Literal["numeric", "categorical"]:
         return "categorical" if self.categories else "numeric"
 
+    @property
+    def slopes(self) -> tuple[int, ...]:
+        """For each source, 1 or -1 if the feature only rises or only falls with it, else 0."""
+        return (0,) * len(self.sources)
+
     @abstractmethod
     def compute(self, readings: Mapping[int, Reading]) -> Floats:
         """Each row's number or category code. `readings` has the sources, by position."""

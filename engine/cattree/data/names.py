@@ -44,7 +44,7 @@ def with_names(options: dict[str, Any]) -> dict[str, Any]:
             named[option] = _names(value)
         elif option == "combinations" and isinstance(value, list | tuple):
             named[option] = list(map(_names, value))
-        elif option in ("types", "missing_values") and isinstance(value, dict):
+        elif option in ("types", "missing_values", "monotone") and isinstance(value, dict):
             named[option] = {name_of(label): setting for label, setting in value.items()}
         elif option in ("params", "encoding") and isinstance(value, dict):
             named[option] = with_names(value)

@@ -6,7 +6,7 @@ row's own label, so a combination cannot win by memorising.
 
 import heapq
 import math
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 import numpy as np
 
@@ -53,7 +53,11 @@ class _Residuals:
 
 
 def find_combinations(
-    numbering: CategoryNumbering, targets: Array, max_size: int, most_per_size: int
+    numbering: CategoryNumbering,
+    targets: Array,
+    max_size: int,
+    most_per_size: int,
+    barred: Container[int] = (),
 ) -> list[Combination]:
     """The best combinations of each size. The rows must be in the order that encoders would use."""
     left = _Residuals(targets)
@@ -62,6 +66,7 @@ def find_combinations(
     columns = [c for c in ranked if np.ptp(numbering.of_column(c).ids) > 0][:_MOST_COLUMNS]
     for column in columns:
         left.explained(numbering.of_column(column), absorb=True)
+    columns = [column for column in columns if column not in barred]
 
     chosen: list[Combination] = []
     beam: list[Combination] = [(column,) for column in columns]

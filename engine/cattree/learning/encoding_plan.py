@@ -146,7 +146,9 @@ def with_combinations(
     own = problem.own_columns
     numbering = CategoryNumbering(own, examples.codes.select(range(len(own))).take(rows))
     most = min(defaults.combinations_per_size, max(_BUCKETS_PER_SIZE // problem.outputs, 1))
-    found = find_combinations(numbering, targets, encoding.max_combination, most)
+    # An encoding follows the target up and down, which a constrained column must not.
+    barred = {at for at, column in enumerate(own) if column.name in params.monotone}
+    found = find_combinations(numbering, targets, encoding.max_combination, most, barred)
     return combining(problem, params, found)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from cattree.data.reading import Examples
 from cattree.data.schema import Column, Feature
+from cattree.learning.monotone import trends_of
 from cattree.losses import loss_for
 from cattree.losses.loss import Loss
 from cattree.params import Params
@@ -23,6 +24,7 @@ class Problem:
     threads: int
     validation_fraction: float
     progress: Callable[[float], None]
+    positive: int | None = None  # as in Target
 
     @property
     def own_columns(self) -> list[Column]:
@@ -37,6 +39,14 @@ class Problem:
     def outputs(self) -> int:
         """Two classes need only one output between them."""
         return self.n_classes if self.n_classes > 2 else 1
+
+    @property
+    def trends(self) -> Array | None:
+        """int64 [columns]: 1 or -1 where the scores may only rise or only fall with a feature."""
+        if not self.params.monotone:
+            return None
+        # Two classes have the second's score.
+        return trends_of(self.columns, self.params.monotone) * (-1 if self.positive == 0 else 1)
 
     def without(self, dropped: Container[int]) -> Self:
         """The same problem, less the features at these positions."""

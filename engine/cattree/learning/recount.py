@@ -15,14 +15,15 @@ import numpy as np
 from cattree.data.code_table import CodeTable
 from cattree.data.column import Column
 from cattree.data.reading import Examples
+from cattree.learning.monotone_shares import CommonShares
 from cattree.learning.problem import Fit, Problem
 from cattree.losses.links import IDENTITY
-from cattree.runtime.jit import Array, allocating_kernel
+from cattree.runtime.jit import Array
 from cattree.runtime.threads import map_in_threads
 from cattree.scoring.batch_scorer import weigh_leaves
 from cattree.scoring.predictor import Predictor
 from cattree.scoring.program import build_program
-from cattree.scoring.walk import branch_of
+from cattree.scoring.walk import branches_of
 from cattree.tree.forest import LEAF, SHARED, Forest
 
 _CHUNK_ROWS = 16_384
@@ -40,7 +41,9 @@ def recount(problem: Problem, fit: Fit, examples: Examples) -> Fit:
     features = predictor.encoders.features(examples.codes.matrix(), "SkipTest")
     labels = examples.y.astype(np.int64) if problem.n_classes else None
     nodes, counts = tree.nodes.copy(), np.zeros_like(tree.values)
-    for at, rows, own in _route(nodes, tree.listed, 0, features, weights):
+    trends = problem.trends
+    common = None if trends is None else CommonShares(tree._replace(nodes=nodes), features, trends)
+    for at, rows, own in _route(nodes, tree.listed, 0, features, weights, common):
         if labels is None:
             counts[at] = (own * examples.y[rows]).sum()
         else:
@@ -56,7 +59,8 @@ def _is_counted(problem: Problem, fit: Fit, weights: Array) -> bool:
     nodes = fit.predictor.forest.nodes
     as_read = [at for at, column in enumerate(problem.columns) if isinstance(column, Column)]
     return bool(
-        np.isin(nodes["feature"][nodes["kind"] != LEAF], as_read).all()
+        not problem.params.monotone
+        and np.isin(nodes["feature"][nodes["kind"] != LEAF], as_read).all()
         and np.isclose(nodes["weight"][0], weights.sum(), rtol=1e-9, atol=0)
         and (problem.n_classes > 0 or not fit.params.smoothing)
         and fit.predictor.link == IDENTITY
@@ -107,7 +111,12 @@ class _NodeRows(NamedTuple):
 
 
 def _route(
-    nodes: Array, listed: Array, root: int, features: Array, weights: Array
+    nodes: Array,
+    listed: Array,
+    root: int,
+    features: Array,
+    weights: Array,
+    common: CommonShares | None = None,
 ) -> Iterator[_NodeRows]:
     """Each node's rows, depth first. Sets the nodes' weights and shares on the way."""
     features = np.ascontiguousarray(features, np.float64)
@@ -120,17 +129,21 @@ def _route(
         nodes["weight"][reached.node] = reached.weights.sum()
         yield reached
         if nodes["kind"][reached.node] != LEAF:
-            branches = _branches(nodes, reached.node, listed, features, reached.rows)
-            pending.append(_partition(nodes, reached, branches))
+            values = features[nodes["feature"][reached.node], reached.rows]
+            branches = branches_of(nodes, reached.node, listed, values)
+            has_shares = common is not None and common.settle(*reached)
+            pending.append(_partition(nodes, reached, branches, has_shares=has_shares))
 
 
-def _partition(nodes: Array, parent: _NodeRows, branches: Array) -> Iterator[_NodeRows]:
-    """Set the children's shares, and give each its rows."""
+def _partition(
+    nodes: Array, parent: _NodeRows, branches: Array, *, has_shares: bool
+) -> Iterator[_NodeRows]:
+    """Set the children's shares, unless it has them, and give each its rows."""
     first, n_children = int(nodes["first_child"][parent.node]), nodes["n_children"][parent.node]
     shares, slots = nodes["share"][first : first + n_children], branches - SHARED
     with_value = np.bincount(slots, parent.weights, n_children + 1)[1:]
     # Where no training row has a value, new rows are still shared as they were during growth.
-    if with_value.any():
+    if with_value.any() and not has_shares:
         shares[:] = with_value / with_value.sum()
     ends = np.bincount(slots, minlength=n_children + 1).cumsum()
     shared, *by_branch = np.split(np.argsort(slots, kind="stable"), ends[:-1])
@@ -139,11 +152,3 @@ def _partition(nodes: Array, parent: _NodeRows, branches: Array) -> Iterator[_No
         weights = parent.weights[taken]
         weights[len(whole) :] *= share
         yield _NodeRows(first + branch, parent.rows[taken], weights)
-
-
-@allocating_kernel
-def _branches(nodes: Array, at: int, listed: Array, features: Array, rows: Array) -> Array:
-    node, branches = nodes[at], np.empty(len(rows), np.int64)
-    for position in range(len(rows)):
-        branches[position] = branch_of(node, listed, features[node.feature, rows[position]])
-    return branches

@@ -105,7 +105,7 @@ def table_for_boosting(
     sizes = np.array([len(own) for own in variants])
     firsts = np.cumsum(sizes) - sizes
     views = [table.columns[firsts + order % sizes] for order in range(len(ordered.orders))]
-    return TrainingTable(encoders, table, [_in_tie_order(encoders, view) for view in views])
+    return TrainingTable(encoders, table, [_as_searched(problem, encoders, view) for view in views])
 
 
 def table_for_single_tree(problem: Problem, params: Params, examples: Examples) -> TrainingTable:
@@ -130,7 +130,7 @@ def table_for_single_tree(problem: Problem, params: Params, examples: Examples) 
     for binned in map_in_threads(bin_source, range(len(encoders.sources)), problem.threads):
         columns += binned
     table = stack(columns, n_rows)
-    return TrainingTable(encoders, table, [_in_tie_order(encoders, table.columns)])
+    return TrainingTable(encoders, table, [_as_searched(problem, encoders, table.columns)])
 
 
 def _bin_native(
@@ -145,8 +145,10 @@ def _bin_native(
     return bin_numbers(column, values, max_bins, n_fitted)
 
 
-def _in_tie_order(encoders: Encoders, columns: Array) -> Array:
-    """An encoding stands where its column does, and combinations come last."""
+def _as_searched(problem: Problem, encoders: Encoders, columns: Array) -> Array:
+    """With their trends, in tie-break order: an encoding with its column, and combinations last."""
+    if (trends := problem.trends) is not None:
+        columns["trend"] = np.pad(trends, (0, encoders.n_features))[columns["feature"]]
     made_of = [encoders.columns_of(feature) for feature in columns["feature"].tolist()]
     places = [parts[0] if len(parts) == 1 else encoders.n_columns for parts in made_of]
     return columns[np.argsort(places, kind="stable")]

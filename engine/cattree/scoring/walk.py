@@ -30,6 +30,15 @@ def branch_of(node: Record, listed: Array, value: float) -> int:
     return int(node.default ^ (listed[at] == code))
 
 
+@allocating_kernel
+def branches_of(nodes: Array, at: int, listed: Array, values: Array) -> Array:
+    """`branch_of` for each value."""
+    node, branches = nodes[at], np.empty(len(values), np.int64)
+    for position in range(len(values)):
+        branches[position] = branch_of(node, listed, values[position])
+    return branches
+
+
 @inlined
 def visit(
     nodes: Array, listed: Array, features: Array, row: int, start: int, path: Array, weights: Array

@@ -14,11 +14,13 @@ from cattree.learning.encoding_plan import (
 )
 from cattree.learning.folds import Fold, FoldRows, cross_validation, holdout
 from cattree.learning.problem import Fit, Problem
+from cattree.learning.recount import recount
 from cattree.losses.links import IDENTITY, LOG, answers_of
 from cattree.params import Params
 from cattree.runtime.jit import Array
 from cattree.runtime.threads import map_in_threads
 from cattree.scoring.predictor import Predictor
+from cattree.single_tree.monotone import monotone_tree
 from cattree.single_tree.pruning import prune_on_validation, weakest_links
 from cattree.single_tree.row_losses import judged_by
 from cattree.single_tree.tuning import choose, grid_for, try_grid
@@ -72,11 +74,15 @@ def fit_tree(
         )
     else:
         tree = cut_back(tree, weakest_links(tree.nodes, unpruned.risks, params.ccp_alpha or 0.0))
+    if (trends := problem.trends) is not None:
+        tree = monotone_tree(tree, unpruned.encoders, trends)
     link = IDENTITY if problem.n_classes else problem.loss.link
     if link == LOG:
         tree = tree._replace(values=np.log(tree.values))
     predictor = Predictor(unpruned.encoders, tree, np.zeros(tree.values.shape[1]), link)
     fit = Fit(predictor, params)
+    if trends is not None:
+        fit = recount(problem, fit, examples)
     return fit if validation is None else fit.validated_on(validation, problem.threads)
 
 

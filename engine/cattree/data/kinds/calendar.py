@@ -132,6 +132,10 @@ class Gap(Derived):
     def kind(self) -> DerivedKind:
         return "datetime"
 
+    @property
+    def slopes(self) -> tuple[int, ...]:
+        return -1, 1
+
     def compute(self, readings: Mapping[int, Reading]) -> Floats:
         return readings[self.sources[1]].codes - readings[self.sources[0]].codes
 
