@@ -23,7 +23,7 @@ VARIANTS = [
     FEW_TREES | {"loss": "tweedie"},
 ]
 _ORDERED = ("x", "count", "start", "end", "wait")
-_SPANS = {"x": 12, "count": 8, "start": 800, "end": 900, "wait": 500}
+_SPANS = {"x": 12, "count": 8, "start": 500, "end": 900, "wait": 500}
 _SWEPT_ROWS, _STEPS = 40, 40
 
 
@@ -39,7 +39,7 @@ def random_case(seed, n_rows=400, variants=VARIANTS):
     """A table, and the keywords of `cattree.train`."""
     random, params = np.random.default_rng(seed), variants[seed % len(variants)]
     numbers = {name: random.uniform(0, span, n_rows) for name, span in _SPANS.items()}
-    numbers["end"] = numbers["start"] + random.uniform(0, 100, n_rows)
+    numbers["end"] = numbers["start"] + random.uniform(0, 400, n_rows)
     names = random.choice(_ORDERED, random.integers(1, 4), replace=False).tolist()
     signs = dict(zip(names, random.choice([-1, 1], len(names)), strict=True))
     # The other columns go with a constrained one, as Simpson's paradox needs.
@@ -48,7 +48,7 @@ def random_case(seed, n_rows=400, variants=VARIANTS):
     narrow, wide = ((lean + random.random(n_rows)) * size // 2 for size in (5, 40))
     signal = np.sin(2 * other) + np.cos(2 * narrow) + np.sin(wide) + random.normal(0, 0.3, n_rows)
     signal += (numbers["start"].astype(int) % 7 > 4) + np.sin(
-        (numbers["end"] - numbers["start"]) / 9
+        (numbers["end"] - numbers["start"]) / 30
     )
     for name, values in numbers.items():
         share = values / _SPANS[name]
