@@ -67,6 +67,18 @@ def headline(trained: Trained) -> str:
     return f"{model} that predicts {printable(target.name)} ({kind}) from {columns}"
 
 
+def promises(trained: Trained) -> list[str]:
+    """A sentence for each monotone constraint."""
+    target, subject = trained.target, "The prediction"
+    if target.classes and target.positive is not None:
+        subject = f"The probability of {label_text(target.classes[target.positive])}"
+    return [
+        f"{subject} never {'falls' if trend == 'increasing' else 'rises'} when "
+        f"{printable(name)} increases."
+        for name, trend in trained.params.get("monotone", {}).items()
+    ]
+
+
 def describe(trained: Trained) -> str:
     return f"{_summary(trained)}\n\n{as_text(_top(trained))}"
 
@@ -84,6 +96,7 @@ def _summary(trained: Trained) -> str:
     lines, target = [f"{headline(trained)}."], trained.target
     if target.classes and target.positive is not None:
         lines.append(f"Positive class: {label_text(target.classes[target.positive])}")
+    lines += promises(trained)
     measured = {
         "Held out": trained.metrics["held_out"],
         "Validation": trained.metrics["validation"],

@@ -3,7 +3,7 @@
 from cattree.data.kinds.tags import Tags
 from cattree.data.schema import Column
 from cattree.explain.diagram import COLOURS, Card, diagram_of
-from cattree.explain.views import headline
+from cattree.explain.views import headline, promises
 from cattree.explain.wording import class_text, counted, label_text, number_text, printable
 from cattree.storage.trained import Trained
 from cattree.tree.forest import parents_of
@@ -22,4 +22,5 @@ __all__ = [
     "number_text",
     "parents_of",
     "printable",
+    "promises",
 ]

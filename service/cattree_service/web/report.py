@@ -5,7 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from cattree.internal.pages import Card, Trained, diagram_of, headline, label_text, parents_of
+from cattree.internal.pages import (
+    Card,
+    Trained,
+    diagram_of,
+    headline,
+    label_text,
+    parents_of,
+    promises,
+)
 from cattree.internal.scores import METRIC_NAMES, held_out_text, interval_text
 from cattree.internal.serving import ServedModel
 from cattree.results import Scores, TrainingMetrics
@@ -26,6 +34,7 @@ def report_of(model: ServedModel, choice: TreeChoice, trial: Trial) -> dict[str,
     return {
         "model": model,
         "headline": headline(trained),
+        "promises": promises(trained),
         "scores": scores,
         "tiles": _tiles(metrics),
         "measured": metrics["held_out"] and held_out_text(metrics["held_out"]),
