@@ -24,8 +24,8 @@ from cattree.data.sources.frames import open_frame
 from cattree.data.sources.table import Columns, Table
 from cattree.errors import InputError
 from cattree.learning.encoding_plan import EncodingDefaults, plan_encoding
+from cattree.learning.ordered_encoders import OrderedEncoders
 from cattree.learning.row_orders import in_time_order
-from cattree.learning.training_table import OrderedEncoders
 from cattree.limits import Limits
 from cattree.params import TrainOptions
 from cattree.results import Prediction

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from cattree.data.derived import Derived
+from cattree.data.heap import release_freed_memory
 from cattree.data.hints import mostly_distinct
 from cattree.data.names import with_names
 from cattree.data.reading import TrainingSet, read_training
@@ -105,6 +106,7 @@ def fit(
     progress("reading", 0.0)
     _refuse(options.conflict(has_validation_rows=validation is not None))
     table = read_training(data, options, limits or Limits())
+    release_freed_memory(len(table.examples.y))
     params = options.params if table.target.classes else options.regression_params()
     problem = make_problem(table, params)
     examples, target = table.examples, table.target

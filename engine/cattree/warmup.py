@@ -22,10 +22,10 @@ from cattree.losses.links import SIGMOID
 from cattree.runtime.threads import available_threads
 from cattree.scoring.classes import likeliest
 from cattree.scoring.predictor import Predictor
-from cattree.tree.binning import BinnedColumn, stack
 from cattree.tree.forest import NODE, NUMERIC, join, single_tree
 from cattree.tree.grower import Grower
 from cattree.tree.sums import MSE, Rules, Targets, lanes_for
+from cattree.tree.table_builder import PlannedColumn, TableBuilder
 
 Step = Callable[[], object]
 
@@ -53,7 +53,9 @@ def warm_training() -> None:
 
 def _warm_grower() -> None:
     """Every job needs this kernel, and it takes by far the longest."""
-    table = stack([BinnedColumn(0, np.ones(2, np.uint8), 2, None)], 2)
+    builder = TableBuilder([PlannedColumn(0, True, 1)], 2)
+    builder.bins(0)[:] = 1
+    table = builder.table()
     targets = Targets(np.ones((2, lanes_for(1))), np.empty(0, np.int32))
     grower = Grower(table, rules := Rules(MSE, 1), 1, 1, shared=False)
     with grower.team:

@@ -6,11 +6,12 @@ import numpy as np
 
 import cattree
 from cattree.data.reading import read_training
+from cattree.learning.ordered_encoders import OrderedEncoders
 from cattree.learning.row_orders import in_time_order
-from cattree.learning.training_table import OrderedEncoders
 from cattree.limits import Limits
 from cattree.params import TrainOptions
 from cattree.training import make_problem
+from cattree.tree.table_builder import PlannedColumn, TableBuilder, bin_bounds
 
 NATIVE = {"columns": [], "combinations": []}
 WHOLE_TREE = {
@@ -116,6 +117,16 @@ def count_leaves(model, index=0):
 def file_of(model):
     model.save(stream := io.BytesIO())
     return stream.getvalue()
+
+
+def binned_table(columns, max_bins):
+    """Columns of numbers, as the grower reads them."""
+    planned = [PlannedColumn(at, False, max_bins) for at in range(len(columns))]
+    builder = TableBuilder(planned, len(columns[0]))
+    for at, values in enumerate(np.array(columns, float)):
+        builder.set_bounds(at, bin_bounds(np.sort(values[~np.isnan(values)]), max_bins))
+        builder.fill(at, slice(None), values)
+    return builder.table()
 
 
 def training_values(table, encoding):

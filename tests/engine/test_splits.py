@@ -5,15 +5,19 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from cattree.tree.binning import (
-    bin_bounds,
-    bin_numbers,
-    count_all_below,
-    count_below,
-    edges_between,
-)
+from cattree.tree.binning import count_all_below, count_below
 from cattree.tree.cuts import sort_by_key
-from tests.engine.helpers import WHOLE_TREE, answers, fit, labels, make_table, nodes_of, whole_tree
+from cattree.tree.table_builder import edges_between
+from tests.engine.helpers import (
+    WHOLE_TREE,
+    answers,
+    binned_table,
+    fit,
+    labels,
+    make_table,
+    nodes_of,
+    whole_tree,
+)
 from tests.engine.twin import as_numbers, outputs_of
 
 pytestmark = pytest.mark.kernel
@@ -116,10 +120,7 @@ def test_bins_cover_the_values_in_order():
         )
         values = np.where(random.random(len(values)) < 0.1, np.nan, values)
         max_bins, known = int(random.integers(2, 40)), ~np.isnan(values)
-        bins, bounds = (
-            bin_numbers(0, values, max_bins, len(values)).bins,
-            bin_bounds(values, max_bins),
-        )
+        _, (bins,), _, bounds = binned_table([values], max_bins)
         distinct = np.unique(values[known])
         assert ((bins == 0) == ~known).all()
         assert len(bounds) - 1 == min(len(distinct), max_bins)
@@ -131,7 +132,7 @@ def test_bins_cover_the_values_in_order():
 
 def test_quantile_bins_are_even():
     values = np.random.default_rng(0).lognormal(size=10_000)
-    assert np.bincount(bin_numbers(0, values, 100, len(values)).bins)[1:] == approx(100, abs=1)
+    assert np.bincount(binned_table([values], 100).narrow[0])[1:] == approx(100, abs=1)
 
 
 @pytest.mark.parametrize(

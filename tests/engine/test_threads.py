@@ -10,10 +10,9 @@ import pytest
 from cattree.runtime import threads as threads_module
 from cattree.runtime.threads import map_ahead, map_in_threads, stop_if_abandoned
 from cattree.tree import grower
-from cattree.tree.binning import BinnedColumn, bin_numbers, stack
 from cattree.tree.main_loop import PAUSED
 from cattree.tree.sums import GINI, Rules, Targets
-from tests.engine.helpers import FEW_TREES, WHOLE_TREE, file_of, fit, make_table
+from tests.engine.helpers import FEW_TREES, WHOLE_TREE, binned_table, file_of, fit, make_table
 
 TREE = {**WHOLE_TREE, "max_bins": 1000, "max_depth": 7}
 BOOSTING = {**FEW_TREES, "colsample": 1, "encoding": WHOLE_TREE["encoding"]}
@@ -92,8 +91,7 @@ def test_ctrl_c_stops_the_work_of_nested_threads():
 def test_a_long_growth_returns_to_python_and_goes_on(calls):
     """Alternating labels make a tree that sheds one row a level."""
     rows = np.arange(1500, dtype=np.uint32)
-    constant = BinnedColumn(1, np.ones(len(rows), np.uint8), 2, None)
-    table = stack([bin_numbers(0, rows * 1.0, 1500, 1500), *[constant] * 300], len(rows))
+    table = binned_table([rows, *[np.ones(len(rows))] * 300], 1500)
     targets = Targets(np.column_stack([np.ones((len(rows), 3)), rows % 2]), np.empty(0, np.int32))
     growing = grower.Grower(table, Rules(GINI, 1), len(table.columns), 1, shared=False)
     with growing.team:

@@ -9,8 +9,8 @@ from pytest import approx
 from cattree import InputError
 from cattree.data.reading import read_training
 from cattree.learning.folds import cross_validation, holdout
+from cattree.learning.ordered_encoders import OrderedEncoders
 from cattree.learning.row_orders import in_time_order
-from cattree.learning.training_table import OrderedEncoders
 from cattree.limits import Limits
 from cattree.params import TrainOptions
 from cattree.sklearn import CatTreeClassifier, CatTreeEncoder, CatTreeRegressor

@@ -1,6 +1,6 @@
 """The codes of training rows. They are kept narrow, and widened a column or a block at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -68,6 +68,19 @@ class CodeTable:
 
     def blocks(self, feature: int) -> Iterator[Floats]:
         return (self.block(feature, rows) for rows in blocks(self.n_rows))
+
+    def summarised(self, feature: int, pick: Callable[[Array, int], Array], size: int) -> Floats:
+        """The values that `pick(ordered, size)` takes from the sorted ones, with none missing.
+
+        They are sorted in their narrow type, which keeps their order.
+        """
+        column, taken = self._features[feature]
+        ordered = np.empty(self.n_rows, column.array.dtype)
+        for rows in blocks(self.n_rows):
+            ordered[rows] = column.array[rows] if taken is None else column.at(taken[rows])
+        ordered.sort(kind="stable" if ordered.itemsize == 1 else None)  # that is a radix sort
+        picked = pick(ordered[: np.searchsorted(ordered, column.missing)], size)
+        return column.decode(picked.ravel()).reshape(picked.shape)
 
     def matrix(self, start: int = 0, stop: int | None = None) -> Floats:
         """Eight bytes a cell, so for a run of rows or a small table."""

@@ -50,11 +50,11 @@ class _OnDisk:
 
     def __init__(self, file: _File, array: Array) -> None:
         self._file, self._offset = file, file.append(array)
-        self._dtype, self._size = array.dtype, len(array)
+        self.dtype, self._size = array.dtype, len(array)
 
     def __getitem__(self, rows: slice) -> Array:
         start, stop, _ = rows.indices(self._size)
-        array = np.empty(stop - start, self._dtype)
+        array = np.empty(stop - start, self.dtype)
         self._file.read_into(array, self._offset + start * array.itemsize)
         return array
 
@@ -63,6 +63,12 @@ class NarrowColumn(NamedTuple):
     array: Array | _OnDisk  # floats, or unsigned integers whose greatest stands for missing
     least: float = 0.0  # what the integer 0 stands for
     has_missing: bool = False  # among integers
+
+    @property
+    def missing(self) -> np.generic:
+        """What is stored for a missing value. It sorts last."""
+        dtype = self.array.dtype
+        return dtype.type(np.nan if dtype.kind == "f" else np.iinfo(dtype).max)  # type: ignore[no-any-return]
 
     def at(self, rows: Array) -> Array:
         """The stored values of these rows. On disk, they should be close together."""
@@ -78,7 +84,7 @@ class NarrowColumn(NamedTuple):
         if self.least:
             values += self.least
         if self.has_missing:
-            values[stored == np.iinfo(stored.dtype).max] = np.nan
+            values[stored == self.missing] = np.nan
         return values
 
 

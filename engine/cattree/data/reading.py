@@ -72,10 +72,11 @@ class Examples:
         return rows, answers * exposure[:, None]
 
     def take(self, rows: Indices) -> "Examples":
+        are_alike = len(rows) <= len(self.weights) and not np.ptp(self.weights)
         return Examples(
             self.codes.take(rows),
             self.y[rows],
-            self.weights[rows],
+            self.weights[: len(rows)] if are_alike else self.weights[rows],
             None if self.times is None else self.times[rows],
             None if self.groups is None else self.groups[rows],
             None if self.rows is None else self.rows[rows],

@@ -11,10 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from cattree.data.code_table import CodeTable
+from cattree.data.narrow import blocks
 from cattree.data.schema import Column
 from cattree.runtime.intrinsics import scramble
 from cattree.runtime.jit import Array, allocating_kernel, inlined, kernel
-from cattree.tree.binning import bin_bounds, count_below, edges_between
+from cattree.tree.binning import count_below
+from cattree.tree.table_builder import bin_bounds, edges_between
 
 _NUMBER_RANGES = 32
 
@@ -22,6 +24,16 @@ _NUMBER_RANGES = 32
 class CategoryIds(NamedTuple):
     ids: Array  # uint32 [rows]
     size: int  # ids are below this
+
+    def narrowed(self) -> "CategoryIds":
+        """For keeping. Kernels need the ids that `take` gives back."""
+        return CategoryIds(self.ids.astype(np.min_scalar_type(self.size)), self.size)
+
+    def take(self, rows: Array) -> "CategoryIds":
+        ids = np.empty(len(rows), np.uint32)
+        for block in blocks(len(rows)):
+            ids[block] = self.ids.take(rows[block])
+        return CategoryIds(ids, self.size)
 
 
 class CategoryNumbering:
@@ -33,16 +45,11 @@ class CategoryNumbering:
         self._ids: dict[int, CategoryIds] = {}
 
     def of_column(self, column: int) -> CategoryIds:
-        if column not in self._ids:
-            values, ranged = self.codes[column], not self.columns[column].is_categorical
-            edges, count = np.empty(0), len(self.columns[column].categories) + 1
-            if ranged:
-                edges = self.edges[column] = edges_between(bin_bounds(values, _NUMBER_RANGES))
-                count = len(edges) + 2
-            cells = np.empty(len(values), np.uint32)
-            _fill_cells(values, ranged, edges, cells)
-            self._ids[column] = CategoryIds(cells, count)
-        return self._ids[column]
+        cells, count = self._cells(column)
+        return CategoryIds(cells.astype(np.uint32), count)
+
+    def cells_at(self, column: int, rows: Array) -> Array:
+        return self._cells(column).take(rows).ids
 
     def of_columns(self, columns: Sequence[int]) -> CategoryIds:
         """Only the tuples that occur get an id, in the order of their first rows."""
@@ -50,6 +57,20 @@ class CategoryNumbering:
         for column in columns:
             categories = combine(categories, self.of_column(column))
         return categories
+
+    def _cells(self, column: int) -> CategoryIds:
+        if column not in self._ids:
+            ranged = not self.columns[column].is_categorical
+            edges, count = np.empty(0), len(self.columns[column].categories) + 1
+            if ranged:
+                bounds = self.codes.summarised(column, bin_bounds, _NUMBER_RANGES)
+                edges = self.edges[column] = edges_between(bounds)
+                count = len(edges) + 2
+            cells = np.empty(self.codes.n_rows, np.uint32)
+            for rows in blocks(len(cells)):
+                _fill_cells(self.codes.block(column, rows), ranged, edges, cells[rows])
+            self._ids[column] = CategoryIds(cells, count).narrowed()
+        return self._ids[column]
 
 
 def combine(first: CategoryIds, second: CategoryIds) -> CategoryIds:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cattree.data.narrow import blocks
 from cattree.encoders.category_ids import CategoryIds, combine
 from cattree.params import Encoder, EncoderType
 from cattree.runtime.jit import Array, kernel
@@ -36,8 +37,8 @@ class Statistic(NamedTuple):
 class RowOrder(NamedTuple):
     """`rows[at]` learns from `rows[:n_earlier[at]]`, less those of its own group."""
 
-    rows: Array  # int64 [rows]
-    n_earlier: Array  # int64 [rows], ascending
+    rows: Array  # uint32 [rows]
+    n_earlier: Array | None = None  # uint32 [rows], ascending. None means all the rows before it
     groups: CategoryIds | None = None
 
 
@@ -87,53 +88,82 @@ def target_classes(y: Array, borders: int | None) -> Array:
 
 def total_tallies(categories: CategoryIds, classes: Array, additions: Array) -> Array:
     """float64 [categories, tallies]"""
-    columns = [
-        np.bincount(categories.ids, addition[classes], categories.size) for addition in additions.T
-    ]
-    return np.stack(columns, axis=1)
+    tallies = _RunningTallies(categories, classes, additions)
+    tallies.advance(slice(0, 1), np.array([len(classes)], np.uint32))
+    return tallies.totals
 
 
-def ordered_values(
-    statistics: Sequence[Statistic],
-    categories: CategoryIds,
-    classes: Array,
-    additions: Array,
-    order: RowOrder,
-) -> Iterator[Array]:
-    """Each statistic of every row, from the rows that `order` lets it learn from."""
+class OrderedValues:
+    """Each row's statistics, from the rows that `order` lets it learn from.
 
-    def tally(by: CategoryIds) -> tuple[Array, Array]:
-        totals = np.zeros((by.size, additions.shape[1]))
-        earlier = np.empty((additions.shape[1], len(order.rows)))
-        _tally_in_order(by.ids, classes, additions, order.rows, order.n_earlier, totals, earlier)
-        return totals, earlier
+    `classes` are in that order already. `totals` are the categories' tallies over all the rows.
+    """
 
-    totals, earlier = tally(categories)
-    if order.groups is not None:
-        earlier -= tally(combine(categories, order.groups))[1]
-    for statistic in statistics:
-        if statistic.type == "Counter":
-            yield statistic.value(totals[:, COUNT], totals[:, COUNT].max())[categories.ids]
-        else:
-            yield statistic.value(earlier[statistic.tally], earlier[statistic.total])
+    def __init__(
+        self,
+        statistics: Sequence[Statistic],
+        totals: Array,
+        categories: CategoryIds,
+        classes: Array,
+        additions: Array,
+        order: RowOrder,
+    ) -> None:
+        self._statistics, self._order, self._added = statistics, order, (classes, additions)
+        self._counts = {s: s.of_categories(totals) for s in statistics if s.type == "Counter"}
+        self._categories = categories.take(order.rows)
+        self._in_group = order.groups and combine(self._categories, order.groups.take(order.rows))
+
+    def __iter__(self) -> Iterator[tuple[Array, Array]]:
+        """By blocks of the order: their rows, and float64 [statistics, rows]."""
+        order, of_all = self._order, _RunningTallies(self._categories, *self._added)
+        of_group = self._in_group and _RunningTallies(self._in_group, *self._added)
+        for block in blocks(len(order.rows)):
+            if order.n_earlier is None:
+                n_earlier = np.arange(block.start, block.stop, dtype=np.uint32)
+            else:
+                n_earlier = order.n_earlier[block]
+            earlier = of_all.advance(block, n_earlier)
+            if of_group:
+                earlier -= of_group.advance(block, n_earlier)
+            values = np.empty((len(self._statistics), len(n_earlier)))
+            for at, statistic in enumerate(self._statistics):
+                if statistic.type == "Counter":
+                    values[at] = self._counts[statistic].take(self._categories.ids[block])
+                else:
+                    values[at] = statistic.value(earlier[statistic.tally], earlier[statistic.total])
+            yield order.rows[block], values
+
+
+class _RunningTallies:
+    """The categories' tallies over the first so many rows."""
+
+    def __init__(self, categories: CategoryIds, classes: Array, additions: Array) -> None:
+        self._rows, self._n_added = (categories.ids, classes, additions), 0
+        self.totals = np.zeros((categories.size, additions.shape[1]))
+
+    def advance(self, rows: slice, n_earlier: Array) -> Array:
+        """The tallies of each of these rows' category, over `n_earlier` rows: [tallies, rows]."""
+        earlier = np.empty((self.totals.shape[1], len(n_earlier)))
+        _tally(*self._rows, self._n_added, rows.start, n_earlier, self.totals, earlier)
+        self._n_added = int(n_earlier[-1])
+        return earlier
 
 
 @kernel
-def _tally_in_order(
+def _tally(
     ids: Array,  # uint32 [rows]
     classes: Array,  # uint32 [rows]
     additions: Array,  # float64 [classes, tallies]
-    order: Array,
+    n_added: int,
+    first_row: int,
     n_earlier: Array,
-    totals: Array,  # float64 [categories, tallies], zeroed; ends with those of all the rows
-    earlier: Array,  # float64 [tallies, rows], filled here
+    totals: Array,
+    earlier: Array,
 ) -> None:
-    n_added = 0
-    for at, row in enumerate(order):
-        for tally in range(totals.shape[1]):
-            earlier[tally, row] = totals[ids[row], tally]
-        n_wanted = n_earlier[at + 1] if at + 1 < len(order) else len(order)
-        for added in order[n_added:n_wanted]:
+    for at in range(len(n_earlier)):
+        while n_added < n_earlier[at]:
             for tally in range(totals.shape[1]):
-                totals[ids[added], tally] += additions[classes[added], tally]
-        n_added = n_wanted
+                totals[ids[n_added], tally] += additions[classes[n_added], tally]
+            n_added += 1
+        for tally in range(totals.shape[1]):
+            earlier[tally, at] = totals[ids[first_row + at], tally]

@@ -185,10 +185,10 @@ def _whole_groups(problem: Problem, groups: Array, n_rows: int, purpose: str) ->
 
 
 def _stratified_order(problem: Problem, examples: Examples, purpose: str) -> Array:
-    order = problem.random(purpose).permutation(len(examples.y))
+    order = problem.random(purpose).permutation(np.arange(len(examples.y), dtype=np.uint32))
     if not problem.n_classes:
         return order
-    return order[np.argsort(examples.y[order].astype(np.uint16), kind="stable")]
+    return order[np.argsort(examples.y.astype(np.uint16)[order], kind="stable")]
 
 
 def _flags(size: int, positions: Array) -> Array:
@@ -198,7 +198,7 @@ def _flags(size: int, positions: Array) -> Array:
 
 
 def rows_of(is_test: Array) -> FoldRows:
-    return FoldRows(np.flatnonzero(~is_test), np.flatnonzero(is_test))
+    return FoldRows(*(np.flatnonzero(flags).astype(np.uint32) for flags in (~is_test, is_test)))
 
 
 def _without_lopsided(folds: list[FoldRows]) -> list[FoldRows]:

@@ -40,11 +40,12 @@ def row_orders(problem: Problem, examples: Examples, count: int) -> list[RowOrde
         return [_by_key(times)._replace(groups=own)]
     if groups is not None:
         return [_by_key(random.permutation(groups.max() + 1)[groups]) for _ in range(count)]
-    positions = np.arange(len(examples.y))
-    return [RowOrder(random.permutation(len(positions)), positions) for _ in range(count)]
+    positions = np.arange(len(examples.y), dtype=np.uint32)
+    return [RowOrder(random.permutation(positions)) for _ in range(count)]
 
 
 def _by_key(keys: Array) -> RowOrder:
     """Each row learns from those with a lower key."""
     rows = np.argsort(keys, kind="stable")
-    return RowOrder(rows, np.searchsorted(keys[rows], keys[rows]))
+    ordered = keys[rows]
+    return RowOrder(rows.astype(np.uint32), np.searchsorted(ordered, ordered).astype(np.uint32))
