@@ -7,4 +7,4 @@ from dataclasses import dataclass
 class Limits:
     max_columns: int = 10_000
     max_classes: int = 1_000
-    max_training_cells: int = 500_000_000
+    max_training_cells: int = 1_000_000_000

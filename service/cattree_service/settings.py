@@ -87,7 +87,7 @@ class Settings(BaseSettings):
     min_body_rate: Size = ByteSize(16 * 1024)
 
     max_train_bytes: Size = ByteSize(512 * MIB)
-    max_dataset_bytes: Size = ByteSize(4096 * MIB)
+    max_dataset_bytes: Size = ByteSize(8192 * MIB)
     max_request_bytes: Size = ByteSize(64 * MIB)
     # Parsed JSON takes about ten times the size of its text.
     max_bytes_in_flight: Size = _share_of_memory(1 / 16)

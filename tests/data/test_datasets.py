@@ -14,7 +14,7 @@ from cattree.data.sources.columns import by_row
 from cattree.limits import Limits
 from cattree_service import tables
 from cattree_service.problems import Problem
-from cattree_service.tables import batches
+from cattree_service.tables import parquet
 from tests.data.helpers import outcome, read, refusal
 
 FIXTURES = Path(__file__).with_name("fixtures")
@@ -53,8 +53,7 @@ def assert_has_every_form(table, repeats):
 
 
 def test_a_dataset_keeps_every_form_across_its_parts(tmp_path, monkeypatch):
-    monkeypatch.setattr(batches, "_BATCH_CELLS", 1)
-    monkeypatch.setattr(batches, "_LEAST_BATCH_ROWS", 1)
+    monkeypatch.setattr(parquet, "BATCH_BYTES", 1)
     pq.write_table(pa.concat_tables([pa.table(EVERY_FORM)] * 2), tmp_path / "rows.parquet")
     table, summary = convert(tmp_path / "rows.parquet")
     assert_has_every_form(table, 2)

@@ -6,6 +6,7 @@ The engine is imported late, once the process has given way to its parent.
 import os
 import queue
 import sys
+import tempfile
 import threading
 import time
 from pathlib import Path
@@ -37,6 +38,7 @@ class Fitter:
             self.send(result=self._fit(**arguments))
         except Exception as error:
             self.send(problem=problem_of(error).to_plain())
+        tempfile.tempdir = None
 
     def send(self, **message: Any) -> None:
         with self._reporting:
@@ -55,6 +57,8 @@ class Fitter:
         from cattree_service import tables
         from cattree_service.jobs.summary import summarise
 
+        # A large table's codes go to a temporary file, and /tmp may itself be in memory.
+        tempfile.tempdir = str(Path(destination).parent)
         limits = self._settings.training_limits
         body = read_request(Path(request), request_format)
         model = fit(

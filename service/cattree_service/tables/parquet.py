@@ -13,7 +13,7 @@ import pyarrow.parquet
 from cattree.errors import InputError
 from cattree.internal import Limits
 from cattree.internal.tables import Moments, RawColumn, as_table, check_size
-from cattree_service.tables.batches import BATCH_BYTES, LONGEST_ROW, Batch, batch_rows, unreadable
+from cattree_service.tables.batches import BATCH_BYTES, LONGEST_ROW, Batch, unreadable
 
 _READ_BYTES = 2**20
 _BYTES_A_VALUE = 8
@@ -77,12 +77,13 @@ def _check_size(file: Any, limits: Limits) -> None:
 
 
 def _rows_a_batch(metadata: Any) -> int:
+    """As many as its bytes allow, since each batch lists its columns' texts anew."""
     fitting = (
         rows * BATCH_BYTES // max(size, values * _BYTES_A_VALUE, 1) + 1
         for rows, values, size in _row_groups(metadata)
         if rows
     )
-    return min([batch_rows(metadata.num_columns), *fitting])
+    return min(fitting, default=1)
 
 
 def _within_calendar(column: RawColumn) -> RawColumn:

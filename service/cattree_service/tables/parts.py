@@ -102,7 +102,8 @@ def _nesting() -> Iterator[None]:
         raise unreadable("A value in the file is nested too deeply.") from None
 
 
-def decode(entries: dict[str, bytes], n_rows: int) -> RawColumn:
+def decode(entries: dict[str, bytes], n_rows: int, texts: dict[Any, Any]) -> RawColumn:
+    """`texts` are those of the column's earlier parts, so that one that repeats is held once."""
     if not entries:
         return Numbers(np.full(n_rows, np.nan))
     if "f8" in entries:
@@ -119,6 +120,8 @@ def decode(entries: dict[str, bytes], n_rows: int) -> RawColumn:
             values = json.loads(entries["json"])
     if (index := entries.get("index")) is None:
         return values
+    if len(values) <= _UNIQUE_SHARE * n_rows and set(map(type, values)) <= {str, type(None)}:
+        values = list(map(texts.setdefault, values, values))
     return Distinct(values, np.frombuffer(index, f"<u{len(index) // n_rows}").astype(np.intp))
 
 

@@ -98,9 +98,10 @@ class StoredTable(Table):
         return suffixes
 
     def column(self, name: str) -> RawColumn:
+        texts: dict[Any, Any] = {}
         with _reading():
             found = [
-                parts.decode(self._entries(f"{self._positions[name]}/{number}"), n_rows)
+                parts.decode(self._entries(f"{self._positions[name]}/{number}"), n_rows, texts)
                 for number, n_rows in enumerate(self._manifest["parts"])
                 if n_rows
             ]
