@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from cattree.boosting.defaults import FEWEST_TO_STOP, fill_defaults
-from cattree.boosting.trials import trial
+from cattree.boosting.trials import Trial
 from cattree.data.kinds.calendar import CalendarPart
 from cattree.data.reading import Examples
 from cattree.data.spellings.durations import DAY
@@ -72,4 +72,4 @@ def _trial_loss(
     problem = replace(problem, params=plain).without(dropped)
     params = without_combinations(fill_defaults(problem, examples, has_validation=True))
     folds = [Fold(*(rows.without(dropped) for rows in fold)) for fold in folds]
-    return trial(problem, [params] * len(folds), folds)[0]
+    return Trial(problem, params).loss_with([params] * len(folds), folds)

@@ -54,11 +54,12 @@ def fit_and_measure(
 
     earlier, held_out = None, None
     if folds:
-        earlier, held_out = _measure(in_stage("measuring", 0.05, 0.6), fitter, examples, folds)
+        measuring = replace(in_stage("measuring", 0.05, 0.6), is_draft=True)
+        earlier, held_out = _measure(measuring, fitter, examples, folds)
     fitting = in_stage("fitting", 0.6 if folds else 0.05, 0.95)
     # Choices such as the number of trees do not carry over from a fit on so few of the rows.
     if folds and len(folds[0].train) < len(examples.y) / 2:
-        earlier = fitter.fit(fitting.during(0, 0.8), examples, None)
+        earlier = fitter.fit(replace(fitting, is_draft=True).during(0, 0.8), examples, None)
         fitting = fitting.during(0.8, 1)
     final = fitter.fit(fitting, examples, earlier)
     as_predicted = [values[examples.rows] for values in final.scores.stored]

@@ -13,9 +13,8 @@ ENCODING = EncodingDefaults(
 )
 FEWEST_TO_STOP = 30  # rows, unless the caller asks for early stopping
 
-_RATE = 0.03
-_RATE_WHEN_SMALL = 0.05  # small tables are fitted many times over, in cross-validation
-_SMALL_TABLE = 3000
+_RATE = 0.05
+_ROWS_FOR_ONE_ORDER = 500_000  # each order takes memory, and its noise matters less on many rows
 _MOST_TREES = 2000
 _TREES_WITHOUT_STOPPING = 300
 
@@ -29,12 +28,11 @@ def fill_defaults(problem: Problem, examples: Examples, *, has_validation: bool)
     if asked.early_stopping_rounds is not None:
         stops = asked.early_stopping_rounds > 0
     # Fewer trees need a higher rate.
-    least = _RATE if n_rows >= _SMALL_TABLE else _RATE_WHEN_SMALL
-    rate = asked.learning_rate or float(np.clip(5 / (asked.n_trees or _MOST_TREES), least, 0.5))
+    rate = asked.learning_rate or float(np.clip(5 / (asked.n_trees or _MOST_TREES), _RATE, 0.5))
     defaults = {
         "n_trees": _MOST_TREES if stops else _TREES_WITHOUT_STOPPING,
         "learning_rate": rate,
-        "early_stopping_rounds": int(np.clip(3 / rate, 20, 200)) if stops else 0,
+        "early_stopping_rounds": patience_at(rate) if stops else 0,
         "l2": mean_weight,
         "subsample": 0.8,
         "colsample": 0.5,
@@ -46,7 +44,12 @@ def fill_defaults(problem: Problem, examples: Examples, *, has_validation: bool)
     }
     if "max_leaves" not in asked.model_fields_set:
         update["max_leaves"] = int(np.clip(n_rows**0.5 / 4, 6, 64))
-    encoding = ENCODING._replace(permutations=min(ENCODING.permutations, most_chains(rate)))
+    orders = min(ENCODING.permutations, most_chains(rate)) if n_rows < _ROWS_FOR_ONE_ORDER else 1
+    encoding = ENCODING._replace(permutations=orders)
     return asked.model_copy(
         update={**update, "encoding": plan_encoding(problem, examples, encoding)}
     )
+
+
+def patience_at(learning_rate: float) -> int:
+    return int(np.clip(3 / learning_rate, 20, 200))

@@ -1,23 +1,20 @@
-"""Fitting boosted trees: combinations, early stopping and the final fit."""
+"""Fitting boosted trees: choosing on folds, and then growing the trees on all the rows."""
 
 from dataclasses import replace
 
-import numpy as np
-
 from cattree.boosting.booster import Booster
 from cattree.boosting.defaults import FEWEST_TO_STOP, fill_defaults
-from cattree.boosting.stopping import TREES_PER_ROUND, boost_until_stopped
+from cattree.boosting.rates import draft, for_refit, quick
+from cattree.boosting.stopping import TREES_PER_ROUND, FoldBoosters
 from cattree.boosting.trials import with_paying_combinations
 from cattree.data.reading import Examples
 from cattree.learning.encoding_plan import seeks_combinations, without_combinations
 from cattree.learning.folds import Fold, folds_to_decide_on, holdout
 from cattree.learning.problem import Fit, Problem
 from cattree.params import Params
+from cattree.scoring.predictor import Predictor
 
 _CELLS_FOR_THREADS = 30_000  # on fewer, threads mostly wait for the GIL
-_SHALLOW_LEAVES = 4
-_SMALL_TABLE = 6_000  # rows, up to which shallow trees are tried too
-_MORE_TREES = 1.2  # the final fit has more rows, so it overfits later
 
 
 def fit_boosting(
@@ -29,19 +26,58 @@ def fit_boosting(
     if earlier is not None and validation is None:
         return _refit(problem, examples, earlier)
     params = fill_defaults(problem, examples, has_validation=validation is not None)
-    seeks = seeks_combinations(problem) and len(examples.y) >= FEWEST_TO_STOP
-    folds = []
-    if seeks or params.early_stopping_rounds:
-        folds = _folds(problem, examples, validation)
-    params = (
-        with_paying_combinations(problem, params, folds) if seeks else without_combinations(params)
-    )
     if not params.early_stopping_rounds:
-        fit = _fixed(problem, params, examples)
-        return fit if validation is None else fit.validated_on(validation, problem.threads)
-    if len(folds) > 1:
-        return _cross_validated(problem, params, examples, folds)
-    return _stopped(problem, params, folds)
+        return _unstopped(problem, params, examples, validation)
+    if validation is not None:
+        return _stopped(problem, params, examples, validation)
+    chosen = _stopped(problem.during(0, 0.6), params, examples, None)
+    return _refit(problem.during(0.6, 1), examples, chosen)
+
+
+def _refit(problem: Problem, examples: Examples, earlier: Fit) -> Fit:
+    """A number of trees that the caller fixed is measured as it is."""
+    params = draft(earlier.params) if problem.is_draft and earlier.curve else earlier.params
+    return earlier._replace(predictor=_grow(problem, params, examples))
+
+
+def _unstopped(
+    problem: Problem, params: Params, examples: Examples, validation: Examples | None
+) -> Fit:
+    if _seeks_combinations(problem, examples):
+        params = with_paying_combinations(problem, params, _folds(problem, examples, validation))[0]
+    params = without_combinations(params)
+    fit = Fit(_grow(problem, params, examples), params)
+    return fit if validation is None else fit.validated_on(validation, problem.threads)
+
+
+def _stopped(
+    problem: Problem, params: Params, examples: Examples, validation: Examples | None
+) -> Fit:
+    """The first fold's trees. Without validation rows, its params are those of a later refit."""
+    folds = _folds(problem, examples, validation)
+    run: FoldBoosters | None = None  # a quick fit goes on from the trial that won
+    if _seeks_combinations(problem, examples):
+        params, run = with_paying_combinations(problem, params, folds)
+    params = without_combinations(params)
+    is_quick = validation is None and problem.params.early_stopping_rounds is None
+    tried = quick(params) if is_quick else params
+    if run is None or not is_quick:
+        run = FoldBoosters(problem)
+    left = folds[len(run.boosters) :]
+    run.add([tried] * len(left), left)
+    losses = run.run(tried.n_trees or 1, tried.early_stopping_rounds or 1, problem.progress)
+    weight = sum(problem.weights(fold.test, fold.train).sum() for fold in folds)
+    if validation is None:
+        params = for_refit(problem, params, tried, run.best_count)
+    else:
+        params = params.model_copy(update={"n_trees": run.best_count})
+    curve = problem.loss.curve(losses / weight).tolist()
+    fit = Fit(run.boosters[0].predictor(run.best_count), params, curve=curve)
+    return fit.validated_on(folds[0].test, problem.threads)
+
+
+def _seeks_combinations(problem: Problem, examples: Examples) -> bool:
+    return seeks_combinations(problem) and len(examples.y) >= FEWEST_TO_STOP
 
 
 def _folds(problem: Problem, examples: Examples, validation: Examples | None) -> list[Fold]:
@@ -52,47 +88,9 @@ def _folds(problem: Problem, examples: Examples, validation: Examples | None) ->
     return [Fold.of(problem, examples, rows) for rows in by_fold]
 
 
-def _cross_validated(
-    problem: Problem, params: Params, examples: Examples, folds: list[Fold]
-) -> Fit:
-    """Folds are cheap on a small table, so there they also judge shallow trees."""
-    candidates = [params]
-    is_free = "max_leaves" not in problem.params.model_fields_set
-    if is_free and problem.outputs < _SHALLOW_LEAVES and len(examples.y) <= _SMALL_TABLE:
-        candidates.append(params.model_copy(update={"max_leaves": _SHALLOW_LEAVES}))
-    step = 0.8 / len(candidates)
-    fits = (
-        _stopped(problem.during(at * step, (at + 1) * step), candidate, folds)
-        for at, candidate in enumerate(candidates)
-    )
-    best = min(fits, key=lambda fit: min(fit.curve or ()))
-    return _refit(problem.during(0.8, 1), examples, best)
-
-
-def _fixed(problem: Problem, params: Params, examples: Examples) -> Fit:
+def _grow(problem: Problem, params: Params, examples: Examples) -> Predictor:
     booster, n_trees = Booster(problem, params, examples, None), params.n_trees or 1
     while left := n_trees - len(booster.trees):
         booster.add_trees(min(left, TREES_PER_ROUND))
         problem.progress(len(booster.trees) / n_trees)
-    return Fit(booster.predictor(n_trees), params)
-
-
-def _refit(problem: Problem, examples: Examples, earlier: Fit) -> Fit:
-    params = earlier.params
-    if earlier.curve is not None:
-        n_trees = round((int(np.argmin(earlier.curve)) + 1) * _MORE_TREES)
-        params = params.model_copy(
-            update={"n_trees": min(n_trees, problem.params.n_trees or n_trees)}
-        )
-    return earlier._replace(predictor=_fixed(problem, params, examples).predictor, params=params)
-
-
-def _stopped(problem: Problem, params: Params, folds: list[Fold]) -> Fit:
-    """The first fold's trees, as many as suit all the folds best."""
-    boosters, losses = boost_until_stopped(problem, [params] * len(folds), folds)
-    weight = sum(problem.weights(fold.test, fold.train).sum() for fold in folds)
-    curve = problem.loss.curve(losses / weight)
-    n_trees = int(curve.argmin()) + 1
-    params = params.model_copy(update={"n_trees": n_trees})
-    fit = Fit(boosters[0].predictor(n_trees), params, curve=curve.tolist())
-    return fit.validated_on(folds[0].test, problem.threads)
+    return booster.predictor(n_trees)

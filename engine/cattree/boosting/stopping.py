@@ -1,7 +1,7 @@
 """Boosting on several folds in step, until their summed loss stops falling."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -13,31 +13,42 @@ from cattree.runtime.jit import Array
 from cattree.runtime.threads import map_in_threads
 
 TREES_PER_ROUND = 16
-_NEGLIGIBLE_LOSS = 1e-3  # of the first tree's: classes that separate would never stop
+# Shares of the first tree's loss. Without noise in the target, a fit would never stop.
+_NEGLIGIBLE_FOR_CLASSES = 1e-3
+_NEGLIGIBLE_FOR_NUMBERS = 1e-10
 
 
-def boost_until_stopped(
-    problem: Problem, each: list[Params], folds: list[Fold]
-) -> tuple[list[Booster], Array]:
-    """Each fold's booster, and the summed loss of all the test rows after each tree."""
-    alone = replace(problem, threads=max(problem.threads // len(folds), 1))
-    boosters = [Booster(alone, own, *fold) for own, fold in zip(each, folds, strict=True)]
-    most, patience = each[0].n_trees or 1, each[0].early_stopping_rounds or 1
-    while True:
-        count = min(TREES_PER_ROUND, most - len(boosters[0].trees))
-        map_in_threads(partial(Booster.add_trees, count=count), boosters, problem.threads)
-        losses = np.sum([booster.losses for booster in boosters], axis=0)
-        problem.progress(max(len(losses) / most, len(losses) / (len(losses) + 5 * patience)))
-        floor = losses[0] * _NEGLIGIBLE_LOSS if problem.n_classes else 0.0
-        end = _stopping_point(losses, patience, floor)
-        if end is not None or len(losses) == most:
-            return boosters, losses[:end]
+class FoldBoosters:
+    """A booster for each fold. A run may be resumed, with more folds or more trees."""
 
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self.boosters: list[Booster] = []
+        self.best_count = 0  # of trees
 
-def _stopping_point(losses: Array, patience: int, floor: float) -> int | None:
-    """How many trees there were when `patience` had brought no new best, or the floor was met."""
-    trees = np.arange(len(losses))
-    is_best = losses < np.minimum.accumulate(np.append(np.inf, losses[:-1]))
-    waited = trees - np.maximum.accumulate(trees * is_best)
-    stops = np.flatnonzero((waited >= patience) | (losses <= floor))
-    return int(stops[0]) + 1 if len(stops) else None
+    def add(self, each: list[Params], folds: list[Fold]) -> None:
+        problem = self._problem
+        shared = replace(problem, threads=max(problem.threads // max(len(folds), 1), 1))
+        self.boosters += [Booster(shared, own, *f) for own, f in zip(each, folds, strict=True)]
+
+    def run(
+        self, most: int, patience: int, progress: Callable[[float], None] = lambda done: None
+    ) -> Array:
+        """The summed loss of the test rows after each tree, until `patience` bring no new best."""
+        n_trees = max(len(self.boosters[0].trees), 1)
+        negligible = _NEGLIGIBLE_FOR_CLASSES if self._problem.n_classes else _NEGLIGIBLE_FOR_NUMBERS
+        while True:
+            losses = self._grow_to(n_trees)
+            progress(max(n_trees / most, n_trees / (n_trees + 5 * patience)))
+            self.best_count = int(losses.argmin()) + 1
+            end = min(self.best_count + patience, most)
+            if n_trees >= end or losses[-1] <= losses[0] * negligible:
+                return losses
+            n_trees = min(n_trees + TREES_PER_ROUND, end)
+
+    def _grow_to(self, n_trees: int) -> Array:
+        def grow(booster: Booster) -> None:
+            booster.add_trees(n_trees - len(booster.trees))
+
+        map_in_threads(grow, self.boosters, self._problem.threads)
+        return np.asarray(np.sum([booster.losses for booster in self.boosters], axis=0))

@@ -1,14 +1,14 @@
-"""Quick fits at a high learning rate, whose test rows judge combinations and calendar parts."""
+"""Quick fits, whose test rows judge combinations, calendar parts and the number of trees."""
 
 import math
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 
-from cattree.boosting.booster import Booster
 from cattree.boosting.defaults import ENCODING
-from cattree.boosting.stopping import boost_until_stopped
+from cattree.boosting.rates import quick
+from cattree.boosting.stopping import FoldBoosters
+from cattree.data.reading import Examples
 from cattree.learning.encoding_plan import combining, with_combinations, without_combinations
 from cattree.learning.folds import Fold
 from cattree.learning.problem import Problem
@@ -18,53 +18,65 @@ from cattree.runtime.jit import Array
 from cattree.scoring.predictor import Predictor
 from cattree.scoring.walk import add_leaf_values
 
-_RATE = 0.2
-_MOST_TREES = 128
+_MOST_TREES = 128  # to judge by
 _PATIENCE = 12
+_FIRST_FOLDS = 2  # combinations that lose on these are not tried on the others
+_MOST_ROWS = 200_000  # on each side of a fold that judges combinations
 # Shares of the loss that combinations must save. Fewer test rows raise the price of them all.
 _PRICE_OF_ALL = 0.005
 _PRICE_OF_EACH = 0.005
 
 
-def trial(problem: Problem, each: list[Params], folds: list[Fold]) -> tuple[float, list[Booster]]:
-    """The least summed loss of the folds' test rows, and each fold's booster."""
-    reach = (each[0].n_trees or 1) * (each[0].learning_rate or 1)
-    rate = max(_RATE, each[0].learning_rate or 0)
-    quick = {
-        "learning_rate": rate,
-        "n_trees": min(math.ceil(reach / rate), _MOST_TREES),
-        "early_stopping_rounds": _PATIENCE,
-    }
-    each = [
-        own.model_copy(
-            update={**quick, "encoding": own.encoding.model_copy(update={"permutations": 1})}
-        )
-        for own in each
-    ]
-    silent = replace(problem, progress=lambda done: None)
-    boosters, losses = boost_until_stopped(silent, each, folds)
-    return float(losses.min()), boosters
+class Trial(FoldBoosters):
+    """A quick fit of one variant, cut short."""
+
+    def __init__(self, problem: Problem, params: Params) -> None:
+        super().__init__(problem)
+        self._most = min(quick(params).n_trees or 1, _MOST_TREES)
+
+    def loss_with(self, each: list[Params], folds: list[Fold]) -> float:
+        """Add these folds, and give the least summed loss of all the test rows so far."""
+        self.add([quick(own) for own in each], folds)
+        return float(self.run(self._most, _PATIENCE).min())
 
 
-def with_paying_combinations(problem: Problem, params: Params, folds: list[Fold]) -> Params:
+def with_paying_combinations(
+    problem: Problem, params: Params, folds: list[Fold]
+) -> tuple[Params, Trial | None]:
     """Keep the automatic combinations that clearly lower the loss of the folds' test rows.
 
     Together they must beat a trial without them, and each must be missed when it is shuffled.
+    The trial that won comes second, if there was one on these very folds.
     """
-    plain = without_combinations(params)
-    combined = [with_combinations(problem, fold.train, params, ENCODING) for fold in folds]
-    if all(own == plain for own in combined):
-        return plain
-    loss, boosters = trial(problem, combined, folds)
+    if any(len(rows.y) > _MOST_ROWS for fold in folds for rows in fold):
+        samples = [Fold(*(_sample(problem, rows) for rows in fold)) for fold in folds]
+        return with_paying_combinations(problem, params, samples)[0], None
+    plain, each = without_combinations(params), list[Params]()
+    without, combined = Trial(problem, params), Trial(problem, params)
     price = max(_PRICE_OF_ALL, 0.5 / math.sqrt(sum(len(fold.test.y) for fold in folds)))
-    if loss >= trial(problem, [plain] * len(folds), folds)[0] * (1 - price):
-        return plain
+    for stage in filter(None, (folds[:_FIRST_FOLDS], folds[_FIRST_FOLDS:])):
+        found = [with_combinations(problem, fold.train, params, ENCODING) for fold in stage]
+        each += found
+        if all(own == plain for own in each):
+            return plain, None
+        loss = combined.loss_with(found, stage)
+        to_beat = without.loss_with([plain] * len(stage), stage)
+        if loss >= to_beat * (1 - price * (len(each) == len(folds))):
+            return plain, without
     savings: Counter[tuple[int, ...]] = Counter()
-    for booster, fold in zip(boosters, folds, strict=True):
-        savings.update(_savings(problem, booster.predictor(len(booster.trees)), fold))
-    most = max(len(own.encoding.combinations) for own in combined)
+    for booster, fold in zip(combined.boosters, folds, strict=True):
+        savings.update(_savings(problem, booster.predictor(combined.best_count), fold))
+    most = max(len(own.encoding.combinations) for own in each)
     paying = [parts for parts, saved in savings.most_common(most) if saved > _PRICE_OF_EACH * loss]
-    return combining(problem, params, paying)
+    return combining(problem, params, paying), combined if paying else without
+
+
+def _sample(problem: Problem, examples: Examples) -> Examples:
+    """At most `_MOST_ROWS` of the rows: the latest, or else random ones."""
+    n_rows = len(examples.y)
+    if examples.times is not None or n_rows <= _MOST_ROWS:
+        return examples.take(np.arange(max(n_rows - _MOST_ROWS, 0), n_rows))
+    return examples.take(np.sort(problem.random("trials").choice(n_rows, _MOST_ROWS, False)))
 
 
 def _savings(problem: Problem, predictor: Predictor, fold: Fold) -> dict[tuple[int, ...], float]:

@@ -25,6 +25,7 @@ class Problem:
     validation_fraction: float
     progress: Callable[[float], None]
     positive: int | None = None  # as in Target
+    is_draft: bool = False  # the fit is only measured, and its choices reused
 
     @property
     def own_columns(self) -> list[Column]:

@@ -151,7 +151,8 @@ def _learning(trained: Trained, losses: Any) -> Chart:
     y = Axis.around(trained.target.loss.curve_name, losses)
     return Chart(
         "Learning curve",
-        f"The validation loss is least, {number_text(losses[best])}, at tree {best + 1:,}.",
+        f"The validation loss is least, {number_text(losses[best])}, at tree {best + 1:,} of the "
+        "fit that chose the number of trees.",
         Axis("Trees", 0, max(len(losses), 5)),
         y,
         [("", np.column_stack([drawn + 1, losses[drawn]]).tolist())],
