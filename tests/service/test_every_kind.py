@@ -71,10 +71,11 @@ def expected(server):
 def test_a_large_body_gives_the_same_answers_whether_or_not_it_is_read_by_column(server, expected):
     alike = ROWS * 40
     unlike = [{key: value for key, value in row.items() if value is not None} for row in alike]
-    for rows, is_by_column in ((alike, True), (unlike, False)):
-        body = json.dumps({"model": MODEL, "rows": rows}).encode()
+    bodies = [json.dumps({"model": MODEL, "rows": rows}).encode() for rows in (alike, unlike)]
+    escaped = bodies[0].replace(b'"rows"', rb'"r\u006fws"', 1)
+    for body, is_by_column in zip([*bodies, escaped], (True, True, False), strict=True):
         assert len(body) > 2**20
-        assert bool(read_columnar(body, len(rows), 100, 10**6)) == is_by_column
+        assert bool(read_columnar(body, len(alike), 100, 10**6)) == is_by_column
         assert server.http.post("/predict", content=body).json()["predictions"] == expected * 40
 
 

@@ -3,6 +3,7 @@
 import struct
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone
 from itertools import count
@@ -55,6 +56,24 @@ class Distinct:
         chosen = np.zeros(len(self.values) + 1, dtype=bool)
         chosen[positions] = True
         return np.flatnonzero(chosen[self.index])
+
+
+@dataclass(frozen=True, slots=True)
+class Written(Distinct):
+    """A list's values as they were written, so that 1 and 1.0 are both listed. No index is -1."""
+
+    def to_cells(self) -> "Distinct | Numbers":
+        """What the whole list would give."""
+        values, index = self.values, self.index
+        with suppress(TypeError):  # from a value that has no hash
+            if type(values[0]) is str and len(set(values)) == len(values):
+                return Distinct(values, index)
+        cells = to_cells(values)
+        if isinstance(cells, Numbers):
+            return Numbers(cells.array.take(index))
+        cells = cells.distinct()
+        is_merged = len(cells.values) < len(values)
+        return Distinct(cells.values, cells.index.take(index) if is_merged else index)
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,7 +139,7 @@ RawColumn = Cells | list[Any]
 
 def to_cells(column: RawColumn) -> Cells:
     if not isinstance(column, list):
-        return column
+        return column.to_cells() if isinstance(column, Written) else column
     if column and type(column[0]) in NUMBER_TYPES:
         numbers = exact_numbers(column)
         if numbers is not None:

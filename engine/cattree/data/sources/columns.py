@@ -1,6 +1,6 @@
 """What the readers of every kind of frame share."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -26,11 +26,13 @@ class Frame(NamedTuple):
     fetch: Callable[[int], RawColumn]
     may_nest: Collection[int]
     """The positions of the columns whose type allows objects."""
+    absent: Mapping[int, Mask] = {}
+    """By position, for the columns that some rows lack: which rows. Those hold None."""
 
 
 @dataclass(frozen=True, slots=True)
 class Structs(Distinct):
-    """A column of structs, kept by field. To a reader that wants plain values, each is `{}`."""
+    """A column whose objects are kept by field. Among its `values`, each of them is `{}`."""
 
     fields: Frame
 
@@ -56,12 +58,21 @@ def by_row(column: RawColumn) -> list[Any]:
     """Each row's value as a Python object."""
     if isinstance(column, list):
         return column
-    if isinstance(column, Structs):
-        labels, _, fetch, _ = column.fields
-        fields = [by_row(fetch(position)) for position in range(len(labels))]
-        return [
-            None if position < 0 else dict(zip(labels, values, strict=True))
-            for position, *values in zip(column.index.tolist(), *fields, strict=True)
-        ]
     cells = column.distinct()
-    return list(map([*cells.values, None].__getitem__, cells.index.tolist()))
+    values = list(map([*cells.values, None].__getitem__, cells.index.tolist()))
+    if not isinstance(column, Structs):
+        return values
+    objects = as_dicts(column.fields, range(len(column.fields.labels)))
+    pairs = zip(values, objects, strict=True)
+    return [whole if type(value) is dict else value for value, whole in pairs]
+
+
+def as_dicts(frame: Frame, positions: Iterable[int]) -> list[dict[Any, Any]]:
+    """Each row, with those of these columns that it has."""
+    rows: list[dict[Any, Any]] = [{} for _ in range(frame.n_rows)]
+    for position in positions:
+        label, values = frame.labels[position], by_row(frame.fetch(position))
+        absent = frame.absent.get(position)
+        for row in range(frame.n_rows) if absent is None else np.flatnonzero(~absent).tolist():
+            rows[row][label] = values[row]
+    return rows

@@ -14,7 +14,7 @@ _QUOTE, _BACKSLASH, _COMMA, _COLON = b'"\\,:'
 _IS_BARE = np.array([bytes([byte]).isalnum() or byte in b".+-" for byte in range(256)])
 _DEPTH_CHANGE = np.array([(byte in b"{[") - (byte in b"}]") for byte in range(256)], np.int8)
 _EACH_BYTE = np.uint64(0x0101010101010101)
-_PADDING = bytes(16)  # Words of eight bytes are read past the end of a value.
+PADDING = bytes(16)  # Words of eight bytes are read past the end of a value.
 _IN_ROWS, _IN_A_ROW = 2, 3
 
 
@@ -27,9 +27,9 @@ class Outline(NamedTuple):
     values: int  # the commas in the list of rows, at any depth
 
 
-def padded(body: bytes) -> Array:
-    """The form of a text that the kernels take: uint8 [bytes]."""
-    return np.frombuffer(body + _PADDING, np.uint8)
+def padded(*texts: bytes) -> Array:
+    """The form of a text that the kernels take: uint8 [bytes]. Each text is followed by zeros."""
+    return np.frombuffer(PADDING.join([*texts, b""]), np.uint8)
 
 
 def outline_of(body: bytes) -> Outline:

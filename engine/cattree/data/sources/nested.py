@@ -135,7 +135,8 @@ class FlatView(Table):
 def _open(column: RawColumn) -> tuple[Table, set[int]]:
     """The fields of a column's objects, and the rows that hold nothing."""
     if isinstance(column, Structs):
-        return Columns(*column.fields), set((column.index < 0).nonzero()[0].tolist())
+        blanks = [position for position, value in enumerate(column.values) if _is_blank(value)]
+        return Columns(*column.fields), set(column.rows_of([*blanks, -1]).tolist())
     values = by_row(column)
     others = [row for row, value in enumerate(values) if type(value) is not dict]
     rows = list(values)

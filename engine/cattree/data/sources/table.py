@@ -9,9 +9,10 @@ from itertools import chain, repeat
 from operator import contains, countOf, iadd, itemgetter
 from typing import Any, NamedTuple
 
-from cattree.data.cells import Cells, Distinct, RawColumn, to_cells
+from cattree.data.cells import Cells, Distinct, Mask, RawColumn, to_cells
 from cattree.data.names import NameIndex, closest, differs_in_case, name_of, refuse_repeats
 from cattree.data.sources import frames
+from cattree.data.sources.columns import Frame, as_dicts
 from cattree.data.values import quote
 from cattree.errors import Fault, InputError
 from cattree.limits import Limits
@@ -70,7 +71,7 @@ class Table(ABC):
 
 
 class Columns(Table):
-    """A table whose source is already arranged by column. `fetch` takes a column's position."""
+    """A table whose source is already arranged by column. It takes the fields of a `Frame`."""
 
     def __init__(
         self,
@@ -78,6 +79,7 @@ class Columns(Table):
         n_rows: int,
         fetch: Callable[[int], RawColumn],
         may_nest: Collection[int] = (),
+        absent: Mapping[int, Mask] = {},
         *,
         is_text: bool = False,
     ) -> None:
@@ -86,6 +88,7 @@ class Columns(Table):
         self._positions = {name: position for position, name in enumerate(self._names)}
         self._fetch = fetch
         self._may_nest = may_nest
+        self._absent = absent
         self._read_ahead: dict[str, Cells] = {}
         self.n_rows = n_rows
         self.is_text = is_text
@@ -96,6 +99,21 @@ class Columns(Table):
 
     def column(self, name: str) -> RawColumn:
         return self._read_ahead.pop(name, None) or self._fetch(self._positions[name])
+
+    def has(self, name: str) -> bool:
+        return name in self._positions
+
+    def find(self, wanted: str, taken: Container[str]) -> Found:
+        if wanted in self._positions and self._positions[wanted] not in self._absent:
+            return Found(self.column(wanted))
+        candidates = self._candidates(wanted, taken)
+        positions = [self._positions[name] for name in candidates]
+        if not any(position in self._absent for position in positions):
+            return super().find(wanted, taken)
+        if candidates == [wanted]:
+            return Found(self.column(wanted), self._absent[positions[0]].nonzero()[0].tolist())
+        frame = Frame(self._names, self.n_rows, self._fetch, (), self._absent)
+        return Records(as_dicts(frame, positions)).find(wanted, taken)
 
     def names_with_objects(self, skipped: Container[str]) -> Collection[str]:
         names = (self._names[position] for position in self._may_nest)
