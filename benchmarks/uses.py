@@ -33,6 +33,11 @@ class Case:
     test: pd.DataFrame
     best_peer_loss: float
 
+    @property
+    def params(self):
+        """Those that set the case's loss."""
+        return _PARAMS.get(self.kind, {})
+
 
 def case_names(part):
     cases = read_json("uses/uses.json")
@@ -82,7 +87,7 @@ def loss_of(case, answer):
 def case_row(name):
     """The loss on the case's test rows, over the best peer's and over the one that was reported."""
     case = load_case(name)
-    params = {"algorithm": "boosting", **_PARAMS.get(case.kind, {})}
+    params = {"algorithm": "boosting", **case.params}
     start = time.process_time()
     model = cattree.train(case.train, **case.options, params=params)
     seconds = time.process_time() - start

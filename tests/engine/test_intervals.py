@@ -89,6 +89,26 @@ def test_counts_that_are_mostly_zero_keep_zero_in_their_intervals(params):
     assert intervals[new["x"] < 0.2, 1].mean() < 0.5
 
 
+@pytest.mark.parametrize(
+    "params",
+    [TREE, *({**BOOSTING, "loss": loss} for loss in ("poisson", "tweedie", "gamma"))],
+    ids=["tree", "poisson", "tweedie", "gamma"],
+)
+def test_with_exposure_the_interval_is_for_the_rows_total(params):
+    def policies(seed):
+        random = np.random.default_rng(seed)
+        x, years = random.random(5000), np.exp(random.uniform(-2, 3, 5000))
+        mean = years * (1 + 4 * x)
+        y = random.gamma(3, mean / 3) if params.get("loss") == "gamma" else random.poisson(mean)
+        return {"x": x, "years": years, "y": y}
+
+    new = policies(1)
+    hits, intervals = covered(fit(policies(0), params, exposure="years"), new)
+    assert hits.mean() == approx(0.9, abs=0.03)
+    assert hits[np.argsort(new["years"])].reshape(5, -1).mean(axis=1).min() > 0.8
+    assert intervals.min() > 0 if params.get("loss") == "gamma" else intervals.min() == 0
+
+
 def test_with_time_the_interval_is_a_forecasts():
     def days(start, stop):
         day = np.arange(start, stop)
@@ -132,6 +152,24 @@ def test_the_ends_are_the_conformal_ranks_of_the_errors(level, ends):
     calibration = Calibration(Spread(0, 1, []), np.zeros(19), errors, np.ones(19), -99, 99, False)
     assert not calibration.shortfall(level)
     assert calibration.intervals(np.zeros((1, 1)), np.zeros(1), level).tolist() == [ends]
+
+
+def ratings(random, x, is_wild):
+    return np.clip(np.round(12 * x + random.normal(0, 1 + is_wild)), 1, 10)
+
+
+@pytest.mark.parametrize("options", [{}, {"time": "day"}])
+@pytest.mark.parametrize("target", [noisier_in_one_shop, prices, claims, ratings])
+def test_a_higher_levels_interval_holds_a_lower_ones(target, options):
+    rows, new = (table(seed, 3000, target) | {"day": np.arange(3000)} for seed in (0, 1))
+    model = fit(rows, BOOSTING, **options)
+    ends = np.array([covered(model, new, level)[1] for level in np.linspace(0.002, 0.998, 60)])
+    assert (np.diff(ends * (-1, 1), axis=0) >= 0).all()
+
+
+def test_a_level_too_high_for_a_band_is_taken_from_all_the_rows():
+    model, new = fit(table(0, 12_000, prices)), table(1, 40_000, prices)
+    assert covered(model, new, 0.999)[0].mean() > 0.998
 
 
 def test_a_rows_interval_depends_on_that_row_alone(model):

@@ -8,45 +8,60 @@ from cattree.data.reading import Examples
 from cattree.data.schema import Schema
 from cattree.evaluation.held_out import HeldOut
 from cattree.learning.problem import Problem
-from cattree.learning.spread_fit import N_FOLDS, Candidate, fit_spread, of_categories, of_numbers
+from cattree.learning.spread_fit import N_FOLDS, fit_spread
+from cattree.learning.spread_steps import Steps, of_categories, of_numbers
 from cattree.runtime.jit import Array
 from cattree.scoring.intervals import MOST_ROWS, Calibration
-from cattree.scoring.spread import Spread
+from cattree.scoring.spread import CONSTANT
 
 _MANY_GROUPS = 100
 _FEWEST_AT_A_LIMIT, _SHARE_AT_A_LIMIT = 3, 0.01
+_NUMBERS_AT_ONCE = 64
+_ROUNDING = 1e-15
 
 
 def calibrate(
     problem: Problem, examples: Examples, held_out: HeldOut | None, schema: Schema
 ) -> Calibration:
     """`examples` are all the training rows. `schema` has those of the features that are kept."""
-    least, greatest = float(examples.y.min()), float(examples.y.max())
+    targets = examples.y if examples.exposure is None else examples.y * examples.exposure
+    limits = float(targets.min()), float(targets.max())
     if held_out is None:
         nothing = np.empty(0)
-        return Calibration(Spread(0.0, 1.0, []), nothing, nothing, nothing, least, greatest, False)
-    random, n_rows = problem.random("intervals"), len(held_out.answers)
-    chosen = random.choice(n_rows, min(n_rows, MOST_ROWS), replace=False)
-    chosen = chosen[np.argsort(held_out.answers[chosen, 0], kind="stable")]
-    rows, predictions = held_out.examples.take(chosen), held_out.answers[chosen, 0]
+        return Calibration(CONSTANT, nothing, nothing, nothing, *limits, clustered=False)
+    rows, answers, random = held_out.examples, held_out.answers, problem.random("intervals")
+    if len(answers) > MOST_ROWS:
+        chosen = np.sort(random.choice(len(answers), MOST_ROWS, replace=False))
+        rows, answers = rows.take(chosen), answers[chosen]
+    rows, answers = rows.as_totals(answers)
+    predictions = answers[:, 0]
 
     by_group, by_time = _folds_by_group(rows, random), _folds_by_time(rows)
-    at_random = random.permutation(len(chosen)) % N_FOLDS
+    at_random = random.permutation(len(predictions)) % N_FOLDS
     folds = next(each for each in (by_group, by_time, at_random) if each is not None)
-    errors, candidates = rows.y - predictions, _candidates(problem, rows, schema)
-    spread, spreads = fit_spread(predictions, errors, folds, candidates, grows=least >= 0)
+    errors, features = rows.y - predictions, _features(problem, rows, schema)
+    spread, spreads = fit_spread(predictions, errors, folds, features, grows=limits[0] >= 0)
     errors /= spreads
     # The next period is one more stretch of time, while new groups even each other out.
     errors *= (1 + _variation(errors, by_time) + _variation(errors, by_group) / N_FOLDS**0.5) ** 2
-    for limit, error in ((least, -np.inf), (greatest, np.inf)):
-        is_there = rows.y == limit
-        if least < greatest and is_there.sum() >= max(
-            _FEWEST_AT_A_LIMIT, _SHARE_AT_A_LIMIT * len(errors)
-        ):
-            errors[is_there] = error
+    errors[_is_at_a_limit(rows.y, limits[0])] = -np.inf
+    if examples.exposure is None:  # or a longer one may bring a greater total
+        errors[_is_at_a_limit(rows.y, limits[1])] = np.inf
+
     has_few_groups = rows.groups is not None and len(np.unique(rows.groups)) < _MANY_GROUPS
-    clustered = rows.times is not None or has_few_groups
-    return Calibration(spread, predictions, errors, rows.weights, least, greatest, clustered)
+    clustered, order = (
+        rows.times is not None or has_few_groups,
+        np.argsort(predictions, stable=True),
+    )
+    kept = predictions[order], errors[order], rows.weights[order]
+    return Calibration(spread, *kept, *limits, clustered)
+
+
+def _is_at_a_limit(y: Array, extreme: float) -> Array:
+    """Flags the targets that equal an extreme one, if so many do that it is a limit."""
+    is_there = np.abs(y - extreme) <= _ROUNDING * abs(extreme)  # totals come back from rates
+    enough = max(_FEWEST_AT_A_LIMIT, _SHARE_AT_A_LIMIT * len(y))
+    return np.asarray(is_there & (np.count_nonzero(is_there) >= enough))
 
 
 def _folds_by_group(rows: Examples, random: np.random.Generator) -> Array | None:
@@ -62,13 +77,21 @@ def _folds_by_time(rows: Examples) -> Array | None:
     return np.asarray(np.sort(rows.times).searchsorted(rows.times) * N_FOLDS // len(rows.times))
 
 
-def _candidates(problem: Problem, rows: Examples, schema: Schema) -> Iterator[Candidate]:
+def _features(problem: Problem, rows: Examples, schema: Schema) -> Iterator[Steps]:
     """Text scores are left out, as each fit has its own."""
     positions = {feature.name: at for at, feature in enumerate(problem.columns[: len(rows.codes)])}
+    numbers = {}
     for at, feature in enumerate(schema.features):
-        if feature.name in positions:
-            of_values = of_categories if feature.is_categorical else of_numbers
-            yield of_values(at, rows.codes[positions[feature.name]])
+        if (position := positions.get(feature.name)) is None:
+            continue
+        if feature.is_categorical:
+            yield of_categories(at, rows.codes[position], len(feature.categories))
+        else:
+            numbers[at] = position
+    listed = list(numbers)
+    for start in range(0, len(listed), _NUMBERS_AT_ONCE):
+        own = listed[start : start + _NUMBERS_AT_ONCE]
+        yield from of_numbers(own, rows.codes.select(numbers[at] for at in own).matrix())
 
 
 def _variation(errors: Array, folds: Array | None) -> float:

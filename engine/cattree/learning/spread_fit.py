@@ -5,90 +5,95 @@ square roots of the errors' sizes, on which a few huge errors weigh little. A ro
 from the other folds, so its error is no closer to it than a new row's will be.
 """
 
-from collections.abc import Iterable
-from typing import NamedTuple
+import math
+from collections.abc import Iterable, Iterator
+from itertools import compress
 
 import numpy as np
 
+from cattree.learning.spread_steps import N_SLOTS, Steps, of_predictions
 from cattree.runtime.jit import Array
-from cattree.scoring.spread import PREDICTION, Factor, Spread, cuts_near, edges_before, steps_of
+from cattree.scoring.spread import CONSTANT, Factor, Spread
 
 N_FOLDS = 10
-_STEPS = 8  # of a number
-_SLOTS = 32  # the commonest categories, all the others, and missing values
-_PRIOR_ROWS = 15.0  # pull a step's factor towards 1
-_MOST_FACTORS = 8
-_STANDARD_ERRORS = 2.0  # by which a factor must help
-
-
-class Candidate(NamedTuple):
-    """A feature, with its rows divided among the slots that each get one value of a factor."""
-
-    feature: int
-    edges: Array  # as in `Factor`
-    slots: Array  # int64 [steps + 1]: the slot of each of the factor's values
-    of_rows: Array  # int64 [rows]: each row's slot
-
-
-def of_numbers(feature: int, values: Array) -> Candidate:
-    ordered = np.sort(values)
-    ordered = ordered[: ordered.searchsorted(np.nan)]
-    edges = edges_before(ordered, cuts_near(ordered, len(ordered) * np.arange(1, _STEPS) // _STEPS))
-    return Candidate(feature, edges, np.arange(len(edges) + 2), steps_of(edges, values))
-
-
-def of_categories(feature: int, codes: Array) -> Candidate:
-    """Rare categories share slot 0, which unseen ones get too."""
-    found, counts = np.unique(codes[~np.isnan(codes)], return_counts=True)
-    common = np.sort(found[np.argsort(-counts, kind="stable")[: _SLOTS - 2]])
-    edges = (common[:, None] + (-0.5, 0.5)).ravel()
-    slots = np.zeros(len(edges) + 2, np.int64)
-    slots[1::2] = np.arange(1, len(common) + 2)
-    return Candidate(feature, edges, slots, slots[steps_of(edges, codes)])
+_PRIOR_ROWS = 25.0  # pull a factor towards 1
+_FEWEST_FOR_FEATURES = 100  # rows
+_MOST_FACTORS = 6
+_LEAST_BEND = 0.3
 
 
 def fit_spread(
-    predictions: Array, errors: Array, folds: Array, features: Iterable[Candidate], *, grows: bool
+    predictions: Array, errors: Array, folds: Array, features: Iterable[Steps], *, grows: bool
 ) -> tuple[Spread, Array]:
-    """The spread, and these rows' own. `predictions` ascend; if `grows`, errors may with them."""
+    """The spread, and these rows' own. If `grows`, errors may be in proportion to predictions."""
     roots = np.sqrt(np.abs(errors))
-    spread = Spread(*(_power_law(predictions, roots) if grows else (0.0, 1.0)), [])
+    if not roots.any():
+        return CONSTANT, np.ones(len(roots))
+    by_prediction = of_predictions(predictions)
+    spread = _power_law(by_prediction, predictions, roots) if grows else CONSTANT
     fitted = np.sqrt(spread.growth(predictions))
-    candidates = [of_numbers(PREDICTION, predictions), *features] if roots.any() else []
-    while candidates and len(spread.factors) < _MOST_FACTORS:
-        ratios = roots / fitted
-        excess = ratios / ratios.mean() - 1
-        cells = [folds * _SLOTS + each.of_rows for each in candidates]
-        shape = len(cells), N_FOLDS, _SLOTS
-        counts, sums = (
-            np.reshape([np.bincount(own, added, N_FOLDS * _SLOTS) for own in cells], shape)
-            for added in (None, excess)
-        )
-        all_counts, all_sums = counts.sum(1, keepdims=True), sums.sum(1, keepdims=True)
-        changes = (all_sums - sums) / (all_counts - counts + _PRIOR_ROWS)
-        savings = (changes * (2 * sums - counts * changes)).sum(2)  # of squared error, by fold
-        gains = savings.sum(1)
-        is_clear = gains > _STANDARD_ERRORS * savings.std(1) * N_FOLDS**0.5
+    bend = _bend(by_prediction, _excess(roots, fitted))
+    fitted *= bend[by_prediction.of_rows]
+    factors = [by_prediction.factor(bend**2)]
+
+    if len(roots) >= _FEWEST_FOR_FEATURES:
+        factors += _chosen_factors([by_prediction, *features], folds, roots, fitted)
+    return spread._replace(factors=factors), fitted**2
+
+
+def _chosen_factors(
+    candidates: list[Steps], folds: Array, roots: Array, fitted: Array
+) -> Iterator[Factor]:
+    """Each is multiplied into `fitted`. A feature that once fails to help is dropped."""
+    # In standard errors. The more features there are, the likelier one is to help by chance.
+    margin = math.sqrt(math.log(len(candidates) + 1))
+    counts = _totals(candidates, folds)
+    for _ in range(_MOST_FACTORS):
+        sums = _totals(candidates, folds, _excess(roots, fitted))
+        all_counts, all_sums = counts.sum(axis=1) + _PRIOR_ROWS, sums.sum(axis=1)
+        changes = (all_sums[:, None] - sums) / (all_counts[:, None] - counts)
+        by_fold = np.einsum("cfs,cfs->cf", changes, 2 * sums - counts * changes)
+        gains = by_fold.sum(axis=1)  # the fall in squared error
+        is_clear = gains > margin * by_fold.std(axis=1) * math.sqrt(N_FOLDS)
         if not is_clear.any():
-            break
-        best = int(np.argmax(gains * is_clear))
-        feature, edges, slots, _ = candidates[best]
-        values = 1 + all_sums[best, 0] / (all_counts[best, 0] + _PRIOR_ROWS)
-        spread.factors.append(Factor(feature, edges, values[slots] ** 2))
-        fitted *= 1 + changes[best].ravel()[cells[best]]
-        candidates = [each for each, gain in zip(candidates, gains, strict=True) if gain > 0]
-    return spread, fitted**2
+            return
+        best = candidates[at := int(np.argmax(gains * is_clear))]
+        fitted *= 1 + changes[at, folds, best.of_rows]
+        yield best.factor((1 + all_sums[at] / all_counts[at]) ** 2)
+        candidates, counts = list(compress(candidates, gains > 0)), counts[gains > 0]
 
 
-def _power_law(predictions: Array, roots: Array) -> tuple[float, float]:
+def _excess(roots: Array, fitted: Array) -> Array:
+    """The share by which each root is above what has been fitted so far. Its mean is 0."""
+    ratios = roots / fitted
+    return np.asarray(ratios / ratios.mean() - 1)
+
+
+def _totals(candidates: list[Steps], folds: Array, added: Array | None = None) -> Array:
+    """The number of rows, or the sum of `added`: float64 [candidates, folds, slots]."""
+    totals, firsts = np.empty((len(candidates), N_FOLDS * N_SLOTS)), folds * N_SLOTS
+    for at, candidate in enumerate(candidates):
+        totals[at] = np.bincount(firsts + candidate.of_rows, added, N_FOLDS * N_SLOTS)
+    return totals.reshape(-1, N_FOLDS, N_SLOTS)
+
+
+def _bend(by_prediction: Steps, excess: Array) -> Array:
+    """A parabola over the steps. Extreme predictions err most, which few rows show only so."""
+    counts, sums = (np.bincount(by_prediction.of_rows, own, N_SLOTS) for own in (None, excess))
+    ranks = (2 * np.cumsum(counts) - counts) / len(excess) - 1
+    terms = np.stack([np.ones(N_SLOTS), ranks, ranks**2 - 1 / 3])
+    weights = np.linalg.solve((terms * counts) @ terms.T + _PRIOR_ROWS * np.eye(3), terms @ sums)
+    return np.asarray(np.maximum(1 + weights @ terms, _LEAST_BEND))
+
+
+def _power_law(by_prediction: Steps, predictions: Array, roots: Array) -> Spread:
     """Errors of amounts and counts grow as a power of the prediction, also past those seen."""
-    starts = len(roots) * np.arange(_STEPS) // _STEPS
-    sizes = np.diff(starts, append=len(roots))
-    x, y = (np.add.reduceat(values, starts) / sizes for values in (predictions, roots))
+    counts = np.maximum(np.bincount(by_prediction.of_rows), 1)
+    x, y = (np.bincount(by_prediction.of_rows, values) / counts for values in (predictions, roots))
     is_positive = (x > 0) & (y > 0)
     x, y = np.log(x[is_positive]), 2 * np.log(y[is_positive])
     if len(x) < 2 or x[0] >= x[-1]:
-        return 0.0, 1.0
+        return CONSTANT
     centred = x - x.mean()
     slope = (centred * y).sum() / (centred**2).sum()
-    return float(np.clip(slope, 0, 1)), float(np.exp(x[0]) / 2)
+    return Spread(float(np.clip(slope, 0, 1)), float(np.exp(x[0]) / 2), [])

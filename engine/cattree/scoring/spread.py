@@ -35,6 +35,9 @@ class Spread(NamedTuple):
         return np.asarray(np.maximum(predictions, self.least) ** self.power)
 
 
+CONSTANT = Spread(0.0, 1.0, [])
+
+
 def steps_of(edges: Array, inputs: Array) -> Array:
     """Each input's position in a factor's `values`."""
     return np.asarray(edges.searchsorted(inputs) + np.isnan(inputs))
