@@ -20,11 +20,11 @@ from cattree.params import Params
 from cattree.runtime.jit import Array
 from cattree.runtime.threads import map_in_threads
 from cattree.scoring.predictor import Predictor
-from cattree.single_tree.monotone import monotone_tree
+from cattree.single_tree.monotone import monotone_loss, monotone_tree
 from cattree.single_tree.pruning import prune_on_validation, weakest_links
 from cattree.single_tree.row_losses import judged_by
 from cattree.single_tree.tuning import choose, grid_for, try_grid
-from cattree.single_tree.unpruned import grow_unpruned
+from cattree.single_tree.unpruned import UnprunedTree, grow_unpruned
 from cattree.tree.forest import LEAF, Forest, cut_back
 from cattree.tree.sums import MANY_CLASSES
 
@@ -42,6 +42,9 @@ _ENCODING = EncodingDefaults(
 # The share of the loss that a variation must save. Combinations make a tree harder to read.
 _GAIN_FOR_LARGER_LEAVES = -0.01
 _GAIN_FOR_COMBINATIONS = 0.02
+_GAIN_FOR_FEWER_BINS = 0.01
+# With fewer bins, more leaves share their thresholds, and so fewer overlap and are pooled.
+_BINS_WHEN_MONOTONE = (48, 16)
 
 
 class _Trial(NamedTuple):
@@ -99,14 +102,19 @@ def _tuned(problem: Problem, examples: Examples) -> Params:
     alone = replace(problem, threads=max(problem.threads // len(folds), 1))
 
     def cross_validate(candidate: Params) -> _Trial:
-        def try_fold(rows: FoldRows) -> tuple[Array, Forest, Array]:
+        def try_fold(rows: FoldRows) -> tuple[Array, UnprunedTree]:
             fold = Fold.of(problem, examples, rows)
             unpruned = grow_unpruned(alone, candidate, fold.train)
-            return try_grid(problem, unpruned, fold, grid), unpruned.tree, unpruned.risks
+            return try_grid(problem, unpruned, fold, grid), unpruned
 
-        losses, trees, risks = zip(*map_in_threads(try_fold, folds, problem.threads), strict=True)
+        losses, grown = zip(*map_in_threads(try_fold, folds, problem.threads), strict=True)
         alpha, smoothing, loss = choose(np.sum(losses, axis=0), grid)
-        n_leaves = [_count_leaves(*own, alpha) for own in zip(trees, risks, strict=True)]
+        if problem.trends is not None:
+            loss = sum(
+                monotone_loss(problem, own, Fold.of(problem, examples, rows), alpha, smoothing)
+                for own, rows in zip(grown, folds, strict=True)
+            )
+        n_leaves = [_count_leaves(own.tree, own.risks, alpha) for own in grown]
         return _Trial(_settled(candidate, alpha, smoothing), loss, float(np.mean(n_leaves)))
 
     plain = without_combinations(params)
@@ -172,6 +180,8 @@ def _variations(
         variations.append(
             ({"min_samples_leaf": 5 * (params.min_samples_leaf or 0)}, _GAIN_FOR_LARGER_LEAVES)
         )
+    if problem.params.monotone and problem.params.max_bins is None:
+        variations += [({"max_bins": count}, _GAIN_FOR_FEWER_BINS) for count in _BINS_WHEN_MONOTONE]
     encoding = with_combinations(problem, examples, params, _ENCODING).encoding
     if encoding.combinations and encoding is not params.encoding:
         variations.append(({"encoding": encoding}, _GAIN_FOR_COMBINATIONS))

@@ -4,8 +4,13 @@ import numpy as np
 
 from cattree.encoders.statistics import COUNT
 from cattree.encoders.stored import Encoders
+from cattree.learning.folds import Fold
 from cattree.learning.monotone_leaves import make_monotone
+from cattree.learning.problem import Problem
 from cattree.runtime.jit import Array
+from cattree.single_tree.pruning import weakest_links
+from cattree.single_tree.tuning import Grid, try_grid
+from cattree.single_tree.unpruned import UnprunedTree
 from cattree.tree.forest import CATEGORICAL, LEAF, NUMERIC, Forest, cut_back
 
 
@@ -16,6 +21,18 @@ def monotone_tree(tree: Forest, encoders: Encoders, trends: Array) -> Forest:
     make_monotone(pooled, tree.nodes["weight"], trends)
     values[:, :-1] = 1 - values[:, -1:]
     return _without_idle_splits(tree._replace(values=values))
+
+
+def monotone_loss(
+    problem: Problem, unpruned: UnprunedTree, fold: Fold, alpha: float, smoothing: float
+) -> float:
+    """What `try_grid` would give one pair of candidates, if it pooled the leaves too."""
+    assert problem.trends is not None
+    pruned = weakest_links(unpruned.tree.nodes, unpruned.risks, alpha)
+    tree = cut_back(unpruned.smoothed(smoothing), pruned)
+    tree = monotone_tree(tree, unpruned.encoders, problem.trends)
+    finished = UnprunedTree(unpruned.encoders, tree, np.zeros(len(tree.nodes)))
+    return float(try_grid(problem, finished, fold, Grid(np.zeros(1), np.zeros(1)))[0, 0])
 
 
 def _on_categories(tree: Forest, encoders: Encoders) -> Forest:
