@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 
 import cattree
-from cattree.data import code_table, heap, narrow
+from cattree.data import cells, code_table, heap, narrow
 from cattree.data.code_table import CodeTable
 from cattree.data.float32 import widen
 from cattree.data.narrow import ColumnStore
@@ -20,6 +20,7 @@ def as_if_long(monkeypatch, *, on_disk):
     monkeypatch.setattr(narrow, "_CELLS_ON_DISK", 1 if on_disk else np.inf)
     monkeypatch.setattr(narrow, "BLOCK_ROWS", 97)
     monkeypatch.setattr(code_table, "BLOCK_ROWS", 97)
+    monkeypatch.setattr(cells, "_KEYS_AT_ONCE", 233)
     monkeypatch.setattr(training_table, "_VALIDATION_ROWS", 31)
     monkeypatch.setattr(heap, "_FEWEST_ROWS", N_ROWS)
 

@@ -12,6 +12,7 @@ from cattree.data.reading import Examples
 from cattree.learning.encoding_plan import combining, with_combinations, without_combinations
 from cattree.learning.folds import Fold
 from cattree.learning.problem import Problem
+from cattree.learning.training_table import feature_blocks
 from cattree.losses.loss import Scored
 from cattree.params import Params
 from cattree.runtime.jit import Array
@@ -82,19 +83,25 @@ def _sample(problem: Problem, examples: Examples) -> Examples:
 def _savings(problem: Problem, predictor: Predictor, fold: Fold) -> dict[tuple[int, ...], float]:
     """How much the test rows' loss rises when a combination's values are shuffled among them."""
     encoders, test = predictor.encoders, fold.test
-    features, weights = encoders.features(test.codes.matrix()), problem.weights(test, fold.train)
-    shuffled = problem.random("savings").permutation(len(test.y))
+    weights, width = problem.weights(test, fold.train), len(encoders.statistics)
+    shuffled = test.codes.take(problem.random("savings").permutation(len(test.y)))
+    savings = {source.columns: 0.0 for source in encoders.sources if len(source.columns) > 1}
 
-    def loss_of(features: Array) -> float:
-        scores = np.tile(predictor.base, (len(test.y), 1))
+    def loss_of(features: Array, start: int) -> float:
+        rows = slice(start, start + features.shape[1])
+        scores = np.tile(predictor.base, (features.shape[1], 1))
         add_leaf_values(*predictor.forest[:4], features, scores)
-        return problem.loss.total(Scored(test.y, weights, scores))
+        return problem.loss.total(Scored(test.y[rows], weights[rows], scores))
 
-    loss, savings, width = loss_of(features), {}, len(encoders.statistics)
-    for at, source in enumerate(encoders.sources):
-        if len(source.columns) > 1:
-            own = features[encoders.n_columns + at * width :][:width]
-            kept, own[:] = own.copy(), own[:, shuffled]
-            savings[source.columns] = loss_of(features) - loss
-            own[:] = kept
+    pairs = zip(
+        feature_blocks(encoders, test.codes), feature_blocks(encoders, shuffled), strict=True
+    )
+    for (start, features), (_, others) in pairs:
+        loss = loss_of(features, start)
+        for at, source in enumerate(encoders.sources):
+            if source.columns in savings:
+                own = slice(encoders.n_columns + at * width, encoders.n_columns + (at + 1) * width)
+                kept, features[own] = features[own].copy(), others[own]
+                savings[source.columns] += loss_of(features, start) - loss
+                features[own] = kept
     return savings

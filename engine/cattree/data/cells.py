@@ -24,6 +24,7 @@ LIST_TYPES = (list, tuple, set, frozenset, np.ndarray)
 NUMBER_TYPES = frozenset({int, float, type(None)})
 _MICROSECONDS = np.dtype("datetime64[us]")
 _DIRECT_SPAN = 1 << 16
+_KEYS_AT_ONCE = 1 << 16
 _FIRST_VALUES = 8  # enough to get past each spelling of "missing"
 
 
@@ -171,6 +172,12 @@ def pack(numbers: Sequence[Any], code: str) -> NDArray[Any]:
 
 def look_up_all(table: dict[Any, Any], keys: list[Any], code: str) -> NDArray[Any]:
     """The number that `table` has for each key, in one loop in C."""
+    if len(keys) > _KEYS_AT_ONCE:  # Each key takes several pointers on the way.
+        found = np.empty(len(keys), np.intp if code == "n" else code)
+        for start in range(0, len(keys), _KEYS_AT_ONCE):
+            part = slice(start, start + _KEYS_AT_ONCE)
+            found[part] = look_up_all(table, keys[part], code)
+        return found
     return pack(itemgetter(*keys)(table) if len(keys) > 1 else [table[k] for k in keys], code)
 
 

@@ -68,6 +68,7 @@ _MOST_NUMBERS = 4  # as in 1d 2h 3m 4s
 _FEWEST_QUANTITIES = 10
 _MOST_UNITS = 4
 _SAMPLE_SIZE = 300
+_MOST_SHUFFLED = 50_000
 
 
 def warn_if_misread(evidence: Evidence, earlier: list[Notice]) -> None:
@@ -92,7 +93,10 @@ def warn_if_misread(evidence: Evidence, earlier: list[Notice]) -> None:
 
 def _sample(keys: list[str], positions: Indices) -> list[str]:
     """The keys at some of these positions, less the blank ones."""
-    shuffled = map(keys.__getitem__, np.random.default_rng(0).permutation(positions))
+    random = np.random.default_rng(0)
+    if len(positions) > _MOST_SHUFFLED:
+        positions = random.choice(positions, _MOST_SHUFFLED)
+    shuffled = map(keys.__getitem__, random.permutation(positions))
     return list(islice(filterfalse(is_no_value, shuffled), _SAMPLE_SIZE))
 
 

@@ -4,10 +4,13 @@ import gc
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, reduce
 from itertools import chain, repeat
 from operator import contains, countOf, iadd, itemgetter
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from cattree.data.cells import Cells, Distinct, Mask, RawColumn, to_cells
 from cattree.data.names import NameIndex, closest, differs_in_case, name_of, refuse_repeats
@@ -98,7 +101,10 @@ class Columns(Table):
         return self._names
 
     def column(self, name: str) -> RawColumn:
-        return self._read_ahead.pop(name, None) or self._fetch(self._positions[name])
+        cells = self._read_ahead.pop(name, None)
+        if isinstance(cells, Distinct):
+            return replace(cells, index=cells.index.astype(np.intp))
+        return cells or self._fetch(self._positions[name])
 
     def has(self, name: str) -> bool:
         return name in self._positions
@@ -125,8 +131,12 @@ class Columns(Table):
         if isinstance(column, list) and _any_object(column[:_SAMPLE_ROWS]):
             return True
         cells = to_cells(column)
-        if isinstance(cells, Distinct) and _any_object(cells.values):
-            return True
+        if isinstance(cells, Distinct):
+            if _any_object(cells.values):
+                return True
+            # All such columns are held at once, so they are narrowed until they are asked for.
+            narrow = np.min_scalar_type(-len(cells.values) - 1)
+            cells = replace(cells, index=cells.index.astype(narrow))
         self._read_ahead[name] = cells
         return False
 
