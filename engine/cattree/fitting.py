@@ -20,6 +20,7 @@ from cattree.learning.problem import Fit, Problem
 from cattree.learning.recount import recount
 from cattree.learning.row_orders import in_time_order
 from cattree.learning.text_scores import FittedScores, TextScorer, with_features
+from cattree.learning.widening import widened
 from cattree.results import Stage
 from cattree.single_tree.learner import fit_tree
 
@@ -65,6 +66,8 @@ def fit_and_measure(
     as_predicted = [values[examples.rows] for values in final.scores.stored]
     problem = replace(problem, columns=final.schema.features)
     counted = recount(problem, final.fit, with_features(examples, as_predicted))
+    if held_out:
+        counted, held_out = widened(problem, counted, held_out)
     return final._replace(fit=counted), held_out
 
 

@@ -253,9 +253,13 @@ class Model:
         if exposure is not None:
             answers *= exposure[:, None]
         if not self._classes:
-            prediction = Prediction(answers.ravel().tolist(), None, None, warnings)
+            values, loss = answers[:, 0], self._trained.target.loss
+            prediction = Prediction(values.tolist(), None, None, warnings)
+            if loss.levels:
+                prediction.quantile_levels = list(loss.levels)
+                prediction.quantiles = loss.quantiles(answers)
             if calibration and interval:
-                prediction.intervals = calibration.intervals(codes, answers.ravel(), interval)
+                prediction.intervals = calibration.intervals(codes, values, interval)
             return prediction
         chosen = chosen_classes(answers, self._trained.target.positive, threshold)
         labels = list(map(self._classes.__getitem__, chosen.tolist()))

@@ -58,6 +58,7 @@ Count = Annotated[int, Field(ge=0, le=_LARGEST), WHOLE]
 PositiveCount = Annotated[int, Field(ge=1, le=_LARGEST), WHOLE]
 Amount = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(gt=0, le=1)]
+Levels = Annotated[list[Annotated[float, Field(gt=0, lt=1)]], Field(min_length=1, max_length=99)]
 
 
 class Options(BaseModel):
@@ -115,6 +116,9 @@ class Params(Options):
     """How the model is fitted. Options that are left out are chosen from the table's shape."""
 
     algorithm: Literal["tree", "boosting"] = "tree"
+    quantiles: Levels | None = Field(
+        None, description="For regression, in place of `loss`: levels such as [0.1, 0.5, 0.9]."
+    )
     seed: Annotated[int, Field(ge=0, le=2**63 - 1), WHOLE] = 0
     threads: Annotated[int, Field(ge=1, le=1024), WHOLE] | None = Field(
         None, description="Null: every core. It changes nothing in the model."
@@ -183,6 +187,13 @@ class Params(Options):
                 f"loss '{self.loss}' needs algorithm 'boosting'. A single tree has only 'squared' "
                 "and 'poisson'"
             )
+        if self.quantiles:
+            if self.algorithm == "tree":
+                raise ValueError("quantiles need algorithm 'boosting'. A single tree has none")
+            if self.loss is not None:
+                raise ValueError(f"quantiles use the pinball loss, so remove loss '{self.loss}'")
+            if len(set(self.quantiles)) < len(self.quantiles):
+                raise ValueError("quantiles repeats a level")
         if self.tweedie_power is not None and self.loss != "tweedie":
             raise ValueError("tweedie_power needs loss 'tweedie', with algorithm 'boosting'")
         return self
@@ -229,10 +240,12 @@ class TrainOptions(Options):
 
     def implies_regression(self) -> bool:
         """Then a target of a few whole numbers is a count, and not a set of classes."""
-        return self.exposure is not None or self.params.loss is not None
+        return self.exposure is not None or bool(self.params.loss or self.params.quantiles)
 
     def regression_params(self) -> Params:
         """`params`, with the loss that a regression takes by default."""
+        if self.params.quantiles:
+            return self.params.model_copy(update={"quantiles": sorted(self.params.quantiles)})
         loss = self.params.loss or ("squared" if self.exposure is None else "poisson")
         power = (self.params.tweedie_power or TWEEDIE_POWER) if loss == "tweedie" else None
         return self.params.model_copy(update={"loss": loss, "tweedie_power": power})
@@ -262,6 +275,7 @@ def task_conflict(params: Params, task: Task) -> str | None:
     if task == "classification":
         unfit = {
             f"loss '{params.loss}'": params.loss is not None,
+            "quantiles": params.quantiles is not None,
             "criterion 'mse'": params.criterion == "mse",
             "encoder 'FloatTargetMeanValue'": params.encoding.has("FloatTargetMeanValue"),
             "encoding.target_borders": params.encoding.target_borders is not None,

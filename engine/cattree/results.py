@@ -27,7 +27,8 @@ class ColumnInfo(TypedDict):
 class Scores(TypedDict):
     """Regression has `rmse`, `mae` and `r2`, and classification the rest. Null means undefined.
 
-    The losses `poisson`, `gamma` and `tweedie` add `deviance`.
+    The losses `poisson`, `gamma` and `tweedie` add `deviance`. Quantiles add `pinball`, and in
+    `coverage` the share of the targets that are at most each level's quantile.
     """
 
     rows: int
@@ -40,6 +41,8 @@ class Scores(TypedDict):
     recall: NotRequired[float | None]
     average_precision: NotRequired[float | None]
     deviance: NotRequired[float | None]
+    pinball: NotRequired[float | None]
+    coverage: NotRequired[list[float]]
     rmse: NotRequired[float | None]
     mae: NotRequired[float | None]
     r2: NotRequired[float | None]
@@ -85,7 +88,8 @@ class EncodedFeature(TypedDict):
 class Prediction:
     """`classes` and `probabilities` (rows by classes) are None for regression.
 
-    `intervals` has each row's low and high end, if an `interval` was asked for.
+    `intervals` has each row's low and high end, if an `interval` was asked for. A model of
+    quantiles has `quantiles`, rows by `quantile_levels`, and its `predictions` are the medians.
     """
 
     predictions: list[Label]
@@ -93,6 +97,8 @@ class Prediction:
     probabilities: NDArray[np.float64] | None
     warnings: list[Notice]
     intervals: NDArray[np.float64] | None = field(default=None, kw_only=True)
+    quantile_levels: list[float] | None = field(default=None, kw_only=True)
+    quantiles: NDArray[np.float64] | None = field(default=None, kw_only=True)
 
 
 @dataclass(slots=True)

@@ -231,6 +231,12 @@ class CatTreeRegressor(RegressorMixin, _Learner):
         predictions = np.array(answer.predictions, dtype=np.float64)
         return predictions if answer.intervals is None else (predictions, answer.intervals)
 
+    def predict_quantiles(self, X: Any) -> Floats:
+        """Rows by the levels of `params["quantiles"]`, in ascending order."""
+        if (quantiles := self._predict(X).quantiles) is None:
+            raise ValueError("The model has no quantiles. Fit it with params={'quantiles': [...]}.")
+        return quantiles
+
 
 class CatTreeEncoder(TransformerMixin, _Estimator):
     """Replaces categorical columns by statistics of the target, after the other columns.

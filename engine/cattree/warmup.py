@@ -90,6 +90,7 @@ def _warm_losses() -> None:
     cattree.train(_table(60), target="narrow", params=params)
     for loss in ("squared", "poisson"):
         cattree.train(_table(60), target="size", params={**params, "loss": loss})
+    cattree.train(_table(60), target="size", params={**params, "quantiles": [0.1, 0.9]})
 
 
 def _warm_text() -> None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from cattree.data.reading import Examples
 from cattree.data.target import Target
+from cattree.losses.weighted_quantile import weighted_quantiles
 from cattree.runtime.jit import Array
 from cattree.scoring.classes import likeliest
 
@@ -31,7 +32,7 @@ def diagnose(target: Target, held_out: Scored | None, validation: Scored | None)
         return rows | {
             "predicted": predicted[picked, 0].tolist(),
             "actual": given.y[picked].tolist(),
-            "tenths": _binned_means(answers[:, 0], y, weights).tolist(),
+            "tenths": _by_tenths(answers[:, 0], y, weights, target.loss.average).tolist(),
         }
 
     if target.positive is None:
@@ -44,7 +45,7 @@ def diagnose(target: Target, held_out: Scored | None, validation: Scored | None)
     drawn = [c for c in drawn if 0 < (y == c).sum() < len(y)]
     return rows | {
         "roc": [{"class": c, "points": _roc(y == c, answers[:, c], weights)} for c in drawn],
-        "calibration": _binned_means(claimed, came_true, weights).round(4).tolist(),
+        "calibration": _by_tenths(claimed, came_true, weights, "mean").round(4).tolist(),
     }
 
 
@@ -59,8 +60,8 @@ def _roc(is_positive: Array, scores: Array, weights: Array) -> Any:
     return points[np.union1d(ends, (ends - 1).clip(0))].round(4).tolist()
 
 
-def _binned_means(claimed: Array, came_true: Array, weights: Array) -> Array:
-    """[mean prediction, mean outcome, share of the weight], by tenths of the prediction.
+def _by_tenths(claimed: Array, came_true: Array, weights: Array, average: str) -> Array:
+    """[average prediction, average outcome, share of the weight], by tenths of the prediction.
 
     Few rows get fewer bins, and equal predictions share one.
     """
@@ -68,5 +69,11 @@ def _binned_means(claimed: Array, came_true: Array, weights: Array) -> Array:
     bins = np.searchsorted(np.quantile(claimed, np.arange(1, n_bins) / n_bins), claimed)
     bins = np.unique(bins, return_inverse=True)[1]
     totals = np.bincount(bins, weights)
-    means = [np.bincount(bins, weights * values) / totals for values in (claimed, came_true)]
-    return np.column_stack([*means, totals / totals.sum()])
+
+    def by_bin(values: Array) -> Array:
+        if average == "mean":
+            return np.bincount(bins, weights * values) / totals
+        each = (bins == at for at in range(len(totals)))
+        return np.concatenate([weighted_quantiles(values[at], weights[at], [0.5]) for at in each])
+
+    return np.column_stack([by_bin(claimed), by_bin(came_true), totals / totals.sum()])

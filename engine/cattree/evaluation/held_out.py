@@ -20,7 +20,7 @@ from cattree.losses.links import answers_of
 from cattree.results import HeldOutScores, SplitMethod
 from cattree.runtime.jit import Array
 
-_LOSSES = ("log_loss", "brier", "deviance", "rmse", "mae")
+_LOSSES = ("log_loss", "brier", "deviance", "pinball", "rmse", "mae")
 _LARGEST_BRIER = 2.0
 _LARGEST_LOG_FACTOR = 30.0  # against overflow
 _ROUNDING = 1e-9  # a fit that is itself the constant may differ from it by this share
@@ -59,6 +59,7 @@ def measure(
     baseline_errors = errors_of(target, rows, constants)
     scores, baseline = (scores_from(target, rows, each) for each in (errors, baseline_errors))
     baseline.pop("confusion", None)
+    baseline.pop("coverage", None)
     # Constants that differ between folds would seem to rank the rows.
     if baseline.get("auc") is not None:
         baseline["auc"] = 0.5

@@ -31,6 +31,7 @@ class RegressionErrors:
         self._squared, self._metric = errors**2, loss.metric
         self.judged = loss.row_metrics(y, predicted) if loss.metric else self._squared
         self._absolute = np.abs(errors)
+        self.covered = y <= loss.quantiles(predicted).T  # [levels, rows]
         # Centred, so that a variance loses no digits to a large mean.
         self._centred = y - (np.average(y, weights=examples.weights) if np.ptp(y) else y)
 
@@ -114,6 +115,8 @@ def scores_from(target: Target, examples: Examples, errors: Errors) -> Scores:
         cells = errors.labels * n_classes + errors.chosen
         confusion: Array = np.bincount(cells, examples.weights, n_classes**2)
         scores["confusion"] = confusion.reshape(n_classes, n_classes).tolist()
+    elif len(errors.covered):
+        scores["coverage"] = np.average(errors.covered, 1, examples.weights).tolist()
     return scores
 
 

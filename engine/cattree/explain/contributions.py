@@ -64,7 +64,10 @@ class Contributions:
     """What TreeSHAP needs to know of a model, whatever the rows."""
 
     def __init__(self, trained: Trained, of_feature: Array, n_players: int) -> None:
-        self._trained, self._n_players, forest = trained, n_players, trained.predictor.forest
+        forest = trained.predictor.forest
+        if trained.target.classes is None:  # Of quantiles, only the median is explained.
+            forest = forest._replace(values=np.ascontiguousarray(by_output(trained, forest.values)))
+        self._forest, self._n_players = forest, n_players
         is_leaf = forest.nodes["kind"] == LEAF
         # The kernel numbers only the players that some split tests.
         self._active = np.unique(of_feature[forest.nodes["feature"][~is_leaf]])
@@ -81,7 +84,7 @@ class Contributions:
 
     def of_rows(self, features: Array, threads: int) -> Array:
         """float64 [rows, outputs, players]"""
-        forest, n_rows = self._trained.predictor.forest, features.shape[1]
+        forest, n_rows = self._forest, features.shape[1]
         n_outputs, n_active = forest.values.shape[1], len(self._active)
         n_lanes = min(_LANES, _SCRATCH_NUMBERS // (n_outputs * (self._depth + n_active + 1)))
         block = max(min(n_lanes // len(self._points), n_rows), 1)

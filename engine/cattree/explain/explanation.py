@@ -37,7 +37,8 @@ class Explainer:
     def numbers_for(self, n_rows: int) -> int:
         """The size of an answer, before its paths. Reasons only repeat a few contributions."""
         n_contributions = len(self._contributions.base_value) * (len(self._names) + 1)
-        return n_rows * (n_contributions + MOST_WORDS * len(self._words.columns))
+        n_quantiles = len(self._trained.target.loss.levels)
+        return n_rows * (n_contributions + n_quantiles + MOST_WORDS * len(self._words.columns))
 
     def explain(
         self,
@@ -86,6 +87,8 @@ class Explainer:
             reasons,
             self._words.of_rows(table, features, outputs, threads) if self._words.columns else None,
             intervals=prediction.intervals,
+            quantile_levels=prediction.quantile_levels,
+            quantiles=prediction.quantiles,
         )
 
     def _with_exposure(self, amounts: Array, exposure: Array) -> Array:

@@ -16,7 +16,12 @@ def scale_of(trained: Trained) -> Scale:
 
 
 def by_output(trained: Trained, values: Array) -> Array:
-    """Two boosted classes store only the second one's logit, in the last axis. The first's is 0."""
+    """The last axis, as users are given it. Of quantiles they are given the median.
+
+    Two boosted classes store only the second one's logit. The first's is 0.
+    """
+    if trained.target.classes is None:
+        return values[..., :1]
     if trained.predictor.link != SIGMOID:
         return values
     return np.concatenate([np.zeros_like(values), values], axis=-1)

@@ -1,7 +1,9 @@
 """A held-out score in words, for the report, the command line and `describe`."""
 
+from collections.abc import Sequence
+
 from cattree.explain.wording import counted, number_text
-from cattree.results import HeldOutScores, SplitMethod
+from cattree.results import HeldOutScores, Scores, SplitMethod
 
 METRIC_NAMES = {
     "accuracy": "Accuracy",
@@ -12,6 +14,7 @@ METRIC_NAMES = {
     "precision": "Precision",
     "recall": "Recall",
     "deviance": "Deviance",
+    "pinball": "Pinball loss",
     "rmse": "RMSE",
     "mae": "MAE",
     "r2": "R²",
@@ -33,6 +36,12 @@ def interval_text(scores: HeldOutScores, metric: str, digits: int = 3) -> str | 
     return " to ".join(number_text(end, digits) for end in interval) if interval else None
 
 
+def coverage_text(scores: Scores, levels: Sequence[float]) -> str:
+    by_level = zip(levels, scores["coverage"], strict=True)
+    shares = ", ".join(f"{share:.1%} at level {level}" for level, share in by_level)
+    return f"The share of targets at or below the quantile is {shares}."
+
+
 def held_out_text(scores: HeldOutScores) -> str:
     """Which rows were scored, and how the main metric compares with the baseline's."""
     rows = counted(scores["rows"], "held-out row")
@@ -42,6 +51,9 @@ def held_out_text(scores: HeldOutScores) -> str:
     baseline = scores["baseline"]
     if "deviance" in scores:
         metric, constant, pair = "deviance", "mean", (scores["deviance"], baseline["deviance"])
+    elif "pinball" in scores:
+        metric, constant = "pinball", "quantiles of all the rows"
+        pair = scores["pinball"], baseline["pinball"]
     elif "rmse" in scores:
         metric, constant, pair = "rmse", "mean", (scores["rmse"], baseline["rmse"])
     else:

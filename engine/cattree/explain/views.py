@@ -8,7 +8,7 @@ from cattree.errors import InputError
 from cattree.explain.contributions import importances_of
 from cattree.explain.diagram import Diagram, diagram_of
 from cattree.explain.drawing import as_dot, as_svg, as_text
-from cattree.explain.score_wording import held_out_text
+from cattree.explain.score_wording import coverage_text, held_out_text
 from cattree.explain.tree_json import bounds_of_tree, tree_as_json
 from cattree.explain.wording import counted, label_text, number_text, printable
 from cattree.results import Scores, Tree, TreeFormat
@@ -104,6 +104,8 @@ def _summary(trained: Trained) -> str:
     lines += [f"{name}: {_scores(scores)}" for name, scores in measured.items() if scores]
     if held_out := trained.metrics["held_out"]:
         lines += textwrap.wrap(held_out_text(held_out), _SUMMARY_WIDTH)
+        if levels := target.loss.levels:
+            lines += textwrap.wrap(coverage_text(held_out, levels), _SUMMARY_WIDTH)
     ranked = sorted(importances_of(trained).items(), key=lambda item: -item[1])
     if used := [item for item in ranked if item[1] > 0]:
         lines += ["", "Importance"]

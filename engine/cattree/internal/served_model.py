@@ -21,7 +21,8 @@ class ServedModel(Model):
         super().__init__(model._trained)
         self.trained = self._trained  # for the functions of `internal.pages`
         self.n_columns = len(self._schema.columns)
-        self.n_outputs = len(self._classes) or 1
+        self.quantile_levels = self._trained.target.loss.levels
+        self.n_outputs = len(self._classes) or 1 + len(self.quantile_levels)
         self.n_features = len(self._schema.features)  # the columns, and what is derived from them
         self.reads_words = any(column.lends_words for column in self._schema.columns)
         forest, encoders = self._trained.predictor.forest, self._trained.predictor.encoders

@@ -83,7 +83,9 @@ def _default_encoders(
         weight = defaults.prior_weights[-1]
         buckets = Encoder(type="Buckets", prior=1 / problem.n_classes, prior_weight=weight)
         encoders = [buckets] if problem.n_classes <= _MOST_BUCKETS else []
-    elif problem.loss.link == LOG or examples.exposure is not None:
+    elif problem.loss.link == LOG or (
+        examples.exposure is not None and problem.loss.average == "mean"
+    ):
         encoders = _rate_encoders(examples, defaults)
     else:
         prior = round(float(examples.y.mean()), 3) if problem.n_classes else 0.5

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -39,7 +39,9 @@ class Leaves(NamedTuple):
 
 class Loss(ABC):
     link = IDENTITY
-    outputs = 1
+    outputs = 1  # a regression's prediction is the first
+    levels: tuple[float, ...] = ()  # of the quantiles that answers have, in ascending order
+    average: Literal["mean", "median"] = "mean"  # which of them a regression predicts
     lowest = -math.inf  # no prediction is below it
     longest_step = math.inf  # of a leaf, before the learning rate
     metric: str | None = None  # what `row_metrics` adds to a regression's scores
@@ -79,6 +81,10 @@ class Loss(ABC):
     def row_metrics(self, y: Array, answers: Array) -> Array:
         """Each row's part in `metric`. `answers` [rows, outputs] are past the link."""
         return np.asarray((answers[:, 0] - y) ** 2)
+
+    def quantiles(self, answers: Array) -> Array:
+        """float64 [rows, levels]"""
+        return answers[:, : len(self.levels)]
 
     def working_target(self, y: Array, weights: Array) -> Array:
         """What least squares should be fitted to, for text scores and to find combinations."""

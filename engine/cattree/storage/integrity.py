@@ -28,7 +28,8 @@ def check_model(trained: Trained) -> None:
     if exposure := trained.target.exposure:
         _require("the exposure", exposure.type == "numeric", classes is None)
     _require("the target", trained.target.column.type in ("categorical", "numeric", "duration"))
-    outputs = 1 if classes is None or predictor.link == SIGMOID else len(classes)
+    outputs = len(classes or ()) if has_shares else trained.target.loss.outputs
+    _require("the levels", *(0 < level < 1 for level in trained.target.loss.levels))
     _require("the outputs", predictor.base.shape == predictor.forest.values.shape[1:] == (outputs,))
     _check_shape(predictor.forest)
     _check_splits(trained)

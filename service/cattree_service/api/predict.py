@@ -45,13 +45,16 @@ _PREDICT = RowsRoute(PredictRequest, predict_rows, is_prediction=True)
 class PredictAnswer(ModelAnswer):
     """A regression has no `classes` or `probabilities`.
 
-    `intervals` has a `[low, high]` for each row, if `interval` was sent.
+    `intervals` has a `[low, high]` for each row, if `interval` was sent. A model of quantiles has
+    `quantiles`, with a value for each row and each of `quantile_levels`, and predicts the median.
     """
 
     predictions: list[Label]
     classes: NotRequired[list[Label]]
     probabilities: NotRequired[list[list[float]]]
     intervals: NotRequired[list[list[float]]]
+    quantile_levels: NotRequired[list[float]]
+    quantiles: NotRequired[list[list[float]]]
 
 
 @example(

@@ -169,7 +169,7 @@ def _print_metrics(metrics: TrainingMetrics) -> None:
     if not (scores := held_out or validation):
         print("No rows were held out, so there are no metrics.")
         return
-    names = [name for name in ("rows", *METRIC_NAMES) if name in scores]
+    names = [name for name in ("rows", *METRIC_NAMES, "coverage") if name in scores]
     columns: dict[str, Mapping[str, object] | None] = {"held_out": held_out}
     if held_out and "baseline" in held_out:
         columns["95% interval"] = {name: interval_text(held_out, name) for name in names}
@@ -183,4 +183,6 @@ def _print_metrics(metrics: TrainingMetrics) -> None:
 
 
 def _figure(value: object) -> object:
+    if isinstance(value, list):
+        return ", ".join(f"{share:.3g}" for share in value)
     return f"{value:.6g}" if isinstance(value, float) else value

@@ -98,6 +98,8 @@ def _number_columns(answer: Prediction) -> Iterator[tuple[list[str], list[list[f
     if "probabilities" in answer:
         names = [f"probability_{_text(label)}" for label in answer["classes"]]
         yield names, answer["probabilities"]
+    if "quantiles" in answer:
+        yield [f"quantile_{level}" for level in answer["quantile_levels"]], answer["quantiles"]
     if "intervals" in answer:
         yield ["interval_low", "interval_high"], answer["intervals"]
 

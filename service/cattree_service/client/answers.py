@@ -97,6 +97,8 @@ class Prediction(_Answer):
     classes: NotRequired[list[Label]]
     probabilities: NotRequired[list[list[float]]]
     intervals: NotRequired[list[list[float]]]
+    quantile_levels: NotRequired[list[float]]
+    quantiles: NotRequired[list[list[float]]]
 
 
 class Explanation(Prediction):

@@ -50,7 +50,7 @@ def describe(loaded: Loaded, versions: Iterable[int]) -> ModelMetadata:
         "parameters": {
             "counter_mode": model.params["encoding"]["counter_mode"],
             "types": dumps({column["name"]: column["type"] for column in inputs}).decode(),
-            **_classes(loaded),
+            **_column_labels(loaded),
         },
     }
 
@@ -103,7 +103,7 @@ def infer(
         "model_name": loaded.name,
         "model_version": str(loaded.version),
         "id": (request_id.get() or "") if request.id is None else request.id,
-        "parameters": {**_classes(loaded), "warnings": dumps(warnings).decode()},
+        "parameters": {**_column_labels(loaded), "warnings": dumps(warnings).decode()},
         "outputs": outputs,
     }
     header = dumps(answer)
@@ -132,9 +132,10 @@ def _without(missing: Any, values: list[Any]) -> list[Any]:
     return [None if v == missing and (type(v) is bool) == is_boolean else v for v in values]
 
 
-def _classes(loaded: Loaded) -> dict[str, str]:
-    classes = loaded.model.classes
-    return {} if classes is None else {"classes": dumps(classes).decode()}
+def _column_labels(loaded: Loaded) -> dict[str, str]:
+    """What the columns of `probabilities` or of `quantiles` stand for."""
+    labels = {"classes": loaded.model.classes, "quantile_levels": loaded.model.quantile_levels}
+    return {name: dumps(own).decode() for name, own in labels.items() if own}
 
 
 def _outputs(loaded: Loaded, rows: int) -> dict[OutputName, TensorMetadata]:
@@ -146,6 +147,9 @@ def _outputs(loaded: Loaded, rows: int) -> dict[OutputName, TensorMetadata]:
     if classes is not None:
         shape = [rows, len(classes)]
         outputs["probabilities"] = {"name": "probabilities", "datatype": "FP64", "shape": shape}
+    if levels := loaded.model.quantile_levels:
+        shape = [rows, len(levels)]
+        outputs["quantiles"] = {"name": "quantiles", "datatype": "FP64", "shape": shape}
     return outputs
 
 
@@ -158,6 +162,8 @@ def _write_outputs(
     for name, is_binary in (wanted or dict.fromkeys(offered)).items():
         if name == "intervals" and name not in offered:
             raise Problem("invalid_request", "The output 'intervals' needs the parameter interval.")
+        if name == "quantiles" and name not in offered:
+            raise Problem("invalid_request", "The model was trained without params.quantiles.")
         if name not in offered:
             raise Problem("invalid_request", f"A regression has no output {name!r}.")
         tensor, values = offered[name], getattr(prediction, name)

@@ -15,7 +15,7 @@ Datatype = Literal[
     "INT8", "INT16", "INT32", "INT64", "UINT8", "UINT16", "UINT32", "UINT64",
 ]
 # fmt: on
-OutputName = Literal["predictions", "probabilities", "intervals"]
+OutputName = Literal["predictions", "probabilities", "quantiles", "intervals"]
 
 
 class _Message(BaseModel):

@@ -88,6 +88,9 @@ def predict_rows(
 def prediction_fields(prediction: Prediction) -> dict[str, Any]:
     if prediction.classes is None:
         fields: dict[str, Any] = {"predictions": prediction.predictions}
+        if prediction.quantiles is not None:
+            fields["quantile_levels"] = prediction.quantile_levels
+            fields["quantiles"] = prediction.quantiles
         if prediction.intervals is not None:
             fields["intervals"] = prediction.intervals
         return fields | {"warnings": prediction.warnings}

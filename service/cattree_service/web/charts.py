@@ -109,7 +109,7 @@ def _calibration(trained: Trained, bins: Points) -> Chart:
 
 def _tenths(trained: Trained, bins: Points) -> Chart:
     points = [point[:2] for point in bins]
-    figure = "rate" if trained.target.exposure else "mean"
+    figure = "rate" if trained.target.exposure else trained.target.loss.average
     x, y = Axis.around(f"Predicted {figure}", points), Axis.around(f"Actual {figure}", points)
     caption = (
         "Each point is a tenth of the rows, by their prediction; few rows or equal predictions "

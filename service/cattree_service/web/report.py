@@ -14,7 +14,7 @@ from cattree.internal.pages import (
     parents_of,
     promises,
 )
-from cattree.internal.scores import METRIC_NAMES, held_out_text, interval_text
+from cattree.internal.scores import METRIC_NAMES, coverage_text, held_out_text, interval_text
 from cattree.internal.serving import ServedModel
 from cattree.results import Scores, TrainingMetrics
 from cattree_service.http.parameters import TreeChoice
@@ -29,6 +29,7 @@ _MATRIX_CLASSES = 24
 def report_of(model: ServedModel, choice: TreeChoice, trial: Trial) -> dict[str, Any]:
     trained, metrics, importances = model.trained, model.metrics, model.importances
     scores = metrics["held_out"] or metrics["validation"]
+    levels = model.quantile_levels
     diagram = diagram_of(trained, choice.index, choice.node, _TREE_NODES, _TREE_LEVELS)
     sources = [source.columns for source in trained.predictor.encoders.sources]
     return {
@@ -38,6 +39,7 @@ def report_of(model: ServedModel, choice: TreeChoice, trial: Trial) -> dict[str,
         "scores": scores,
         "tiles": _tiles(metrics),
         "measured": metrics["held_out"] and held_out_text(metrics["held_out"]),
+        "coverage": scores and levels and coverage_text(scores, levels),
         "positive": None if model.positive_class is None else label_text(model.positive_class),
         "charts": charts_of(trained),
         "matrix": scores and _matrix(model, scores),

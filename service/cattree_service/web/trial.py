@@ -142,9 +142,11 @@ def _answer(model: ServedModel, found: Explanation) -> dict[str, Any]:
     listed = [amount for *_, amount in reasons]
     if abs(rest := moved - sum(listed)) > _ROUNDING * sum(map(abs, [base[output], *listed])):
         reasons.append(("Other columns", "", rest))
+    quantiles = [] if found.quantiles is None else found.quantiles[0].tolist()
     return {
         "outcome": outcome,
         "interval": None if found.intervals is None else (_INTERVAL, *found.intervals[0]),
+        "quantiles": list(zip(model.quantile_levels, quantiles, strict=True)),
         "chances": chances,
         "subject": subject,
         "base": base[output],
