@@ -230,3 +230,11 @@ def test_the_estimator_finds_the_exposure_in_x():
     estimator = CatTreeRegressor(exposure="years").fit(X, TRAINING["claims"], TRAINING["w"])
     assert estimator.predict(X) == approx(answers(model_of("tree"), X)[:, 0])
     assert estimator.feature_importances_[1] == 0 < estimator.feature_importances_[0]
+
+
+def test_the_tenths_of_the_report_average_to_the_held_out_rates():
+    predicted, actual, shares = np.transpose(model_of("poisson")._trained.diagnostics["tenths"])
+    assert len(predicted) == 10
+    assert (np.diff(predicted) > 0).all()
+    assert actual[-1] > 3 * actual[0]
+    assert shares @ actual == approx(TRAINING["claims"].sum() / TRAINING["years"].sum(), rel=0.25)

@@ -33,7 +33,7 @@ def fill_defaults(problem: Problem, examples: Examples, *, has_validation: bool)
         "n_trees": _MOST_TREES if stops else _TREES_WITHOUT_STOPPING,
         "learning_rate": rate,
         "early_stopping_rounds": patience_at(rate) if stops else 0,
-        "l2": mean_weight,
+        "l2": problem.loss.default_l2(examples.y, examples.weights),
         "subsample": 0.8,
         "colsample": 0.5,
         "min_samples_leaf": int(np.clip(n_rows // 100, 1, 10)) * mean_weight,

@@ -104,16 +104,18 @@ def _rate_encoders(examples: Examples, defaults: EncodingDefaults) -> list[Encod
     """A category's total over its exposure. The noisier the target, the heavier the prior."""
     y, weights = examples.y, examples.weights
     mean, size = np.average(y, weights=weights), np.average(np.abs(y), weights=weights)
-    # The exposure at which a rate's standard error is as large as the rate.
-    needed = np.mean(weights * ((y - mean) / (size or 1.0)) ** 2)
-    unit = max(_RATE_PRIOR * needed, weights.mean())
+    # The exposure that holds one case, and that at which a rate's error is as large as the rate.
+    # The second is too much for a target that is skewed but predictable, so both are offered.
+    of_a_case = weights.sum() / max(np.count_nonzero(y), 1)
+    of_noise = max(np.mean(weights * ((y - mean) / (size or 1.0)) ** 2), of_a_case)
+    units = _RATE_PRIOR * np.geomspace(of_a_case, of_noise, len(defaults.prior_weights))
     return [
         Encoder(
             type="FloatTargetMeanValue",
             prior=float(f"{mean:.4g}"),
             prior_weight=float(f"{weight * unit:.3g}"),
         )
-        for weight in defaults.prior_weights
+        for weight, unit in zip(defaults.prior_weights, units, strict=True)
     ]
 
 

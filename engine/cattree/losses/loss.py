@@ -74,6 +74,9 @@ class Loss(ABC):
         _newton_steps(steps, leaves.sums.hessians, l2, self.longest_step)
         return steps
 
+    def default_l2(self, y: Array, weights: Array) -> float:
+        return float(weights.mean())
+
     def curve(self, mean_losses: Array) -> Array:
         """Means of `total`, as the metric that `curve_name` names."""
         return mean_losses

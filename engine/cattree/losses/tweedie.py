@@ -13,6 +13,8 @@ from cattree.params import TWEEDIE_POWER, Params
 from cattree.runtime.jit import Array, allocating_kernel
 
 _BLOCK_ROWS = 256
+_PRIOR_CASES = 50
+_MOST_PRIOR = 0.02  # of all the weight
 _CASES_WHEN_NONE = 0.01  # rows that are all zero start from this total, which has a logarithm
 
 
@@ -50,6 +52,11 @@ class Tweedie(Loss):
         """Half the deviance."""
         deviances = self.row_metrics(scored.y, np.exp(scored.scores[: len(scored.y)]))
         return float((scored.weights * deviances).sum() / 2)
+
+    def default_l2(self, y: Array, weights: Array) -> float:
+        """Where most targets are 0, a leaf is known by its cases and not by its rows."""
+        zeros_a_case = weights[y == 0].sum() / max(np.count_nonzero(y), 1)
+        return float(weights.mean() + min(_PRIOR_CASES * zeros_a_case, _MOST_PRIOR * weights.sum()))
 
     def curve(self, mean_losses: Array) -> Array:
         return 2 * mean_losses
