@@ -32,11 +32,11 @@ _CHUNK_ROWS = 16_384
 def recount(problem: Problem, fit: Fit, examples: Examples) -> Fit:
     """`examples` are all the training rows, with the codes that prediction would give them."""
     predictor, weights = fit.predictor, problem.weights(examples)
+    if _is_counted(problem, fit, weights):
+        return fit
     if predictor.boosted:
         forest = _recount_boosted(predictor, examples.codes, weights, problem.threads)
         return fit._replace(predictor=replace(predictor, forest=forest))
-    if _is_counted(problem, fit, weights):
-        return fit
     tree = predictor.forest
     features = predictor.encoders.features(examples.codes.matrix(), "SkipTest")
     labels = examples.y.astype(np.int64) if problem.n_classes else None
@@ -56,14 +56,14 @@ def recount(problem: Problem, fit: Fit, examples: Examples) -> Fit:
 
 def _is_counted(problem: Problem, fit: Fit, weights: Array) -> bool:
     """Whether growth saw all the rows as prediction does, and kept their classes or plain means."""
-    nodes = fit.predictor.forest.nodes
+    roots, nodes = fit.predictor.forest[:2]
     as_read = [at for at, column in enumerate(problem.columns) if isinstance(column, Column)]
     return bool(
         not problem.params.monotone
         and np.isin(nodes["feature"][nodes["kind"] != LEAF], as_read).all()
-        and np.isclose(nodes["weight"][0], weights.sum(), rtol=1e-9, atol=0)
+        and np.allclose(nodes["weight"][roots[:-1]], weights.sum(), rtol=1e-9, atol=0)
         and (problem.n_classes > 0 or not fit.params.smoothing)
-        and fit.predictor.link == IDENTITY
+        and (fit.predictor.boosted or fit.predictor.link == IDENTITY)
     )
 
 
