@@ -15,6 +15,7 @@ from tests.engine.helpers import (
     MODES,
     NATIVE,
     answers,
+    children_of,
     count_leaves,
     fit,
     labels,
@@ -31,16 +32,19 @@ PLAIN = {**FEW_TREES, "subsample": 1, "colsample": 1, "max_bins": 10_000, "encod
 every_task = pytest.mark.parametrize("n_classes", [0, 2, 5])
 
 
-def best_newton_gain(x, descents, hessians, weights, l2, floor):
+def newton_gain(left, descents, hessians, weights, l2):
     def score(rows):
         return descents[rows].sum() ** 2 / (hessians[rows].sum() + l2)
 
+    return (score(left) + score(~left) - score(slice(None))) / weights.sum()
+
+
+def best_newton_gain(x, descents, hessians, weights, l2, floor):
     lacking = np.isnan(x)
     cuts = [x <= low for low in np.unique(x[~lacking])[:-1]]
     lefts = [lacking, *cuts, *(cut | lacking for cut in cuts)]
     allowed = [left for left in lefts if min(weights[left].sum(), weights[~left].sum()) >= floor]
-    best = max((score(left) + score(~left) for left in allowed), default=-np.inf)
-    return (best - score(slice(None))) / weights.sum()
+    return max(newton_gain(left, descents, hessians, weights, l2) for left in allowed)
 
 
 @pytest.mark.parametrize("n_classes", [0, 2])
@@ -63,7 +67,11 @@ def test_each_tree_takes_the_best_newton_splits_and_steps(n_classes, missing):
             sums = descents[own], hessians[own], weights[own]
             assert node["weight"] == approx(weights[own].sum())
             if node["split"]:
-                assert node["split"]["gain"] == approx(best_newton_gain(x[own], *sums, 2, 8), 1e-4)
+                best = best_newton_gain(x[own], *sums, 2, 8)
+                left = reached[children_of(nodes, node)[0]["id"], own]
+                assert newton_gain(left, *sums, 2) == approx(best, 1e-4)
+                # The gain that is reported comes from the rounded gradients.
+                assert node["split"]["gain"] == approx(best, rel=3e-3, abs=1e-5)
             else:
                 step = 0.3 * sums[0].sum() / (sums[1].sum() + 2)
                 assert node["value"][-1] == approx(step, abs=1e-6)

@@ -7,6 +7,7 @@ from concurrent.futures import CancelledError
 import numpy as np
 import pytest
 
+import cattree
 from cattree.runtime import threads as threads_module
 from cattree.runtime.threads import map_ahead, map_in_threads, stop_if_abandoned
 from cattree.tree import grower
@@ -48,6 +49,34 @@ def test_the_growers_helpers_change_no_result(large_table, calls, params):
     assert not any(is_helper for is_helper, _ in calls)
     assert file_of(fit(large_table, {**params, "threads": 3})) == alone
     assert any(is_helper for is_helper, _ in calls)
+
+
+@pytest.mark.parametrize(("n_classes", "weight"), [(0, "w"), (2, None), (3, None)])
+def test_threads_that_divide_rows_give_the_same_file(monkeypatch, n_classes, weight):
+    random, n_rows = np.random.default_rng(n_classes), 70_000
+    table = {f"x{at}": random.integers(5 + 9 * at, size=n_rows) for at in range(12)}
+    y = table["x1"] / 9 + table["x11"] % 5 + random.standard_t(3, n_rows)
+    table |= {"y": (y // 2).astype(int) % n_classes if n_classes else y, "w": random.random(n_rows)}
+    split_nodes, n_parts = grower.split_nodes, set()
+
+    def recorded(workspace, is_helper):
+        if is_helper:
+            return split_nodes(workspace, is_helper)
+        workspace.pool.partial[:] = 0
+        status = split_nodes(workspace, is_helper)
+        filled = workspace.pool.partial.any(axis=(1, 2)).sum()
+        n_parts.add(min(filled, np.count_nonzero(workspace.n_left)))
+        return status
+
+    def trained(threads):
+        params = {**BOOSTING, "n_trees": 3, "max_leaves": 8, "subsample": 0.9, "threads": threads}
+        task = "classification" if n_classes else "regression"
+        return cattree.train(table, target="y", task=task, weight=weight, params=params)
+
+    monkeypatch.setattr(grower, "split_nodes", recorded)
+    monkeypatch.setattr(threads_module, "available_threads", lambda: 8)
+    assert file_of(trained(1)) == file_of(trained(2)) == file_of(trained(8))
+    assert n_parts == {0, 2, 8}
 
 
 @pytest.mark.parametrize("params", [TREE, BOOSTING])

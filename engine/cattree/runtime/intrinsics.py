@@ -57,6 +57,33 @@ def _on_lanes(*, adding: bool) -> Any:
     return intrinsic(on_lanes)
 
 
+def _move(_: Any, target: Any, at: Any, source: Any, start: Any, size: Any) -> Any:
+    """`target[at : at + size] = source[start : start + size]`, which may overlap."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        firsts = []
+        for whole, first in (values[:2], values[2:4]):
+            array = context.make_array(target)(context, builder, whole)
+            if context.enable_boundscheck:
+                end, limit = builder.add(first, values[4]), builder.add(array.nitems, first.type(1))
+                cgutils.do_boundscheck(context, builder, end, limit)
+            firsts.append(builder.gep(array.data, [first]))
+        cgutils.raw_memmove(builder, *firsts, values[4], array.itemsize)
+
+    return types.void(target, types.intp, target, types.intp, types.intp), generate
+
+
+def _select(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
+    """`if_true if condition else if_false`, which the compiler must not turn into a branch."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        chosen = builder.select(*values)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return if_true(types.boolean, if_true, if_true), generate
+
+
 def _lowest_bit(_: Any, word: Any) -> Any:
     """The position of the lowest set bit of a 64-bit word that is not zero."""
 
@@ -137,6 +164,41 @@ def _take_steps(_: Any, steps: Any, planes: Any, slots: Any) -> Any:
     return types.void(steps, planes, slots), generate
 
 
+def add_words_by_column(most_columns: int, stride: int) -> Any:
+    """For each of `rows`, and each position `at` in the 1 to `most_columns` of `columns`:
+
+        packed[at * stride + matrix[columns[at, 0], row]] += words[row]
+
+    Each number of columns gets a loop of its own, with their addresses in registers.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        def pointer(array: int, *indices: Any) -> Any:
+            kinds = [signature.args[array], *[types.intp] * len(indices)]
+            return _element_pointer(context, builder, kinds, [values[array], *indices])
+
+        def length(array: int) -> Any:
+            whole = context.make_array(signature.args[array])(context, builder, values[array])
+            return builder.extract_value(whole.shape, 0)
+
+        index = context.get_value_type(types.intp)
+        for count in range(1, most_columns + 1):
+            with builder.if_then(builder.icmp_signed("==", length(2), index(count))):
+                chosen = [builder.load(pointer(2, index(at), index(0))) for at in range(count)]
+                with cgutils.for_range(builder, length(3)) as loop:
+                    row = builder.zext(builder.load(pointer(3, loop.index)), index)
+                    word = builder.load(pointer(4, row))
+                    for at, column in enumerate(chosen):
+                        code = builder.zext(builder.load(pointer(1, column, row)), index)
+                        cell = pointer(0, builder.add(code, index(at * stride)))
+                        builder.store(builder.add(builder.load(cell), word), cell)
+
+    def add_words(_: Any, packed: Any, matrix: Any, columns: Any, rows: Any, words: Any) -> Any:
+        return types.void(packed, matrix, columns, rows, words), generate
+
+    return intrinsic(add_words)
+
+
 def _atomic(operation: str) -> Any:
     """Change `cells[at]`, an int64, atomically, and return its old value."""
 
@@ -187,6 +249,8 @@ prefetch = intrinsic(_prefetch)
 take_steps = intrinsic(_take_steps)
 add_lanes = _on_lanes(adding=True)
 copy_lanes = _on_lanes(adding=False)
+move = intrinsic(_move)
+select = intrinsic(_select)
 lowest_bit = intrinsic(_lowest_bit)
 word_at = intrinsic(_word_at)
 

@@ -1,6 +1,9 @@
-"""Filling and searching a node's columns, divided among threads."""
+"""The work on one node, divided among threads by columns or by rows.
 
-from cattree.runtime.jit import Array, Record, as_int, inlined, inner_kernel
+Rows are divided only where their order cannot matter: to partition them, and to add up integers.
+"""
+
+from cattree.runtime.jit import Array, Record, inlined, inner_kernel
 from cattree.runtime.task_queue import (
     N_PARTS,
     TASK,
@@ -11,26 +14,30 @@ from cattree.runtime.task_queue import (
     post,
     wait_for_parts,
 )
-from cattree.tree.binning import NARROW_BINS
-from cattree.tree.histogram import clear_sparse, fill_sparse, list_filled
-from cattree.tree.histogram_pool import fill_histogram
+from cattree.tree.histogram import clear_sparse, fill_sparse, gather, list_filled
+from cattree.tree.histogram_pool import fill_columns, fill_histogram
 from cattree.tree.node_sums import entries_of
-from cattree.tree.split import find_best_split
-from cattree.tree.sums import COUNT, TIE
-from cattree.tree.workspace import NO_HISTOGRAM, Workspace
+from cattree.tree.partition import join_parts, partition_part
+from cattree.tree.split import find_best_split, sum_left
+from cattree.tree.sums import COUNT, NEWTON, TIE
+from cattree.tree.workspace import BLOCK_ROWS, NO_HISTOGRAM, Workspace
 
 # A task is a sum of these. One thread does them all to a column, while its bins are in the cache.
-FILL, SEARCH, SEARCH_SIBLING = 1, 2, 4
+FILL, SEARCH, SEARCH_SIBLING, SUM_LEFT, _FROM_PARTS = 1, 2, 4, 8, 16
+_FILL_ROWS, _PARTITION_ROWS = 32, 64  # tasks of their own
+_ROWS_PER_PART = 4096  # fewer are not worth moving to another core's cache
 _WORK_OF_A_BIN = 8  # in rows of a narrow column
 
 
 @inner_kernel
-def _search_columns(work: Workspace, node: int, splits: Array, first: int, stop: int) -> None:
+def _search_columns(
+    work: Workspace, task: int, node: int, splits: Array, first: int, stop: int
+) -> None:
     """Find each column's best split. The last one's order of bins stays in the scratch."""
-    table, scratch, targets, rules = work.table, work.scratch, work.targets, work.rules
+    scratch, rules = work.scratch, work.rules
     node_state, total = work.tree.node_states[node], work.tree.totals[node]
     rows, fractions = entries_of(work, node)
-    marks, order = scratch.marks, scratch.order
+    order, is_gathered = scratch.order, False
     for at in range(first, stop):
         column, split = work.columns[at], splits[at]
         place = work.pool.offsets[at].bins
@@ -41,16 +48,15 @@ def _search_columns(work: Workspace, node: int, splits: Array, first: int, stop:
         if is_pooled:
             bins = work.pool.histograms[node_state.histogram][place : place + column.n_bins]
             found = list_filled(bins, order)
-        elif column.n_bins <= NARROW_BINS:
-            found = fill_sparse(
-                bins, table.narrow[column.matrix_row], targets, rows, fractions, marks, order
-            )
         else:
-            found = fill_sparse(
-                bins, table.wide[column.matrix_row], targets, rows, fractions, marks, order
-            )
+            if not is_gathered and len(rows) <= BLOCK_ROWS:
+                gather(work, rows, fractions)
+                is_gathered = True
+            found = fill_sparse(work, bins, column, rows, fractions)
         tie = TIE * node_state.impurity
         find_best_split(split, bins, found, column, node == 0, total, tie, rules, scratch)
+        if task & SUM_LEFT:
+            sum_left(split, bins, scratch)
         if not is_pooled:
             clear_sparse(bins, order[:found])
 
@@ -60,23 +66,32 @@ def run_on_columns(
     work: Workspace, task: int, node: int, sibling: int, first: int, stop: int
 ) -> None:
     if task & FILL:
-        fill_histogram(work, node, sibling, first, stop)
+        fill_histogram(work, node, sibling, first, stop, task & _FROM_PARTS != 0)
     for side in range(2):
         if task & (SEARCH_SIBLING if side else SEARCH):
-            _search_columns(work, sibling if side else node, work.splits[side], first, stop)
+            _search_columns(work, task, sibling if side else node, work.splits[side], first, stop)
 
 
 @inner_kernel
 def run_parts(work: Workspace, part: int) -> None:
-    """Run one part of the posted task, a range of columns, and then any unclaimed parts."""
+    """Run one part of the posted task, and then any unclaimed parts."""
     queue, offsets = work.queue, work.pool.offsets[: len(work.columns) + 1]
     while part >= 0:
-        task, n_parts = queue[TASK], queue[N_PARTS]
-        n_rows = as_int(work.tree.totals[queue[TASK_NODE], COUNT])
-        first = _first_column(offsets, n_rows, part, n_parts)
-        stop = _first_column(offsets, n_rows, part + 1, n_parts)
-        if first < stop:
-            run_on_columns(work, task, queue[TASK_NODE], queue[TASK_SIBLING], first, stop)
+        task, node, n_parts = queue[TASK], queue[TASK_NODE], queue[N_PARTS]
+        own = work.tree.node_states[node]
+        n_rows = own.stop - own.start
+        first = own.start + n_rows * part // n_parts
+        stop = own.start + n_rows * (part + 1) // n_parts
+        if task == _PARTITION_ROWS:
+            work.n_left[part] = _partition_part(work, node, first, stop)
+        elif task == _FILL_ROWS:
+            rows, fractions = work.entries.rows[first:stop], work.entries.fractions[:0]
+            fill_columns(work, work.pool.partial[part], rows, fractions, 0, len(work.columns))
+        else:
+            first = _first_column(offsets, n_rows, part, n_parts)
+            stop = _first_column(offsets, n_rows, part + 1, n_parts)
+            if first < stop:
+                run_on_columns(work, task, node, queue[TASK_SIBLING], first, stop)
         finish(queue)
         part = claim(queue)
 
@@ -102,6 +117,44 @@ def _work(offset: Record, n_rows: int) -> int:
 
 @inner_kernel
 def run_on_all_columns(work: Workspace, task: int, node: int, sibling: int) -> None:
+    if task & FILL and _fills_by_rows(work, node):
+        _run_task(work, _FILL_ROWS, node, sibling)
+        task += _FROM_PARTS
+    _run_task(work, task, node, sibling)
+
+
+@inlined
+def _fills_by_rows(work: Workspace, node: int) -> bool:
+    """Each part then has a histogram to unpack and to add up, which must cost little beside it."""
+    n_parts, whole = work.queue[N_PARTS], work.pool.offsets[len(work.columns)]
+    rows_per_part = work.tree.totals[node, COUNT] / n_parts
+    return bool(
+        work.rules.criterion == NEWTON
+        and n_parts > 1
+        and rows_per_part >= _ROWS_PER_PART
+        and rows_per_part * whole.work > 4 * _WORK_OF_A_BIN * whole.bins
+    )
+
+
+@inner_kernel
+def partition_node(work: Workspace, node: int) -> int:
+    """Partition a node's entries in two, keeping their order; return where the sides meet."""
+    own, n_parts = work.tree.node_states[node], work.queue[N_PARTS]
+    if own.stop - own.start >= n_parts * _ROWS_PER_PART:
+        _run_task(work, _PARTITION_ROWS, node, -1)
+    else:
+        work.n_left[0], n_parts = _partition_part(work, node, own.start, own.stop), 1
+    return join_parts(work.entries, own.start, own.stop, work.n_left[:n_parts])
+
+
+@inner_kernel
+def _partition_part(work: Workspace, node: int, start: int, stop: int) -> int:
+    own = work.tree.node_states[node]
+    return partition_part(work.table, work.columns[own.column], own.cut, work.entries, start, stop)
+
+
+@inner_kernel
+def _run_task(work: Workspace, task: int, node: int, sibling: int) -> None:
     post(work.queue, task, node, sibling)
     run_parts(work, work.queue[N_PARTS] - 1)
     wait_for_parts(work.queue)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from cattree.runtime.intrinsics import select
 from cattree.runtime.jit import Array, inlined, inner_kernel
 from cattree.tree.sums import (
     HESSIAN,
@@ -21,6 +22,47 @@ _INSERTION_RUN = 16
 _FEW_TO_SORT = 24
 _NEARLY = 1 - 1e-12
 _SAFE_FACTOR = 1e30  # products of hessians then neither vanish nor overflow
+
+
+@inlined
+def best_newton_cut(
+    bins: Array,
+    order: Array,
+    left: Array,
+    total: Array,
+    min_weight: float,
+    trend: int,
+    rules: Rules,
+) -> tuple[float, int, float]:
+    """`best_cut` for boosting, where most time goes to one output and no trend."""
+    is_safe = rules.l2 > 1 / _SAFE_FACTOR and total[HESSIAN] + rules.l2 < _SAFE_FACTOR
+    if rules.outputs == 1 and trend == 0 and is_safe:
+        return _best_plain_cut(bins, order, left, total, min_weight, rules.l2)
+    return best_cut(bins, order, left, total, min_weight, 0.0, trend, rules)
+
+
+@inner_kernel
+def _best_plain_cut(
+    bins: Array, order: Array, left: Array, total: Array, min_weight: float, l2: float
+) -> tuple[float, int, float]:
+    weight, hessian, first = left[WEIGHT], left[HESSIAN], left[OUTPUTS]
+    max_weight, both, all_first = total[WEIGHT] - min_weight, total[HESSIAN], total[OUTPUTS]
+    best, best_count, best_weight = -math.inf, 0, 0.0
+    for position in range(len(order) - 1):
+        sums = bins[order[position]]
+        weight, hessian, first = (
+            weight + sums[WEIGHT],
+            hessian + sums[HESSIAN],
+            first + sums[OUTPUTS],
+        )
+        below, above = hessian + l2, both - hessian + l2
+        found = (first**2 * above + (all_first - first) ** 2 * below) / (below * above)
+        # A branch on a new best would often be guessed wrongly.
+        found = select((weight >= min_weight) & (weight <= max_weight), found, -math.inf)
+        best_count = select(found > best, position + 1, best_count)
+        best_weight = select(found > best, weight, best_weight)
+        best = select(found > best, found, best)
+    return best, best_count, best_weight
 
 
 @inner_kernel
@@ -62,10 +104,14 @@ def best_cut(
                     right_rest += term(whole - after, rules) - term(whole - before, rules)
         else:
             left_rest = right_rest = 0.0
-            for lane in range(OUTPUTS + 1, OUTPUTS + rules.outputs):
-                left[lane] += bins[at, lane]
-                left_rest += term(left[lane], rules)
-                right_rest += term(total[lane] - left[lane], rules)
+            for lane in range(np.uint64(OUTPUTS + 1), np.uint64(OUTPUTS + rules.outputs)):
+                left[lane] = after = left[lane] + bins[at, lane]
+                if is_quadratic:
+                    left_rest += after**2
+                    right_rest += (total[lane] - after) ** 2
+                else:
+                    left_rest += term(after, rules)
+                    right_rest += term(total[lane] - after, rules)
         if weight < min_weight:
             continue
         if all_weight - weight < min_weight:

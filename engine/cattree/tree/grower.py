@@ -3,12 +3,13 @@
 import numpy as np
 
 from cattree.params import Params
-from cattree.runtime.jit import Array
+from cattree.runtime.jit import Array, with_first
 from cattree.runtime.task_queue import close_queue, new_queue, open_queue
 from cattree.runtime.threads import ThreadTeam, stop_if_abandoned
+from cattree.tree import main_loop
 from cattree.tree.binning import BinnedTable
-from cattree.tree.main_loop import BUFFERS_FULL, PAUSED, TOO_MANY_COPIES, split_nodes
-from cattree.tree.sums import UNLIMITED, Rules, Targets, lanes_for
+from cattree.tree.main_loop import BUFFERS_FULL, PAUSED, TOO_MANY_COPIES
+from cattree.tree.sums import NEWTON, UNLIMITED, Rules, Targets, lanes_for
 from cattree.tree.workspace import (
     SPLIT_INFO,
     Workspace,
@@ -23,6 +24,8 @@ from cattree.tree.workspace import (
 _FREE_COPIES = 500_000
 _COPIES_PER_ROW = 3
 _CELLS_PER_THREAD = 100_000  # on fewer, a helper thread costs more than it saves
+
+split_nodes = with_first(main_loop.split_nodes)  # A workspace always has the same types.
 
 
 def rules_of(params: Params, criterion: int, outputs: int) -> Rules:
@@ -45,12 +48,20 @@ class Grower:
     ) -> None:
         lanes, n_rows = lanes_for(rules.outputs), table.narrow.shape[1]
         n_bins = int(table.columns["n_bins"].max(initial=1))
-        max_threads = min(n_rows * max_columns // _CELLS_PER_THREAD, max_columns // 2)
+        is_packed = rules.criterion == NEWTON
+        max_threads = n_rows * max_columns // _CELLS_PER_THREAD
+        if not is_packed:
+            max_threads = min(max_threads, max_columns // 2)
         self.team = ThreadTeam(max(min(threads, max_threads), 1))
         self._table, self._queue = table, new_queue()
-        self._pool = new_pool(table, max_columns, lanes, rules.max_leaves)
-        self._scratches = [new_scratch(n_bins, lanes) for _ in range(self.team.size)]
+        self._pool = new_pool(
+            table, max_columns, lanes, rules.max_leaves, self.team.size * is_packed
+        )
+        self._scratches = [
+            new_scratch(n_bins, lanes, packed=is_packed) for _ in range(self.team.size)
+        ]
         self._splits = np.zeros((2, max_columns), SPLIT_INFO)
+        self._n_left = np.zeros(self.team.size, np.int64)
         self.tree = new_tree_buffers(1024, lanes)
         self.entries = new_entries(n_rows, n_bins, shared=shared)
 
@@ -66,7 +77,9 @@ class Grower:
         """The last tree's nodes, its listed categories, and a view of its nodes' sums."""
         state, nodes, _, totals, _, listed = self.tree
         n_nodes, n_listed = state["n_nodes"][0], state["n_listed"][0]
-        return nodes[:n_nodes].copy(), listed[:n_listed].copy(), totals[:n_nodes]
+        # As bytes, since numpy copies records field by field.
+        nodes = nodes[:n_nodes].view(np.uint8).copy().view(nodes.dtype)
+        return nodes, listed[:n_listed].copy(), totals[:n_nodes]
 
     def _attempt(
         self, columns: Array, targets: Targets, rows: Array, rules: Rules, bound: tuple[int, float]
@@ -83,11 +96,11 @@ class Grower:
 
     def _resume(self, columns: Array, targets: Targets, rules: Rules) -> int:
         common = self._table, columns, targets, rules, self.tree, self.entries, self._pool
-        splits, queue = self._splits, self._queue
+        queue, shared = self._queue, (self._splits, self._n_left, self._queue)
 
         def take_part(member: int) -> int:
-            workspace = Workspace(*common, self._scratches[member], splits, queue)
-            return split_nodes(workspace, member > 0)
+            workspace = Workspace(*common, self._scratches[member], *shared)
+            return int(split_nodes(workspace, member > 0))
 
         stop_if_abandoned()
         open_queue(queue, self.team.size)

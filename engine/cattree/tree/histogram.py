@@ -9,87 +9,71 @@ import math
 import numpy as np
 
 from cattree.runtime.intrinsics import LANES, add_lanes, copy_lanes, lowest_bit
-from cattree.runtime.jit import Array, inlined, inner_kernel
-from cattree.tree.binning import BinnedTable
-from cattree.tree.sums import COUNT, HESSIAN, OUTPUTS, WEIGHT, Targets
+from cattree.runtime.jit import Array, Record, inlined, inner_kernel
+from cattree.tree.binning import NARROW_BINS
+from cattree.tree.packing import unpack, word_numbers
+from cattree.tree.sums import COUNT, NEWTON, OUTPUTS, WEIGHT
+from cattree.tree.workspace import BLOCK_ROWS, Workspace
 
-BLOCK_ROWS = 1024  # their gathered sums stay in the processor's nearest caches
 _ONE = np.uint64(1)
 _WORD_BITS = np.uint64(6)
 _LAST_BIT = np.uint64(63)
 
 
-@inlined
-def _add_entry(
-    bins: Array, at: int, targets: Targets, row: int, fractions: Array, entry: int
-) -> None:
-    sums = targets.sums
-    fraction = fractions[entry] if len(fractions) else 1.0
-    if fraction == 1.0:
-        add_lanes(bins, at, sums, row, 0)
-        for lane in range(LANES, sums.shape[1], LANES):
-            add_lanes(bins, at, sums, row, lane)
-    else:
-        bins[at, COUNT] += 1.0
-        for lane in range(WEIGHT, LANES):
-            bins[at, lane] += fraction * sums[row, lane]
-    if len(targets.labels):
-        bins[at, OUTPUTS + targets.labels[row]] += fraction * sums[row, WEIGHT]
+@inner_kernel
+def gather(work: Workspace, rows: Array, fractions: Array) -> None:
+    """Put the sums of at most BLOCK_ROWS entries side by side, in the scratch."""
+    targets, gathered = work.targets, work.scratch.gathered[: len(rows)]
+    if work.rules.criterion == NEWTON:
+        packed = work.scratch.packed
+        clear(gathered)
+        for word in word_numbers(targets):
+            words = targets.words[word]
+            for entry in range(len(rows)):
+                packed[entry] = words[rows[entry]]
+            unpack(gathered, packed, word, targets.units)
+        return
+    for entry in range(len(rows)):
+        copy_lanes(gathered, entry, targets.sums, rows[entry], 0)
+    for entry in range(len(fractions)):
+        if fractions[entry] != 1.0:
+            for lane in range(WEIGHT, LANES):
+                gathered[entry, lane] *= fractions[entry]
 
 
 @inner_kernel
-def add_total(totals: Array, at: int, targets: Targets, rows: Array, fractions: Array) -> None:
-    """Sum the entries into `totals[at]`, which is zeroed."""
-    if totals.shape[1] == LANES and len(fractions) == 0:
-        # Kept in registers, the sums do not each wait for a store.
-        weight = hessian = output = 0.0
-        for row in rows:
-            weight += targets.sums[row, WEIGHT]
-            hessian += targets.sums[row, HESSIAN]
-            output += targets.sums[row, OUTPUTS]
-        totals[at, COUNT], totals[at, WEIGHT] = len(rows), weight
-        totals[at, HESSIAN], totals[at, OUTPUTS] = hessian, output
-        return
-    for entry in range(len(rows)):
-        _add_entry(totals, at, targets, rows[entry], fractions, entry)
+def _add_block(work: Workspace, bins: Array, n_bins: int, matrix_row: int, rows: Array) -> None:
+    """Add the gathered entries to one column's bins. Their codes are left in the scratch."""
+    gathered, codes, labels = work.scratch.gathered, work.scratch.codes, work.targets.labels
+    if n_bins <= NARROW_BINS:
+        narrow = work.table.narrow[matrix_row]
+        for entry in range(len(rows)):
+            codes[entry] = narrow[rows[entry]]
+    else:
+        wide = work.table.wide[matrix_row]
+        for entry in range(len(rows)):
+            codes[entry] = wide[rows[entry]]
+    for lane in range(0, gathered.shape[1], LANES):
+        for entry in range(len(rows)):
+            add_lanes(bins, codes[entry], gathered, entry, lane)
+    for entry in range(len(rows) if len(labels) else 0):
+        bins[codes[entry], np.uint32(OUTPUTS + labels[rows[entry]])] += gathered[entry, WEIGHT]
 
 
 @inner_kernel
 def fill_dense(
-    bins: Array,
-    table: BinnedTable,
-    narrow: Array,
-    wide: Array,
-    targets: Targets,
-    rows: Array,
-    fractions: Array,
-    gathered: Array,
+    work: Workspace, bins: Array, narrow: Array, wide: Array, rows: Array, fractions: Array
 ) -> None:
-    """Add the entries to the histograms of some columns, each a (matrix row, first bin)."""
+    """Add a single tree's entries to the histograms of some of the pool's columns."""
     for start in range(0, len(rows), BLOCK_ROWS):
         block = rows[start : start + BLOCK_ROWS]
-        block_fractions = fractions[start : start + BLOCK_ROWS]
-        if bins.shape[1] > LANES:
-            _add_long_sums(bins, table.narrow, narrow, targets, block, block_fractions)
-            _add_long_sums(bins, table.wide, wide, targets, block, block_fractions)
-            continue
-        for entry in range(len(block)):
-            copy_lanes(gathered, entry, targets.sums, block[entry], 0)
-        for entry in range(len(block_fractions)):
-            for lane in range(WEIGHT, LANES):
-                gathered[entry, lane] *= block_fractions[entry]
-        _add_gathered(bins, table.narrow, narrow, block, gathered)
-        _add_gathered(bins, table.wide, wide, block, gathered)
-
-
-@inlined
-def _add_long_sums(
-    bins: Array, matrix: Array, columns: Array, targets: Targets, rows: Array, fractions: Array
-) -> None:
-    for column in range(len(columns)):
-        codes, own = matrix[columns[column, 0]], bins[columns[column, 1] :]
-        for entry in range(len(rows)):
-            _add_entry(own, codes[rows[entry]], targets, rows[entry], fractions, entry)
+        gather(work, block, fractions[start : start + BLOCK_ROWS])
+        if bins.shape[1] == LANES:
+            _add_gathered(bins, work.table.narrow, narrow, block, work.scratch.gathered)
+        for columns in (narrow[: len(narrow) * (bins.shape[1] > LANES)], wide):
+            for at in range(len(columns)):
+                first, stop = columns[at, 1], columns[at, 2]
+                _add_block(work, bins[first:], stop - first, columns[at, 0], block)
 
 
 @inner_kernel
@@ -123,29 +107,26 @@ def list_filled(bins: Array, filled: Array) -> int:
 
 
 @inner_kernel
-def fill_sparse(
-    bins: Array,
-    codes: Array,
-    targets: Targets,
-    rows: Array,
-    fractions: Array,
-    marks: Array,
-    filled: Array,
-) -> int:
+def fill_sparse(work: Workspace, bins: Array, column: Record, rows: Array, fractions: Array) -> int:
     """Fill one column's zeroed `bins` and list them, in time proportional to the rows.
 
-    `marks` [2, words] is zeroed scratch: a bit a bin, and a bit for each word of those.
+    Entries that fit in one block must be gathered already. `marks` has a bit for each bin, and a
+    bit for each word of those.
     """
-    if 4 * len(rows) > len(bins):
-        for entry in range(len(rows)):
-            _add_entry(bins, codes[rows[entry]], targets, rows[entry], fractions, entry)
+    marks, codes, filled = work.scratch.marks, work.scratch.codes, work.scratch.order
+    is_marked = 4 * len(rows) <= len(bins)
+    for start in range(0, len(rows), BLOCK_ROWS):
+        block = rows[start : start + BLOCK_ROWS]
+        if len(rows) > BLOCK_ROWS:
+            gather(work, block, fractions[start : start + BLOCK_ROWS])
+        _add_block(work, bins, len(bins), column.matrix_row, block)
+        for entry in range(len(block) * is_marked):
+            code = np.uint64(codes[entry])
+            word = code >> _WORD_BITS
+            marks[0, word] |= _ONE << (code & _LAST_BIT)
+            marks[1, word >> _WORD_BITS] |= _ONE << (word & _LAST_BIT)
+    if not is_marked:
         return list_filled(bins, filled)
-    for entry in range(len(rows)):
-        code = np.uint64(codes[rows[entry]])
-        _add_entry(bins, codes[rows[entry]], targets, rows[entry], fractions, entry)
-        word = code >> _WORD_BITS
-        marks[0, word] |= _ONE << (code & _LAST_BIT)
-        marks[1, word >> _WORD_BITS] |= _ONE << (word & _LAST_BIT)
     marks[0, 0] &= ~_ONE
     found = 0
     for group in range(math.ceil(len(bins) / 64**2)):
@@ -170,10 +151,10 @@ def clear_sparse(bins: Array, filled: Array) -> None:
                 bins[used, first + lane] = 0.0
 
 
-@inlined
-def subtract(bins: Array, other: Array) -> None:
+@inner_kernel
+def add_bins(bins: Array, other: Array, sign: float) -> None:
     for at in range(bins.size):
-        bins.flat[at] -= other.flat[at]
+        bins.flat[at] += sign * other.flat[at]
 
 
 @inlined

@@ -1,10 +1,11 @@
 """Lending nodes their histograms, so that the larger of two children gets its by subtraction."""
 
-from cattree.runtime.jit import inlined, inner_kernel
+from cattree.runtime.jit import Array, inlined, inner_kernel
 from cattree.tree.binning import NARROW_BINS
-from cattree.tree.histogram import clear, fill_dense, subtract
+from cattree.tree.histogram import add_bins, clear, fill_dense
 from cattree.tree.node_sums import entries_of
-from cattree.tree.sums import COUNT
+from cattree.tree.packed_histogram import fill_packed
+from cattree.tree.sums import COUNT, NEWTON
 from cattree.tree.workspace import NO_HISTOGRAM, Workspace
 
 _WORK_OF_A_WIDE_COLUMN = 2  # in narrow columns
@@ -23,6 +24,7 @@ def lay_out_pool(work: Workspace) -> None:
         if is_pooled:
             listed = pool.narrow[before.narrow] if is_narrow else pool.wide[before.wide]
             listed[0], listed[1] = column.matrix_row, before.bins
+            listed[2] = before.bins + column.n_bins
         after.bins = before.bins + is_pooled * column.n_bins
         after.narrow = before.narrow + is_narrow
         after.wide = before.wide + (is_pooled and not is_narrow)
@@ -48,19 +50,37 @@ def take_histogram(work: Workspace, node: int) -> bool:
 
 
 @inner_kernel
-def fill_histogram(work: Workspace, node: int, sibling: int, first: int, stop: int) -> None:
+def fill_columns(
+    work: Workspace, bins: Array, rows: Array, fractions: Array, first: int, stop: int
+) -> None:
+    """Set some columns of a histogram to the sums of some entries."""
+    pool = work.pool
+    low, high = pool.offsets[first], pool.offsets[stop]
+    narrow, wide = pool.narrow[low.narrow : high.narrow], pool.wide[low.wide : high.wide]
+    clear(bins[low.bins : high.bins])
+    if work.rules.criterion == NEWTON:
+        fill_packed(work, bins, narrow, wide, rows)
+    else:
+        fill_dense(work, bins, narrow, wide, rows, fractions)
+
+
+@inner_kernel
+def fill_histogram(
+    work: Workspace, node: int, sibling: int, first: int, stop: int, from_parts: bool
+) -> None:
     """Fill some columns of a node's histogram. Subtract them from `sibling`'s unless -1."""
     pool, node_states = work.pool, work.tree.node_states
-    low, high = pool.offsets[first], pool.offsets[stop]
+    low, high = pool.offsets[first].bins, pool.offsets[stop].bins
     bins = pool.histograms[node_states[node].histogram]
-    clear(bins[low.bins : high.bins])
-    rows, fractions = entries_of(work, node)
-    narrow, wide = pool.narrow[low.narrow : high.narrow], pool.wide[low.wide : high.wide]
-    gathered = work.scratch.gathered
-    fill_dense(bins, work.table, narrow, wide, work.targets, rows, fractions, gathered)
+    if from_parts:
+        clear(bins[low:high])
+        for part in range(len(pool.partial)):
+            add_bins(bins[low:high], pool.partial[part][low:high], 1.0)
+    else:
+        rows, fractions = entries_of(work, node)
+        fill_columns(work, bins, rows, fractions, first, stop)
     if sibling >= 0:
-        larger = pool.histograms[node_states[sibling].histogram]
-        subtract(larger[low.bins : high.bins], bins[low.bins : high.bins])
+        add_bins(pool.histograms[node_states[sibling].histogram][low:high], bins[low:high], -1.0)
 
 
 @inlined

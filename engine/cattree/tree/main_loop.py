@@ -7,6 +7,8 @@ from cattree.tree.column_tasks import (
     FILL,
     SEARCH,
     SEARCH_SIBLING,
+    SUM_LEFT,
+    partition_node,
     run_on_all_columns,
     run_on_columns,
     run_parts,
@@ -22,13 +24,11 @@ from cattree.tree.histogram_pool import (
 from cattree.tree.node_sums import sum_node
 from cattree.tree.open_nodes import next_open, pop_open
 from cattree.tree.partition import (
-    goes_right,
-    partition_in_place,
     partition_with_copies,
     toggle_flips,
 )
 from cattree.tree.search import choose_split, count_branches, may_split, search
-from cattree.tree.sums import COUNT, GAIN_RATIO, NEWTON, UNLIMITED, WEIGHT, add_scaled
+from cattree.tree.sums import COUNT, GAIN_RATIO, NEWTON, UNLIMITED, WEIGHT
 from cattree.tree.workspace import NO_HISTOGRAM, Workspace
 
 DONE, PAUSED, BUFFERS_FULL, TOO_MANY_COPIES = range(4)
@@ -64,7 +64,8 @@ def _split_open_nodes(work: Workspace) -> int:
         node = next_open(work)
         column = tree.node_states[node].column
         # Searching the winner again is cheaper than keeping every open node's order of bins.
-        run_on_columns(work, SEARCH, node, node, column, column + 1)
+        task = SEARCH + SUM_LEFT * (rules.criterion == NEWTON)
+        run_on_columns(work, task, node, node, column, column + 1)
         if state.n_leaves + count_branches(work, 0, column) - 1 > rules.max_leaves:
             pop_open(work)
             search(work, node, SEARCH)
@@ -75,10 +76,10 @@ def _split_open_nodes(work: Workspace) -> int:
         pop_open(work)
         _record_split(work, node)
         node_state = tree.node_states[node]
-        toggle_flips(work.entries.flips, tree.nodes[node], node_state.cut, tree.listed)
+        toggle_flips(work.entries.flips, tree, node, work.columns[column])
         overlap = _make_children(work, node)
+        toggle_flips(work.entries.flips, tree, node, work.columns[column])
         _sum_children(work, node, overlap)
-        toggle_flips(work.entries.flips, tree.nodes[node], node_state.cut, tree.listed)
         _open_children(work, node, overlap)
         n_cells += (node_state.stop - node_state.start) * len(work.columns)
     return DONE
@@ -200,31 +201,21 @@ def _make_children(work: Workspace, at: int) -> bool:
         state.n_entries = max(state.n_entries, start + size)
     else:
         left, right = tree.node_states[node.first_child], tree.node_states[node.first_child + 1]
-        left.stop = right.start = partition_in_place(
-            table, column, node_state.cut, entries, node_state.start, node_state.stop
-        )
+        left.stop = right.start = partition_node(work, at)
         left.start, right.stop = node_state.start, node_state.stop
     return overlap
 
 
 @inner_kernel
 def _sum_children(work: Workspace, at: int, overlap: bool) -> None:
-    """Boosting takes the children's sums from the parent's histogram.
-
-    A single tree adds up their rows, as subtracted histograms carry rounding error.
-    """
-    nodes, totals, node_state = work.tree.nodes, work.tree.totals, work.tree.node_states[at]
-    first, column, pool = nodes[at].first_child, work.columns[node_state.column], work.pool
-    is_pooled = node_state.histogram != NO_HISTOGRAM and column.n_bins <= pool.max_column_bins
-    uses_histogram = is_pooled and work.rules.criterion == NEWTON
-    if uses_histogram:
-        bins = pool.histograms[node_state.histogram][pool.offsets[node_state.column].bins :]
-        totals[first : first + 2] = 0.0
-        for code in range(column.n_bins):
-            side = goes_right(code, node_state.cut, work.entries.flips)
-            add_scaled(totals[first + side], bins[code], 1.0 * (bins[code, COUNT] > 0))
+    """Boosting's sums subtract exactly. A single tree's would carry rounding error."""
+    nodes, totals = work.tree.nodes, work.tree.totals
+    first, is_exact = nodes[at].first_child, work.rules.criterion == NEWTON
+    for lane in range(totals.shape[1] * is_exact):
+        totals[first, lane] = work.scratch.left[lane]
+        totals[first + 1, lane] = totals[at, lane] - work.scratch.left[lane]
     for child in range(first, first + nodes[at].n_children):
-        if not uses_histogram:
+        if not is_exact:
             sum_node(work, child)
         nodes[child].weight = totals[child, WEIGHT]
         if not overlap:

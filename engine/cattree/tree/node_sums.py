@@ -3,14 +3,17 @@
 import math
 
 from cattree.runtime.jit import Array, expanded, inlined, inner_kernel
-from cattree.tree.histogram import add_total
+from cattree.tree.packed_histogram import add_packed_total
 from cattree.tree.sums import (
+    COUNT,
+    HESSIAN,
     MSE,
     NEWTON,
     OUTPUTS,
     POISSON,
     WEIGHT,
     Rules,
+    Targets,
     score,
     score_unit,
     uses_entropy,
@@ -30,9 +33,12 @@ def sum_node(work: Workspace, node: int) -> None:
     rules, total = work.rules, work.tree.totals[node]
     rows, fractions = entries_of(work, node)
     total[:] = 0.0
-    add_total(work.tree.totals, node, work.targets, rows, fractions)
-    if rules.criterion == NEWTON or len(rows) == 0:
+    if rules.criterion == NEWTON:
+        add_packed_total(work, node, rows)
         return
+    if len(rows) == 0:
+        return
+    _add_total(total, work.targets, rows, fractions)
     if rules.criterion == MSE:
         impurity = _variance(total, work.targets.sums, rows, fractions)
     elif rules.criterion == POISSON:
@@ -44,6 +50,20 @@ def sum_node(work: Workspace, node: int) -> None:
     else:
         impurity = _gini(total, rules)
     work.tree.node_states[node].impurity = max(impurity, 0.0)
+
+
+@inlined
+def _add_total(total: Array, targets: Targets, rows: Array, fractions: Array) -> None:
+    # Kept in registers, the sums do not each wait for a store.
+    weight = output = 0.0
+    for entry in range(len(rows)):
+        row, fraction = rows[entry], fractions[entry] if len(fractions) else 1.0
+        weight += fraction * targets.sums[row, WEIGHT]
+        output += fraction * targets.sums[row, OUTPUTS]
+        if len(targets.labels):
+            total[OUTPUTS + targets.labels[row]] += fraction * targets.sums[row, WEIGHT]
+    total[COUNT], total[WEIGHT], total[HESSIAN] = len(rows), weight, weight
+    total[OUTPUTS] += output
 
 
 @inlined

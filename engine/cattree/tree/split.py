@@ -2,9 +2,11 @@
 
 import math
 
-from cattree.runtime.intrinsics import uniform
+import numpy as np
+
+from cattree.runtime.intrinsics import LANES, uniform
 from cattree.runtime.jit import Array, Record, inlined, inner_kernel
-from cattree.tree.cuts import best_cut, order_by_mean
+from cattree.tree.cuts import best_cut, best_newton_cut, order_by_mean
 from cattree.tree.forest import CATEGORICAL, LEAF, MULTIWAY, NUMERIC, PRESENCE, SHARED
 from cattree.tree.subsets import best_subset, order_by_component
 from cattree.tree.sums import (
@@ -134,12 +136,13 @@ def _split_directing_missing(
     if categorical:
         n_common = 0
         for position in range(len(order)):
-            at = order[position]
-            if bins[at, WEIGHT] >= rules.min_category:
-                order[position], order[n_common] = order[n_common], at
-                n_common += 1
-            else:
-                add_scaled(missing_or_rare, bins[at], 1.0)
+            # Swapping every time spares a branch, and keeps the common categories in order.
+            at, front = order[position], np.uint64(n_common)
+            order[position], order[front] = order[front], at
+            n_common += bins[at, WEIGHT] >= rules.min_category
+        if n_common < len(order):
+            copy(missing_or_rare, total)
+            _add_listed(missing_or_rare, bins, order[:n_common], -1.0)
         order = order[:n_common]
         if rules.outputs > 1 and n_common > 2:
             order_by_component(bins, order, total, rules, scratch)
@@ -147,15 +150,15 @@ def _split_directing_missing(
             smoothing = rules.order_smoothing
             order_by_mean(bins, order, total, OUTPUTS, smoothing, scratch.keys, scratch.spare)
 
-    min_weight, tie, trend = rules.min_leaf * _ROUNDING, 0.0, column.trend
+    min_weight, trend = rules.min_leaf * _ROUNDING, column.trend
     scratch.left[:] = 0.0
-    best, n_left, left = best_cut(bins, order, scratch.left, total, min_weight, tie, trend, rules)
+    best, n_left, left = best_newton_cut(bins, order, scratch.left, total, min_weight, trend, rules)
     # Where training had no such rows, later ones take the heavier side.
     direction = int(missing_or_rare[COUNT] > 0 or 2 * left < total[WEIGHT])
     if missing_or_rare[COUNT] > 0:
         copy(scratch.left, missing_or_rare)
-        other, other_left, _ = best_cut(
-            bins, order, scratch.left, total, min_weight, tie, trend, rules
+        other, other_left, _ = best_newton_cut(
+            bins, order, scratch.left, total, min_weight, trend, rules
         )
         if other > best:
             best, n_left, direction = other, other_left, 0
@@ -171,6 +174,27 @@ def _split_directing_missing(
         split.kind, split.gain = CATEGORICAL if categorical else NUMERIC, best - score(total, rules)
         split.n_left, split.n_ordered = n_left, len(order)
         split.missing = split.default = direction
+
+
+@inlined
+def sum_left(split: Record, bins: Array, scratch: Scratch) -> None:
+    """Leave in `scratch.left` the first branch's sums, for the split that boosting just found."""
+    copy(scratch.left, bins[0] if split.kind == PRESENCE else scratch.missing_or_rare)
+    if split.kind != PRESENCE:
+        if split.missing:
+            scratch.left[:] = 0.0
+        _add_listed(scratch.left, bins, scratch.order[: split.n_left], 1.0)
+
+
+@inner_kernel
+def _add_listed(sums: Array, bins: Array, listed: Array, sign: float) -> None:
+    for lane in range(0, len(sums), LANES):
+        a = b = c = d = 0.0
+        for at in listed:
+            own = bins[at][lane:]
+            a, b, c, d = a + own[0], b + own[1], c + own[2], d + own[3]
+        for offset, found in enumerate((a, b, c, d)):
+            sums[lane + offset] += sign * found
 
 
 @inner_kernel

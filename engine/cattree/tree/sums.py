@@ -47,8 +47,12 @@ class Rules(NamedTuple):
 
 
 class Targets(NamedTuple):
-    sums: Array  # float64 [rows, lanes]: what each row adds
-    labels: Array  # int32 [rows] for three or more classes, in place of a lane each; else empty
+    """What each row adds. A single tree has the first two, and boosting the others."""
+
+    sums: Array  # float64 [rows, LANES]
+    labels: Array = np.empty(0, np.int32)  # int32 [rows]: of three or more classes, for their lanes
+    words: Array = np.empty((0, 0), np.int64)  # int64 [words, rows]: see `packing`
+    units: Array = np.empty(0)  # float64 [lanes]
 
 
 def lanes_for(outputs: int) -> int:

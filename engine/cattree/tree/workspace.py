@@ -1,5 +1,6 @@
 """The grower's buffers, allocated once and reused from tree to tree."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +9,12 @@ from cattree.runtime.intrinsics import LANES
 from cattree.runtime.jit import Array
 from cattree.tree.binning import NARROW_BINS, BinnedTable
 from cattree.tree.forest import NODE
-from cattree.tree.histogram import BLOCK_ROWS
 from cattree.tree.sums import Rules, Targets
 
 NO_HISTOGRAM = -1
+BLOCK_ROWS = 1024  # their gathered sums stay in the processor's nearest caches
+COLUMNS_AT_ONCE = 8
+PACKED_STRIDE = NARROW_BINS + 8  # at a power of two, columns would compete for the same cache sets
 _POOL_BYTES = 128 << 20
 _POOL_SIZE = 256
 _ROWS_PER_POOLED_BIN = 8  # with fewer, scanning a wide column costs more than subtraction saves
@@ -79,17 +82,20 @@ class Scratch(NamedTuple):
     known: Array  # float64 [lanes]: the sums of the rows that have a value
     missing_or_rare: Array  # float64 [lanes]
     axes: Array  # float64 [2, lanes], for power iteration
-    gathered: Array  # float64 [BLOCK_ROWS, LANES]: the sums of a block of entries
+    gathered: Array  # float64 [BLOCK_ROWS, lanes]: the sums of a block of entries, but for labels
+    codes: Array  # uint32 [BLOCK_ROWS]: their bins in one column
+    packed: Array  # int64, kept zeroed: the packed histograms of the columns being filled
 
 
 class HistogramPool(NamedTuple):
     """Histograms of all but the widest columns, kept so that a node's child can subtract."""
 
     histograms: Array  # float64 [places, bins, lanes]
+    partial: Array  # float64 [threads, bins, lanes]: each of a part of one node's rows
     free: Array  # int64 [places]: a stack of the unused places
     max_column_bins: int  # a column with more is not pooled
     offsets: Array  # COLUMN_OFFSETS [columns + 1]
-    narrow: Array  # int64 [columns, 2]: each pooled narrow column's matrix row and first bin
+    narrow: Array  # int64 [columns, 3]: each pooled narrow column's matrix row, first bin and end
     wide: Array  # the same, for the pooled wide columns
 
 
@@ -126,18 +132,19 @@ class Workspace(NamedTuple):
     pool: HistogramPool
     scratch: Scratch
     splits: Array  # SPLIT_INFO [2, columns]: of a task's node, and of its sibling
+    n_left: Array  # int64 [threads]: how many of each part of a node's entries go left
     queue: Array  # see `task_queue`
 
 
 def aligned(*shape: int) -> Array:
     """Uninitialised floats that start on a cache line, so that no vector straddles two."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     raw = np.empty(size + 8)
     skip = -raw.ctypes.data % 64 // 8
     return raw[skip : skip + size].reshape(shape)
 
 
-def new_scratch(n_bins: int, lanes: int) -> Scratch:
+def new_scratch(n_bins: int, lanes: int, *, packed: bool) -> Scratch:
     bins = aligned(n_bins, lanes)
     bins[:] = 0
     return Scratch(
@@ -152,22 +159,27 @@ def new_scratch(n_bins: int, lanes: int) -> Scratch:
         known=np.empty(lanes),
         missing_or_rare=np.empty(lanes),
         axes=np.empty((2, lanes)),
-        gathered=aligned(BLOCK_ROWS, LANES),
+        gathered=aligned(BLOCK_ROWS, lanes if packed else LANES),
+        codes=np.empty(BLOCK_ROWS, np.uint32),
+        packed=np.zeros(max(COLUMNS_AT_ONCE * PACKED_STRIDE, 2 * n_bins) * packed, np.int64),
     )
 
 
-def new_pool(table: BinnedTable, max_columns: int, lanes: int, max_leaves: int) -> HistogramPool:
+def new_pool(
+    table: BinnedTable, max_columns: int, lanes: int, max_leaves: int, threads: int
+) -> HistogramPool:
     max_column_bins = max(NARROW_BINS, table.narrow.shape[1] // _ROWS_PER_POOLED_BIN // lanes)
     sizes = table.columns["n_bins"]
     n_bins = max(int(np.sort(sizes[sizes <= max_column_bins])[::-1][:max_columns].sum()), 1)
     size = min(max_leaves + 1, _POOL_SIZE, max(2, _POOL_BYTES // (8 * n_bins * lanes)))
     return HistogramPool(
         aligned(size, n_bins, lanes),
+        aligned(threads if threads > 1 else 0, n_bins, lanes),
         np.empty(size, np.int64),
         max_column_bins,
         np.zeros(max_columns + 1, COLUMN_OFFSETS),
-        np.empty((max_columns, 2), np.int64),
-        np.empty((max_columns, 2), np.int64),
+        np.empty((max_columns, 3), np.int64),
+        np.empty((max_columns, 3), np.int64),
     )
 
 
