@@ -16,7 +16,7 @@ from cattree.runtime.jit import Array
 from cattree.scoring.spread import CONSTANT, Factor, Spread
 
 N_FOLDS = 10
-_PRIOR_ROWS = 25.0  # pull a factor towards 1
+_PRIOR_ROWS = 30.0  # pull a factor towards 1
 _FEWEST_FOR_FEATURES = 100  # rows
 _MOST_FACTORS = 6
 _LEAST_BEND = 0.3

@@ -12,10 +12,11 @@ import numpy as np
 from cattree.runtime.jit import Array
 from cattree.scoring.spread import cuts_near, edges_before
 
-_MOST_BANDS = 10
+_MOST_BANDS = 5
 _USUAL_ROWS, _FEWEST_ROWS = 300, 60  # of a band
 _USUAL_MISS = 0.1  # the share of targets outside their intervals, for which the bands are cut
-_MISS_FACTORS = 1 / 3, 1.6  # the least and the most that a band then misses, over what all do
+_MISS_FACTORS = 0.25, 1.6  # the least and the most that a band then misses, over what all do
+_CLIPPING_ROUNDS = 10  # each clipping moves the factors' mean a little less
 _ROUNDING = 1e-9
 
 
@@ -98,6 +99,6 @@ def _starts(predictions: Array, errors: Array, n_bands: int) -> Array:
 def _miss_factors(growth: Array, weights: Array) -> Array:
     """Their mean is 1. Intervals are narrowest on average if the wide ones miss more often."""
     factors = growth
-    for _ in range(_MOST_BANDS):
+    for _ in range(_CLIPPING_ROUNDS):
         factors = np.clip(factors / np.average(factors, weights=weights), *_MISS_FACTORS)
     return np.asarray(factors / np.average(factors, weights=weights))
