@@ -44,6 +44,17 @@ def test_the_open_inference_protocol_adds_an_output(server, expected):
     assert "needs the parameter interval" in infer(outputs=[{"name": "intervals"}]).json()["error"]
 
 
+def test_a_quantile_model_has_an_interval_beside_its_quantiles(server):
+    params = {"algorithm": "boosting", "n_trees": 5, "quantiles": [0.1, 0.9]}
+    server.train("ranges-and-quantiles", ROWS, params=params)
+    names = ["predictions", "quantiles", "intervals"]
+    answer = server.predict("ranges-and-quantiles", NEW, interval=0.8)
+    body = {"inputs": INPUTS, "parameters": {"interval": 0.8}}
+    body["outputs"] = [{"name": name} for name in names]
+    outputs = server.http.post("/v2/models/ranges-and-quantiles/infer", json=body).json()["outputs"]
+    assert [each["data"] for each in outputs] == [np.ravel(answer[name]).tolist() for name in names]
+
+
 def test_the_command_writes_both_ends(server, expected, tmp_path):
     pd.DataFrame(NEW).to_csv(file := tmp_path / "rows.csv", index=False)
     flags = ["--model", "ranges", "--interval", "0.8", "--url", server.url]

@@ -68,7 +68,11 @@ def test_the_level_holds_in_each_shop_and_the_calm_one_gets_narrow_intervals(par
     assert widths[is_wild].mean() > 3 * widths[~is_wild].mean()
 
 
-@both_algorithms
+@pytest.mark.parametrize(
+    "params",
+    [TREE, BOOSTING, {**BOOSTING, "loss": "absolute"}, {**BOOSTING, "quantiles": [0.2, 0.8]}],
+    ids=["tree", "boosting", "absolute", "quantiles"],
+)
 def test_prices_get_positive_intervals_that_grow_with_them(params):
     new = table(1, 5000, prices)
     hits, intervals = covered(fit(table(0, 8000, prices), params), new)

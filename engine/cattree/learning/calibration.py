@@ -7,6 +7,7 @@ import numpy as np
 from cattree.data.reading import Examples
 from cattree.data.schema import Schema
 from cattree.evaluation.held_out import HeldOut
+from cattree.learning.folds import fold_numbers
 from cattree.learning.problem import Problem
 from cattree.learning.spread_fit import N_FOLDS, fit_spread
 from cattree.learning.spread_steps import Steps, of_categories, of_numbers
@@ -29,16 +30,18 @@ def calibrate(
     if held_out is None:
         nothing = np.empty(0)
         return Calibration(CONSTANT, nothing, nothing, nothing, *limits, clustered=False)
-    rows, answers, random = held_out.examples, held_out.answers, problem.random("intervals")
+    rows, answers = held_out.examples, held_out.answers
     if len(answers) > MOST_ROWS:
-        chosen = np.sort(random.choice(len(answers), MOST_ROWS, replace=False))
+        chosen = np.sort(problem.random("intervals").choice(len(answers), MOST_ROWS, replace=False))
         rows, answers = rows.take(chosen), answers[chosen]
     rows, answers = rows.as_totals(answers)
     predictions = answers[:, 0]
 
-    by_group, by_time = _folds_by_group(rows, random), _folds_by_time(rows)
-    at_random = random.permutation(len(predictions)) % N_FOLDS
-    folds = next(each for each in (by_group, by_time, at_random) if each is not None)
+    # Rows of one group, or else of one stretch of time, share a fold.
+    folds = fold_numbers(problem, rows, N_FOLDS, "spread")
+    by_group, by_time = None if rows.groups is None else folds, _stretches(rows)
+    if by_group is None and by_time is not None:
+        folds = by_time
     errors, features = rows.y - predictions, _features(problem, rows, schema)
     spread, spreads = fit_spread(predictions, errors, folds, features, grows=limits[0] >= 0)
     errors /= spreads
@@ -49,12 +52,9 @@ def calibrate(
         errors[_is_at_a_limit(rows.y, limits[1])] = np.inf
 
     has_few_groups = rows.groups is not None and len(np.unique(rows.groups)) < _MANY_GROUPS
-    clustered, order = (
-        rows.times is not None or has_few_groups,
-        np.argsort(predictions, stable=True),
-    )
+    order = np.argsort(predictions, kind="stable")
     kept = predictions[order], errors[order], rows.weights[order]
-    return Calibration(spread, *kept, *limits, clustered)
+    return Calibration(spread, *kept, *limits, clustered=rows.times is not None or has_few_groups)
 
 
 def _is_at_a_limit(y: Array, extreme: float) -> Array:
@@ -64,14 +64,7 @@ def _is_at_a_limit(y: Array, extreme: float) -> Array:
     return np.asarray(is_there & (np.count_nonzero(is_there) >= enough))
 
 
-def _folds_by_group(rows: Examples, random: np.random.Generator) -> Array | None:
-    if rows.groups is None:
-        return None
-    found, positions = np.unique(rows.groups, return_inverse=True)
-    return np.asarray(random.permutation(len(found))[positions] % N_FOLDS)
-
-
-def _folds_by_time(rows: Examples) -> Array | None:
+def _stretches(rows: Examples) -> Array | None:
     if rows.times is None:
         return None
     return np.asarray(np.sort(rows.times).searchsorted(rows.times) * N_FOLDS // len(rows.times))
