@@ -85,7 +85,7 @@ class InferRequest(_Message):
     model_name: str | None = Field(None, description="Sent by KServe's client. The path decides.")
     parameters: InferParameters = Field(default_factory=lambda: InferParameters.model_validate({}))
     inputs: Annotated[list[InputTensor], Field(min_length=1)]
-    outputs: Annotated[list[RequestedOutput], Field(max_length=2)] | None = None
+    outputs: Annotated[list[RequestedOutput], Field(max_length=3)] | None = None
 
     @model_validator(mode="after")
     def _inputs_form_a_table(self) -> Self:
