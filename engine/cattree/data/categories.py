@@ -45,7 +45,7 @@ class CategoryIndex:
                 label = typed(key)
             if label is not key and type(label) in self.exact_types:
                 self.exact[label] = self.exact[key]
-        self._needs_type_check = 0 in self.exact or 1 in self.exact
+        self.needs_type_check = 0 in self.exact or 1 in self.exact
 
     def look_up(self, values: list[Any]) -> Floats | None:
         """The codes, if every value is written just as in training."""
@@ -55,7 +55,7 @@ class CategoryIndex:
         return None
 
     def _answers_for(self, values: list[Any]) -> bool:
-        return not self._needs_type_check or self.exact_types.issuperset(map(type, values))
+        return not self.needs_type_check or self.exact_types.issuperset(map(type, values))
 
     def code_of(self, key: str) -> float | None:
         """The code of a key, failing that of the one category that differs from it only in case."""

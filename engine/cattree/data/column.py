@@ -105,7 +105,7 @@ class Column(ABC):
         """`read_fully` for one value, or None if it may need a warning or an error."""
 
     def ready_codes(self) -> tuple[Mapping[Any, float] | None, frozenset[Any]]:
-        """Codes that need no reading, and the types of value that they are for.
+        """Codes that need no reading, and the types of value that they are for, if not for all.
 
         None means that every finite number is its own code.
         """

@@ -1,18 +1,18 @@
 """The columns that a model uses, and the reading of new rows by their rules."""
 
-import math
-from collections.abc import Collection, Container, Iterable
+from collections.abc import Collection, Container, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
 from cattree.data.cells import Floats
-from cattree.data.column import MISSING_CELL, Cell, Column, Reading
+from cattree.data.column import Column, Reading
 from cattree.data.derived import Derived, Feature
 from cattree.data.kinds import DERIVED, column_from_plain
 from cattree.data.report import notice
-from cattree.data.sources.nested import flat_row, open_objects
+from cattree.data.row_reader import RowReader
+from cattree.data.sources.nested import open_objects
 from cattree.data.sources.table import Table, as_table
 from cattree.data.values import quote
 from cattree.errors import Fault, InputError, Notice
@@ -42,12 +42,7 @@ class Schema:
         self._positions: Collection[int] = range(len(self.features))
         self._sources = frozenset(at for feature in self.derived for at in feature.sources)
         self._used_names = [column.name for column in self.columns if not column.unused]
-        self._shortcuts = [
-            (column.name, {}, frozenset[type]())
-            if column.unused or position in self._sources
-            else (column.name, *column.ready_codes())
-            for position, column in enumerate(self.columns)
-        ]
+        self._row_reader = RowReader(self.columns, self.derived, self.objects)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Schema) and self.features == other.features
@@ -68,22 +63,28 @@ class Schema:
 
     def read(self, data: Any, *, strict: bool = False) -> tuple[Codes, list[Notice]]:
         """Read rows by the stored rules. Unseen categories get codes past the known ones."""
-        few = type(data) is list and 0 < len(data) <= _FEW_ROWS and self._read_few(data)
+        few = type(data) is list and 0 < len(data) <= _FEW_ROWS and self._row_reader.read(data)
         if few:
-            codes, pending = few
-            if not pending:
+            codes, pending, absent = few
+            if not pending and not absent:
                 return codes, []
+            table = self.open(data)
             table = self.open(data)
         else:
             table = self.open(data)
             codes, pending = np.empty((len(self.features), table.n_rows)), self._positions
             table.expect(self._used_names)
+            absent = {}
         notices: list[Notice] = []
         n_columns = len(self.columns)
         derived = {at: self.derived[at - n_columns] for at in pending if at >= n_columns}
         sources = {source for feature in derived.values() for source in feature.sources}
         readings = {}
-        for at in sorted(sources.union(pending) - derived.keys()):
+        unread = sources.union(pending) - derived.keys()
+        for at in sorted(unread.union(absent)):
+            if at not in unread:
+                notices.append(_absence(self.columns[at], absent[at]))
+                continue
             reading = read_column(self.columns[at], table, self.names, notices, at in sources)
             codes[at] = reading.codes
             if at in sources:
@@ -101,57 +102,6 @@ class Schema:
             position: read_column(self.columns[position], table, self.names, [], fully=True)
             for position in sorted(self._sources if positions is None else positions)
         }
-
-    def _read_few(self, rows: list[Any]) -> tuple[Codes, Collection[int]] | None:
-        """The codes of values that need no warning, and the features that depend on any other."""
-        cells: list[float] = []
-        pending: set[int] = set()
-        unseen: dict[int, dict[str, int]] = {}
-        for row in rows:
-            if type(row) is not dict:
-                return None
-            if self.objects and not row.keys().isdisjoint(self.objects):
-                row = flat_row(row, self.objects)
-            sources: dict[int, Cell] = {}
-            for name, exact, exact_types in self._shortcuts:
-                value = row.get(name, row)  # An absent key gives a dict, which nothing accepts.
-                kind = type(value)
-                if exact is not None:
-                    code = exact.get(value) if kind in exact_types else None
-                elif kind is int or (kind is float and value - value == 0.0):
-                    code = value
-                else:
-                    code = math.nan if value is None else None
-                if code is None:
-                    position = len(cells) % len(self.features)
-                    if cell := self._read_cell(position, value, unseen):
-                        code, sources[position] = cell[0], cell
-                    else:
-                        pending.add(position)
-                        code = math.nan
-                cells.append(code)
-            for feature in self.derived:
-                if pending and not pending.isdisjoint(feature.sources):
-                    pending.add(len(cells) % len(self.features))
-                    cells.append(math.nan)
-                else:
-                    cells.append(feature.compute_row(sources))
-        try:
-            codes = np.fromiter(cells, np.float64, len(cells))
-        except OverflowError:
-            return None
-        if len(rows) == 1:
-            return codes.reshape(-1, 1), pending
-        return codes.reshape(len(rows), -1).T.copy(), pending
-
-    def _read_cell(self, at: int, value: Any, unseen: dict[int, dict[str, int]]) -> Cell | None:
-        """`unseen` numbers the request's new texts, so that each has a code of its own."""
-        column = self.columns[at]
-        cell = MISSING_CELL if column.unused else column.read_cell(value)
-        if cell and column.categories and cell[0] == len(column.categories):
-            earlier = unseen.setdefault(at, {})
-            return cell[0] + earlier.setdefault(cell[1], len(earlier)), cell[1]
-        return cell
 
     def to_plain(self) -> dict[str, Any]:
         return {
@@ -180,8 +130,7 @@ def read_column(
         return Reading(np.full(table.n_rows, np.nan))
     raw, absent, loose = table.find(column.name, taken)
     if absent:
-        message = f"Column {quote(column.name)} is absent, so it was read as missing."
-        notices.append(notice("absent_column", column.name, message, absent))
+        notices.append(_absence(column, absent))
     own = [] if loose else notices
     reading = column.read_fully(raw, own) if fully else Reading(column.read(raw, own))
     if not loose:
@@ -195,6 +144,11 @@ def read_column(
         merged = replace(merged, count=max(merged.count, of_values.count))
     notices += [merged, *own]
     return reading
+
+
+def _absence(column: Column, rows: Sequence[int]) -> Notice:
+    message = f"Column {quote(column.name)} is absent, so it was read as missing."
+    return notice("absent_column", column.name, message, rows)
 
 
 def refuse_if_strict(notices: list[Notice]) -> None:

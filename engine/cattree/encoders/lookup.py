@@ -68,8 +68,8 @@ def store_categories(cells: Array, first_category: int, slots: Array) -> None:
 
 
 @allocating_kernel
-def identify(lookup: Lookup, codes: Array) -> tuple[Array, Array]:
-    """Each row's hash and its row of `tallies`, both as [sources, rows]."""
+def identify(lookup: Lookup, codes: Array) -> Array:
+    """Each row's hash, and then its row of `tallies`: uint64 [2, sources, rows]."""
     n_rows = codes.shape[1]
     cells = np.empty(codes.shape, np.uint32)
     for at in range(len(codes)):
@@ -78,8 +78,8 @@ def identify(lookup: Lookup, codes: Array) -> tuple[Array, Array]:
             edges = lookup.edges[column.first_edge : column.first_edge + column.n_edges]
             for row in range(n_rows):
                 cells[at, row] = cell_of(codes[at, row], column.ranged != 0, edges)
-    digests = np.zeros((len(lookup.sources), n_rows), np.uint64)
-    found = np.empty((len(lookup.sources), n_rows), np.uint64)
+    both = np.zeros((2, len(lookup.sources), n_rows), np.uint64)
+    digests, found = both[0], both[1]
     for at in range(len(lookup.sources)):
         source = lookup.sources[at]
         for part in lookup.parts[source.first_part : source.first_part + source.n_parts]:
@@ -95,7 +95,7 @@ def identify(lookup: Lookup, codes: Array) -> tuple[Array, Array]:
             ahead = digests[at, min(row + _LOOK_AHEAD, n_rows - 1)]
             prefetch(slots, ahead & np.uint64(len(slots) - 1))
             found[at, row] = slots[_find_slot(slots, digests[at, row])].category
-    return digests, found
+    return both
 
 
 @allocating_kernel
@@ -108,13 +108,13 @@ def features_of(lookup: Lookup, codes: Array, found: Array) -> Array:
     for at in range(len(codes)):
         for row in range(codes.shape[1]):
             features[at, row] = codes[at, row]
-    at = len(codes)
+    at, all_tallies = len(codes), lookup.tallies
     for source in range(len(found)):
         for formula in lookup.formulas:
             tally, prior_weight, divisor = formula.tally, formula.prior_weight, formula.divisor
             prior, max_count = formula.prior * prior_weight, lookup.sources[source].max_count
             for row in range(codes.shape[1]):
-                tallies = lookup.tallies[found[source, row]]
+                tallies = all_tallies[found[source, row]]
                 total = max_count if tally == COUNT else tallies[formula.total]
                 features[at, row] = (tallies[tally] / divisor + prior) / (total + prior_weight)
             at += 1

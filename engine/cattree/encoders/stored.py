@@ -20,7 +20,8 @@ from cattree.encoders.lookup import (
 )
 from cattree.encoders.statistics import COUNT, Statistic
 from cattree.params import CounterMode
-from cattree.runtime.jit import Array, with_first
+from cattree.runtime.binding import bind
+from cattree.runtime.jit import Array
 
 
 class EncodedSource(NamedTuple):
@@ -58,19 +59,22 @@ class Encoders:
         """The columns, then their encodings: float64 [features, rows]. `codes` is one request."""
         if not self.sources:
             return codes
-        keys, found = self.identify(codes)
-        features = features_of(self.lookup, codes, found)
+        codes = np.ascontiguousarray(codes, np.float64)
+        identified = self.identify(codes)
+        features = self._features_of(codes, identified[1])
         if self.rows_interact(mode):
+            keys, found = identified
             self._count_request(keys, found, features, prefix=(mode or self.mode) == "PrefixTest")
         return features
 
-    def identify(self, codes: Array) -> tuple[Array, Array]:
-        """Each row's hash and its row of the lookup's tallies, both as [sources, rows]."""
-        return self._identify(np.ascontiguousarray(codes, np.float64))
+    @cached_property
+    def identify(self) -> Callable[[Array], Array]:
+        """From contiguous float64 codes to each row's hash and its row of the lookup's tallies."""
+        return bind(identify, self.lookup, np.empty((0, 0)))
 
     @cached_property
-    def _identify(self) -> Callable[[Array], tuple[Array, Array]]:
-        return with_first(identify, self.lookup)
+    def _features_of(self) -> Callable[[Array, Array], Array]:
+        return bind(features_of, self.lookup, np.empty((0, 0)), np.empty((0, 0), np.uint64))
 
     def rows_interact(self, mode: CounterMode | None) -> bool:
         """Whether a row's features depend on the other rows of its request."""

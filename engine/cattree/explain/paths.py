@@ -144,7 +144,7 @@ class _RowConditions:
     def _combined(self, variable: Variable) -> Array:
         encoders = self._regions.encoders
         if self._found is None:
-            self._found = encoders.identify(self._codes)[1].astype(int)
+            self._found = encoders.identify(np.ascontiguousarray(self._codes, float))[1].astype(int)
         at = [source.columns for source in encoders.sources].index(variable.columns)
         first = 1 + sum(len(source.tallies) for source in encoders.sources[:at])
         return np.where(self._found[at] == UNSEEN, _UNSEEN, self._found[at] - first)

@@ -18,9 +18,10 @@ from cattree.data.reading import Examples
 from cattree.learning.monotone_shares import CommonShares
 from cattree.learning.problem import Fit, Problem
 from cattree.losses.links import IDENTITY
+from cattree.runtime.binding import bind
 from cattree.runtime.jit import Array
 from cattree.runtime.threads import map_in_threads
-from cattree.scoring.batch_scorer import weigh_leaves
+from cattree.scoring.batch_scorer import NO_CATEGORIES, weigh_leaves
 from cattree.scoring.predictor import Predictor
 from cattree.scoring.program import build_program
 from cattree.scoring.walk import branches_of
@@ -75,13 +76,14 @@ def _recount_boosted(
     nodes, values = forest.nodes.copy(), forest.values.copy()
     # With each node's position as its value, the program's leaves say which nodes they are.
     positions = np.arange(len(nodes), dtype=float)[:, None]
-    if program := build_program(forest._replace(values=positions), encoders):
+    if program := build_program(forest._replace(values=positions), encoders, np.zeros(1)):
+        weigh_chunk = bind(weigh_leaves, program, np.empty((0, 0)), NO_CATEGORIES, np.empty(0))
 
         def weigh(start: int) -> Array:
             rows = slice(start, start + _CHUNK_ROWS)
             chunk = codes.matrix(rows.start, rows.stop)
-            found = encoders.identify(chunk)[1] if encoders.sources else np.empty((0, 0), np.uint64)
-            return weigh_leaves(program, chunk, found, weights[rows].copy())
+            found = encoders.identify(chunk)[1] if encoders.sources else NO_CATEGORIES
+            return weigh_chunk(chunk, found, np.array(weights[rows], np.float64))
 
         by_chunk = map_in_threads(weigh, range(0, len(weights), _CHUNK_ROWS), threads)
         nodes["weight"][program.leaf_values[:, 0].astype(np.int64)] = sum(by_chunk)

@@ -5,27 +5,37 @@ all trees in lockstep so that cache misses overlap. Both add the trees up in the
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from cattree.encoders.lookup import UNSEEN
 from cattree.runtime.intrinsics import VECTOR_ROWS, prefetch, take_steps
 from cattree.runtime.jit import Array, allocating_kernel, inlined
-from cattree.scoring.program import RANKS, Program
+from cattree.scoring.program import (
+    LIMIT_SHIFT,
+    MAX_PLANES,
+    PLACE_SHIFT,
+    PLANE_SHIFT,
+    RANKS,
+    Program,
+)
 from cattree.tree.binning import count_all_below
 
-_FEW_ROWS = 6
+_FEW_ROWS = 20
 _TREES_AT_ONCE = 4  # whose leaves are added to a score while it is in a register
-_HALF_WORD = 32
+# Trees that have reached a leaf are set aside after so many jumps. Doing so after each costs more.
+_FIRST_JUMPS, _LATER_JUMPS = 6, 2
+NO_CATEGORIES = np.empty((0, 0), np.uint64)
 
 
 @allocating_kernel
-def run_program(program: Program, base: Array, features: Array, found: Array) -> Array:
-    """`base` plus exactly what walking the trees would add: [rows, outputs].
+def run_program(program: Program, features: Array, found: Array) -> Array:
+    """The base plus exactly what walking the trees would add: [rows, outputs].
 
     `features` may stop after the columns, if `found` holds each row's category in each source.
     """
-    n_rows = features.shape[1]
+    n_rows, base = features.shape[1], program.base
     scores = np.empty((n_rows, len(base)))
     for row in range(n_rows):
         for output in range(len(base)):
@@ -34,7 +44,7 @@ def run_program(program: Program, base: Array, features: Array, found: Array) ->
     planes = np.zeros((program.n_planes, n_rows if is_few else VECTOR_ROWS), np.uint8)
     slots = np.empty((_TREES_AT_ONCE, VECTOR_ROWS), np.uint8)
     ranks = np.empty(VECTOR_ROWS, np.int64)
-    jumps = np.empty((3, len(program.first_jumps)), np.int64)
+    jumps = np.empty((3, len(program.first_jumps)), np.uint64)
     for start in range(0, n_rows, VECTOR_ROWS):
         stop = min(start + VECTOR_ROWS, n_rows)
         _fill_number_planes(program, features, found, start, planes, ranks[: stop - start])
@@ -71,19 +81,20 @@ def _fill_number_planes(
     program: Program, features: Array, found: Array, start: int, planes: Array, ranks: Array
 ) -> None:
     stop = start + len(ranks)
+    stored_ranks = program.ranks
     for source in range(len(found)):
         for category in found[source][start:stop]:
-            prefetch(program.ranks, category)
+            prefetch(stored_ranks, category)
     for number in program.numbers:
         values = features[0][:0]  # none to check for NaN, as no encoding is missing
         if number.feature < len(features):
             values = features[number.feature][start:stop]
             count_all_below(program.thresholds[number.first :][: number.size], values, ranks)
         else:
-            source, statistic = divmod(number.feature - len(features), program.ranks.shape[1])
+            source, statistic = divmod(number.feature - len(features), stored_ranks.shape[1])
             categories, unseen = found[source][start:stop], program.unseen_ranks[source, statistic]
             for row in range(len(ranks)):
-                rank = program.ranks[categories[row], np.uint64(statistic)]
+                rank = stored_ranks[categories[row], np.uint64(statistic)]
                 ranks[row] = rank + unseen * (categories[row] == UNSEEN)
         for pair in range(number.size // RANKS + 1):
             first = number.first_plane + 2 * pair
@@ -101,36 +112,44 @@ def _fill_category_planes(
     if len(program.categories):
         planes[program.categories[0].first_plane :] = 0
     for column in program.categories:
-        codes = features[column.feature][start:stop]
+        codes, bits = features[column.feature][start:stop], program.bits[column.first :]
         for row in range(len(codes)):
-            bit = program.bits[column.first + int(codes[row])] if codes[row] < column.size else -1
+            bit = bits[np.uint32(codes[row])] if codes[row] < column.size else -1
             if bit >= 0:
                 planes[column.first_plane + (bit >> 3), row] = 1 << (bit & 7)
 
 
 @inlined
 def _follow_jumps(program: Program, planes: Array, scratch: Array, scores: Array) -> None:
-    jumps, busy, still_busy = scratch[0], scratch[1], scratch[2]
+    jumps, trees, leaves = scratch[0], scratch[1], scratch[2]
+    first_jumps, following, values = program.first_jumps, program.jumps, program.leaf_values
+    first_leaf = np.uint64(2 * len(program.steps))
     for row in range(len(scores)):
-        n_busy = np.uint64(0)
         for tree in range(len(jumps)):
-            jumps[tree] = jump = program.first_jumps[tree]
-            busy[n_busy] = jump << _HALF_WORD | tree  # one load then gives both
-            n_busy += np.uint64(jump >= 0)
+            jumps[tree], trees[tree] = first_jumps[tree], tree
+        n_busy, n_jumps, own = np.uint64(len(jumps)), _FIRST_JUMPS, planes[:, row]
         while n_busy:
-            n_before, n_busy = n_busy, np.uint64(0)
+            for _ in range(n_jumps):
+                for at in range(n_busy):
+                    jumps[at] = _next_jump(following, own, jumps[at])
+            n_before, n_busy, n_jumps = n_busy, np.uint64(0), _LATER_JUMPS
             for at in range(n_before):
-                step, own = program.steps[np.uint32(busy[at] >> _HALF_WORD)], np.uint32(busy[at])
-                passes = planes[step.plane, row] & step.mask > step.limit
-                jumps[own] = jump = step.failed + passes * (step.passed - step.failed)
-                still_busy[n_busy] = jump << _HALF_WORD | own
-                n_busy += np.uint64(jump >= 0)
-            busy, still_busy = still_busy, busy
+                jump, busy = jumps[at], trees[at]
+                jumps[n_busy], trees[n_busy] = jump, busy
+                leaves[busy] = place = jump >> np.uint64(PLACE_SHIFT)
+                n_busy += np.uint64(place < first_leaf)
         for output in range(scores.shape[1]):
             score = scores[row, output]
-            for jump in jumps:
-                score += program.leaf_values[np.uint64(~jump), output]
+            for place in leaves:
+                score += values[place - first_leaf, output]
             scores[row, output] = score
+
+
+@inlined
+def _next_jump(jumps: Array, planes: Array, jump: Any) -> Any:
+    byte = planes[(jump >> np.uint64(PLANE_SHIFT)) & np.uint64(MAX_PLANES - 1)]
+    passes = np.uint8(byte & np.uint8(jump)) > np.uint8(jump >> np.uint64(LIMIT_SHIFT))
+    return jumps[(jump >> np.uint64(PLACE_SHIFT)) + np.uint64(passes)]
 
 
 @inlined

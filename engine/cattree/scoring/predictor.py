@@ -10,15 +10,15 @@ from cattree.data.code_table import CodeTable
 from cattree.encoders.stored import Encoders
 from cattree.losses.links import IDENTITY, answers_of
 from cattree.params import CounterMode
-from cattree.runtime.jit import Array, with_first
+from cattree.runtime.binding import bind
+from cattree.runtime.jit import Array
 from cattree.runtime.threads import map_in_threads, threads_for
-from cattree.scoring.batch_scorer import run_program
+from cattree.scoring.batch_scorer import NO_CATEGORIES, run_program
 from cattree.scoring.program import build_program
 from cattree.scoring.walk import add_leaf_values
 from cattree.tree.forest import Forest
 
 _CHUNK_ROWS = 2048  # their features stay in the processor's cache
-_NO_CATEGORIES = np.empty((0, 0), np.uint64)
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ class Predictor:
 
     @cached_property
     def _run_program(self) -> Callable[[Array, Array], Array] | None:
-        program = build_program(self.forest, self.encoders) if self.boosted else None
-        return program and with_first(run_program, program, self.base)
+        program = build_program(self.forest, self.encoders, self.base) if self.boosted else None
+        return program and bind(run_program, program, np.empty((0, 0)), NO_CATEGORIES)
 
     def predict(
         self, codes: Array | CodeTable, mode: CounterMode | None = None, threads: int | None = None
@@ -42,7 +42,9 @@ class Predictor:
         inputs = self.encoders.features(_whole(codes), mode) if is_encoded else codes
         if n_rows <= _CHUNK_ROWS:
             return self._answer(_whole(inputs), is_encoded)
+        return self._answer_in_chunks(inputs, is_encoded, threads_for(threads))
 
+    def _answer_in_chunks(self, inputs: Array | CodeTable, is_encoded: bool, threads: int) -> Array:
         def answer(start: int) -> Array:
             stop = start + _CHUNK_ROWS
             chunk = (
@@ -52,8 +54,8 @@ class Predictor:
             )
             return self._answer(chunk, is_encoded)
 
-        starts = range(0, n_rows, _CHUNK_ROWS)
-        return np.concatenate(map_in_threads(answer, starts, threads_for(threads)))
+        starts = range(0, inputs.shape[1], _CHUNK_ROWS)
+        return np.concatenate(map_in_threads(answer, starts, threads))
 
     def _answer(self, inputs: Array, is_encoded: bool) -> Array:
         """`inputs` are the columns' codes, followed by their encodings if `is_encoded`."""
@@ -65,7 +67,7 @@ class Predictor:
             scores[:] = self.base
             add_leaf_values(*self.forest[:4], features, scores)
         elif is_encoded or not encoders.sources:
-            scores = run(inputs, _NO_CATEGORIES)
+            scores = run(inputs, NO_CATEGORIES)
         else:
             scores = run(inputs, encoders.identify(inputs)[1])
         return answers_of(scores, self.link)

@@ -22,18 +22,17 @@ from cattree.tree.forest import CATEGORICAL, LEAF, NUMERIC, PRESENCE, Forest, sp
 RANKS = 254  # thresholds in a plane. The byte 255 is left for missing values
 _MAX_STEPS_PER_TREE = 1500  # past this, walking is faster
 
-# A jump is the next step, or the complement of a row of `leaf_values`.
 STEP = np.dtype(
-    [
-        ("plane", "u4"),
-        ("mask", "u1"),
-        ("limit", "u1"),
-        ("from_slot", "u1"),
-        ("to_slot", "u1"),
-        ("passed", "i4"),
-        ("failed", "i4"),
-    ]
+    [("plane", "u4"), ("mask", "u1"), ("limit", "u1"), ("from_slot", "u1"), ("to_slot", "u1")]
 )
+# A few rows jump from step to step instead. A jump is one word with a step's test, and the place in
+# `jumps` of the two that follow: for rows that fail, and for those that pass. From its lowest bit:
+#
+#     mask: 8 | limit: 8 | plane: 20 | place: 28
+#
+# A leaf's jump has a test that no row passes, and its place holds the same jump again.
+LIMIT_SHIFT, PLANE_SHIFT, PLACE_SHIFT = 8, 16, 36
+MAX_PLANES, _MAX_JUMPS = 2 ** (PLACE_SHIFT - PLANE_SHIFT), 2 ** (64 - PLACE_SHIFT)
 INPUT = np.dtype([("feature", "i8"), ("first_plane", "i8"), ("first", "i8"), ("size", "i8")])
 
 
@@ -47,12 +46,14 @@ class Program(NamedTuple):
     n_planes: int
     steps: Array  # STEP [steps]
     first_steps: Array  # int64 [trees + 1]
-    first_jumps: Array  # int64 [trees]
+    jumps: Array  # uint64 [2 * steps + leaves]
+    first_jumps: Array  # uint64 [trees]
     first_leaves: Array  # int64 [trees]
     leaf_values: Array  # float64 [leaves, outputs], each tree's in the order of their slots
+    base: Array  # float64 [outputs], to which the leaves add
 
 
-def build_program(forest: Forest, encoders: Encoders) -> Program | None:
+def build_program(forest: Forest, encoders: Encoders, base: Array) -> Program | None:
     """None if the trees are too large to gain from it. No split may share rows."""
     nodes = forest.nodes
     n_leaves = (np.diff(forest.roots) + 1) // 2
@@ -63,6 +64,8 @@ def build_program(forest: Forest, encoders: Encoders) -> Program | None:
     tests = np.concatenate([*number_steps, *category_steps, np.empty((4, 0), np.int64)], axis=1)
     max_thresholds = max((size for *_, size in numbers), default=0)
     if tests.shape[1] > _MAX_STEPS_PER_TREE * forest.n_trees or max_thresholds >= 2**16:
+        return None
+    if n_planes > MAX_PLANES or 2 * tests.shape[1] + n_leaves.sum() > _MAX_JUMPS:
         return None
     split, plane, mask, limit = tests[:, np.argsort(tests[0], kind="stable")]
 
@@ -81,14 +84,14 @@ def build_program(forest: Forest, encoders: Encoders) -> Program | None:
     leaf_values[leaf_places] = forest.values[leaves]
     first_steps = np.searchsorted(split, forest.roots)
 
-    jumps = np.searchsorted(split, np.arange(len(nodes)))
-    jumps[leaves] = ~leaf_places
+    # Where each node leads: to its first step, or to its leaf, numbered after the steps.
+    entries = np.searchsorted(split, np.arange(len(nodes)))
+    entries[leaves] = len(steps) + leaf_places
     children = nodes["first_child"][split]
     has_more = np.append(split[1:], -1)[: len(split)] == split
-    steps["passed"] = jumps[children + passing[split]]
-    steps["failed"] = np.where(
-        has_more, np.arange(len(split)) + 1, jumps[children + 1 - passing[split]]
-    )
+    failed = np.where(has_more, np.arange(len(split)) + 1, entries[children + 1 - passing[split]])
+    passed = entries[children + passing[split]]
+    words = _jumps_to(steps, len(leaf_values))
     return Program(
         np.array(numbers, INPUT),
         thresholds,
@@ -98,10 +101,21 @@ def build_program(forest: Forest, encoders: Encoders) -> Program | None:
         n_planes,
         steps,
         first_steps,
-        jumps[forest.roots[:-1]],
+        np.append(words[np.column_stack([failed, passed])], words[len(steps) :]),
+        words[entries[forest.roots[:-1]]],
         first_leaves,
         leaf_values,
+        base,
     )
+
+
+def _jumps_to(steps: Array, n_leaves: int) -> Array:
+    """The jump to each step, and then to each leaf."""
+    places = np.append(2 * np.arange(len(steps)), 2 * len(steps) + np.arange(n_leaves))
+    jumps = places.astype(np.uint64) << PLACE_SHIFT
+    for name, shift in (("mask", 0), ("limit", LIMIT_SHIFT), ("plane", PLANE_SHIFT)):
+        jumps[: len(steps)] |= steps[name].astype(np.uint64) << shift
+    return jumps
 
 
 def _rank_categories(

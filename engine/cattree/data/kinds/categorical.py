@@ -81,7 +81,8 @@ class Categorical(Column):
         return (code, key_of(value)[:LONGEST_TEXT]) if code >= 0 else MISSING_CELL
 
     def ready_codes(self) -> tuple[Mapping[Any, float], frozenset[Any]]:
-        return self.index.exact, self.index.exact_types
+        index = self.index
+        return index.exact, index.exact_types if index.needs_type_check else frozenset()
 
 
 def texts_of(cells: Distinct, keys: list[str], missing: frozenset[str]) -> Distinct:
