@@ -21,6 +21,7 @@ from cattree.learning.recount import recount
 from cattree.learning.row_orders import in_time_order
 from cattree.learning.text_scores import FittedScores, TextScorer, with_features
 from cattree.learning.widening import widened
+from cattree.losses.links import LOG
 from cattree.results import Stage
 from cattree.single_tree.learner import fit_tree
 
@@ -63,9 +64,8 @@ def fit_and_measure(
         earlier = fitter.fit(replace(fitting, is_draft=True).during(0, 0.8), examples, None)
         fitting = fitting.during(0.8, 1)
     final = fitter.fit(fitting, examples, earlier)
-    as_predicted = [values[examples.rows] for values in final.scores.stored]
     problem = replace(problem, columns=final.schema.features)
-    counted = recount(problem, final.fit, with_features(examples, as_predicted))
+    counted = recount(problem, final.fit, final.scores.as_predicted(examples))
     if held_out:
         counted, held_out = widened(problem, counted, held_out)
     return final._replace(fit=counted), held_out
@@ -84,14 +84,15 @@ class _Fitter:
         scores = self._scorer.fit(examples, earlier.scores.penalties if earlier else None)
         schema = self._table.schema.with_derived(scores.features)
         learn = fit_tree if problem.params.algorithm == "tree" else fit_boosting
-        examples = with_features(examples, scores.out_of_fold)
         fit = learn(
             replace(problem, columns=schema.features),
-            examples,
+            with_features(examples, scores.out_of_fold),
             self._read_validation(schema) if scores.features else self._validation_rows,
             earlier.fit if earlier else None,
         )
-        return Fitted(schema, scores, balanced(problem, fit, examples))
+        if fit.predictor.link == LOG:
+            fit = balanced(problem, fit, scores.as_predicted(examples))
+        return Fitted(schema, scores, fit)
 
     def _read_validation(self, schema: Schema) -> Examples | None:
         if self._validation is None:
@@ -111,7 +112,7 @@ def _measure(
     for at, rows in enumerate(folds):
         train, test = Fold.of(problem, examples, rows)
         fitted = fitter.fit(problem.during(at / len(folds), (at + 1) / len(folds)), train, first)
-        test = with_features(test, [values[test.rows] for values in fitted.scores.stored])
+        test = fitted.scores.as_predicted(test)
         answers.append(fitted.fit.predictor.predict(test.codes, threads=problem.threads))
         constants.append(best_constant(fitter.target, train, len(test.y)))
         first = first or fitted

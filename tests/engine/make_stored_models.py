@@ -44,6 +44,7 @@ MODELS = {
     "boosted-three-classes": (3, BOOSTING),
     "boosted-regression": (0, {**BOOSTING, "encoding": {**ENCODING, "target_borders": 2}}),
 }
+RATES = {"exposure": "days", "params": {**FEW_TREES, "encoding": {"columns": ["shop"]}}}
 
 
 def store_estimators():
@@ -84,6 +85,12 @@ def orders(count, seed):
     return rows
 
 
+def visits(count, seed):
+    chance = random.Random(seed)
+    shops = [(chance.randrange(12), chance.uniform(0.5, 3)) for _ in range(count)]
+    return [{"shop": f"s{at}", "days": days, "y": int(at * days / 4)} for at, days in shops]
+
+
 def store(name, model, rows):
     stored = {
         "rows": rows,
@@ -102,6 +109,7 @@ def main():
     store(
         "every-kind", cattree.train(orders(200, 0), target="y", params=params), rows + orders(6, 2)
     )
+    store("rates", cattree.train(visits(200, 0), target="y", **RATES), visits(12, 1))
     for name, (n_classes, params) in MODELS.items():
         table = make_table(0, 212, n_classes, levels=(3, 5, 12), numbers=(4, 100), missing=0.15)
         known, new = split_table(table, 200)

@@ -238,3 +238,19 @@ def test_the_tenths_of_the_report_average_to_the_held_out_rates():
     assert (np.diff(predicted) > 0).all()
     assert actual[-1] > 3 * actual[0]
     assert shares @ actual == approx(TRAINING["claims"].sum() / TRAINING["years"].sum(), rel=0.25)
+
+
+def test_the_total_holds_with_a_text_score():
+    random = np.random.default_rng(0)
+    words = random.integers(300, size=(len(NEW), 6)).astype(str)
+    words[(NEW["claims"] > 0) & (random.random(len(NEW)) < 0.5), 0] = "crash"
+    rows = NEW.assign(note=[" w".join(own) for own in words])
+    model = train(rows, params=BOOSTING, features=["note", "age"], types={"note": "text"})
+    assert model.importances["note"] > 0.2
+    assert answers(model, rows).sum() == approx(rows["claims"].sum())
+
+
+def test_a_tree_is_tuned_on_huge_counts_beside_zeros():
+    rows = TRAINING.eval("claims = claims * 1e90")
+    held_out = train(rows).metrics["held_out"]
+    assert held_out["deviance"] < held_out["baseline"]["deviance"]

@@ -10,13 +10,12 @@ import numpy as np
 
 from cattree.data.reading import Examples
 from cattree.learning.problem import Fit, Problem
-from cattree.losses.links import LOG
 
 
 def balanced(problem: Problem, fit: Fit, examples: Examples) -> Fit:
     """The same fit, with every prediction multiplied by one factor."""
     predictor = fit.predictor
-    if predictor.link != LOG or not examples.y.any():
+    if not examples.y.any():
         return fit
     rates = predictor.predict(examples.codes, "SkipTest", problem.threads)[:, 0]
     factor = (examples.weights * examples.y).sum() / (examples.weights * rates).sum()

@@ -45,6 +45,10 @@ class FittedScores(NamedTuple):
     out_of_fold: list[Array]  # each feature's values for the fitted rows
     stored: list[Array]  # and for all the rows of the training set, as prediction gives them
 
+    def as_predicted(self, examples: Examples) -> Examples:
+        """Any rows of the training set, with the scores that prediction would give them."""
+        return with_features(examples, [values[examples.rows] for values in self.stored])
+
 
 class _ColumnFit(NamedTuple):
     feature: TextScore

@@ -11,6 +11,7 @@ from cattree.learning.training_table import table_for_single_tree
 from cattree.params import Params
 from cattree.runtime.jit import Array, allocating_kernel
 from cattree.single_tree.pessimistic import prune_pessimistically
+from cattree.single_tree.row_losses import LEAST_RATE
 from cattree.tree.forest import Forest, parents_of, single_tree
 from cattree.tree.grower import Grower, rules_of
 from cattree.tree.sums import (
@@ -27,7 +28,6 @@ from cattree.tree.sums import (
 from cattree.tree.workspace import aligned
 
 _CRITERIA = {"mse": MSE, "gini": GINI, "entropy": ENTROPY, "gain_ratio": GAIN_RATIO, None: GINI}
-_LEAST_RATE = 1e-100  # for a fold that has no case at all
 
 
 class UnprunedTree(NamedTuple):
@@ -90,7 +90,7 @@ def _means(nodes: Array, sums: Array) -> Array:
 def _rates(nodes: Array, totals: Array) -> Array:
     """Means, but never 0. A leaf with no case gets its parent's rate, over 1 + the cases due."""
     rates = _means(nodes, totals)
-    above = rates[parents_of(nodes)].clip(_LEAST_RATE)
+    above = rates[parents_of(nodes)].clip(LEAST_RATE)  # A fold may have no case at all.
     return np.where(rates > 0, rates, above / (1 + above * nodes["weight"][:, None]))
 
 
