@@ -90,7 +90,7 @@ def test_counts_that_are_mostly_zero_keep_zero_in_their_intervals(params):
     assert hits[new["y"] == 0].all()
     assert 0.88 < hits.mean() < 0.97
     assert hits[new["x"] > 0.8].mean() > 0.8
-    assert intervals[new["x"] < 0.2, 1].mean() < 0.5
+    assert intervals[new["x"] < 0.2, 1].mean() < 0.5 < intervals[new["x"] > 0.8, 1].mean()
 
 
 @pytest.mark.parametrize(

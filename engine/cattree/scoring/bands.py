@@ -15,7 +15,8 @@ from cattree.scoring.spread import cuts_near, edges_before
 _MOST_BANDS = 5
 _USUAL_ROWS, _FEWEST_ROWS = 300, 60  # of a band
 _USUAL_MISS = 0.1  # the share of targets outside their intervals, for which the bands are cut
-_MISS_FACTORS = 0.25, 1.6  # the least and the most that a band then misses, over what all do
+_LEAST_FACTOR, _MOST_FACTOR = 0.25, 2.0  # on that share, in any one band
+_CHANCE = 12.0  # over the root of a band's rows: about 3 standard errors of its factor
 _CLIPPING_ROUNDS = 10  # each clipping moves the factors' mean a little less
 _ROUNDING = 1e-9
 
@@ -50,8 +51,7 @@ class Bands:
         n_bands = 1 if clustered else min(len(errors) // _USUAL_ROWS, _MOST_BANDS)
         starts = _starts(predictions, errors, n_bands)
         self.edges = edges_before(predictions, starts[1:-1])
-        middles = (starts[:-1] + starts[1:]) // 2
-        self._factors = _miss_factors(growth[middles], np.add.reduceat(weights, starts[:-1]))
+        self._factors = _miss_factors(growth, errors, weights, starts)
         self._all, self._tails, self._mirrors = _tails(errors, weights), [], []
         for start, stop in pairwise(starts):
             own, own_weights = errors[start:stop], weights[start:stop]
@@ -96,9 +96,19 @@ def _starts(predictions: Array, errors: Array, n_bands: int) -> Array:
     return np.array(starts)
 
 
-def _miss_factors(growth: Array, weights: Array) -> Array:
-    """Their mean is 1. Intervals are narrowest on average if the wide ones miss more often."""
-    factors = growth
+def _miss_factors(growth: Array, errors: Array, weights: Array, starts: Array) -> Array:
+    """How often each band misses, over how often all do.
+
+    Intervals are narrowest on average if the wide ones miss more often. That fails where many
+    targets are at a limit: a rare count would get a wider interval than a common one.
+    """
+    if np.isinf(errors).mean() > _USUAL_MISS:
+        return np.ones(len(starts) - 1)
+    factors, weights = (
+        growth[(starts[:-1] + starts[1:]) // 2],
+        np.add.reduceat(weights, starts[:-1]),
+    )
+    most = np.maximum(_MOST_FACTOR - _CHANCE / np.sqrt(np.diff(starts)), 1)
     for _ in range(_CLIPPING_ROUNDS):
-        factors = np.clip(factors / np.average(factors, weights=weights), *_MISS_FACTORS)
+        factors = np.clip(factors / np.average(factors, weights=weights), _LEAST_FACTOR, most)
     return np.asarray(factors / np.average(factors, weights=weights))
