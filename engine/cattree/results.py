@@ -27,7 +27,7 @@ class ColumnInfo(TypedDict):
 class Scores(TypedDict):
     """Regression has `rmse`, `mae` and `r2`, and classification the rest. Null means undefined.
 
-    The losses `poisson`, `gamma` and `tweedie` add `deviance`. Quantiles add `pinball`, and in
+    Every loss other than `squared` adds `deviance`. Quantiles add `pinball`, and in
     `coverage` the share of the targets that are at most each level's quantile.
     """
 

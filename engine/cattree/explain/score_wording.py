@@ -50,7 +50,8 @@ def held_out_text(scores: HeldOutScores) -> str:
         return measured
     baseline = scores["baseline"]
     if "deviance" in scores:
-        metric, constant, pair = "deviance", "mean", (scores["deviance"], baseline["deviance"])
+        metric, constant = "deviance", "best constant"
+        pair = scores["deviance"], baseline["deviance"]
     elif "pinball" in scores:
         metric, constant = "pinball", "quantiles of all the rows"
         pair = scores["pinball"], baseline["pinball"]

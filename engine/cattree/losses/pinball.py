@@ -14,7 +14,6 @@ _MEDIAN = 0.5
 # over these shares of the target's scale, and of the range of a row's own quantiles.
 _ROUNDING_BY_SCALE = 0.15
 _ROUNDING_BY_RANGE = 0.5
-_REACH = 1.0
 
 
 class Pinball(Loss):
@@ -47,9 +46,7 @@ class Pinball(Loss):
     def leaf_values(self, scored: Scored, leaves: Leaves, l2: float) -> Array:
         """Quantiles of each leaf's residuals, since the loss has no curvature for a Newton step."""
         rows, bounds = leaves.rows, leaves.bounds
-        return _steps(
-            *scored, rows, bounds, self.fitted_levels, l2, self._centre, self._scale * _REACH
-        )
+        return _steps(*scored, rows, bounds, self.fitted_levels, l2, self._centre, self._scale)
 
     def total(self, scored: Scored) -> float:
         quantiles = self._uncrossed(scored.scores[: len(scored.y)])
