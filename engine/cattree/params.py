@@ -15,7 +15,7 @@ CounterMode = Literal["SkipTest", "PrefixTest", "FullTest"]
 EncoderType = Literal[
     "Borders", "Buckets", "BinarizedTargetMeanValue", "FloatTargetMeanValue", "Counter"
 ]
-LossName = Literal["squared", "poisson", "gamma", "tweedie"]
+LossName = Literal["squared", "absolute", "poisson", "gamma", "tweedie"]
 Criterion = Literal["gini", "entropy", "gain_ratio", "mse"]
 Pruning = Literal["none", "pre", "post", "pessimistic", "cost_complexity"]
 Trend = Literal["increasing", "decreasing"]

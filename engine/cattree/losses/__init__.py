@@ -1,5 +1,6 @@
 """The losses, a class and a file each."""
 
+from cattree.losses.absolute import Absolute
 from cattree.losses.gamma import Gamma
 from cattree.losses.logistic import Logistic
 from cattree.losses.loss import Loss
@@ -12,6 +13,7 @@ from cattree.params import LossName, Params
 
 _REGRESSION: dict[LossName, type[Loss]] = {
     "squared": Squared,
+    "absolute": Absolute,
     "poisson": Poisson,
     "gamma": Gamma,
     "tweedie": Tweedie,
