@@ -1,10 +1,11 @@
 """A trained model."""
 
 from copy import deepcopy
+from dataclasses import dataclass
 from functools import cached_property
 from io import BytesIO
 from os import PathLike
-from typing import Any, BinaryIO, Literal, NamedTuple, get_args, overload
+from typing import Any, BinaryIO, Literal, get_args, overload
 
 import numpy as np
 
@@ -36,7 +37,8 @@ from cattree.storage.trained import Trained
 _COUNTER_MODES = (None, *get_args(CounterMode))
 
 
-class ReadRows(NamedTuple):
+@dataclass(slots=True)
+class ReadRows:
     """A request's rows, as a model has read them."""
 
     codes: Codes
@@ -55,6 +57,7 @@ class Model:
         self._trained = trained
         self._schema = trained.schema
         self._classes = list(trained.target.classes or ())
+        self._labels = np.array(self._classes, object)
         exposure = trained.target.exposure
         self._exposure = ExposureReader(exposure, trained.schema) if exposure else None
 
@@ -248,7 +251,7 @@ class Model:
         """`predict`, for rows that have been read."""
         self._check(counter_mode, threshold, threads)
         calibration = None if interval is None else self._calibration_for(interval)
-        codes, exposure, warnings = rows
+        codes, exposure, warnings = rows.codes, rows.exposure, rows.warnings
         answers = self._trained.predictor.predict(codes, counter_mode, threads)
         if exposure is not None:
             answers *= exposure[:, None]
@@ -262,8 +265,7 @@ class Model:
                 prediction.intervals = calibration.intervals(codes, values, interval)
             return prediction
         chosen = chosen_classes(answers, self._trained.target.positive, threshold)
-        labels = list(map(self._classes.__getitem__, chosen.tolist()))
-        return Prediction(labels, self._classes.copy(), answers, warnings)
+        return Prediction(self._labels[chosen].tolist(), self._classes.copy(), answers, warnings)
 
     def _check(
         self, mode: CounterMode | None, threshold: float | None, threads: int | None

@@ -17,7 +17,7 @@ from numba.core.datamodel import default_manager
 from numba.extending import NativeValue, unbox
 
 from cattree.runtime.jit import Array
-from cattree.runtime.references import _Reference as Reference
+from cattree.runtime.references import Reference
 
 
 def bind(function: Any, tables: tuple[Any, ...], *examples: Any) -> Callable[..., Array]:

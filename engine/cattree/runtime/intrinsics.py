@@ -156,7 +156,9 @@ def _take_steps(_: Any, steps: Any, planes: Any, slots: Any) -> Any:
             found = builder.load(builder.bitcast(plane, vector.as_pointer()), align=1)
             passes = builder.icmp_unsigned(">", builder.and_(found, mask), limit)
             current = builder.load(held)
-            moves = builder.and_(passes, builder.icmp_unsigned("==", current, from_slot))
+            # A row that fails can only move to where it is. So each step waits for the one before
+            # it through one comparison, and not two.
+            moves = builder.icmp_unsigned("==", current, builder.select(passes, from_slot, to_slot))
             builder.store(builder.select(moves, to_slot, current), held)
         home = builder.bitcast(pointer(2, zero), vector.as_pointer())
         builder.store(builder.load(held), home, align=1)

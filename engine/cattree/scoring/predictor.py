@@ -11,7 +11,7 @@ from cattree.encoders.stored import Encoders
 from cattree.losses.links import IDENTITY, answers_of
 from cattree.params import CounterMode
 from cattree.runtime.binding import bind
-from cattree.runtime.jit import Array
+from cattree.runtime.jit import Array, with_first
 from cattree.runtime.threads import map_in_threads, threads_for
 from cattree.scoring.batch_scorer import NO_CATEGORIES, run_program
 from cattree.scoring.program import build_program
@@ -34,13 +34,17 @@ class Predictor:
         program = build_program(self.forest, self.encoders, self.base) if self.boosted else None
         return program and bind(run_program, program, np.empty((0, 0)), NO_CATEGORIES)
 
+    @cached_property
+    def _add_leaf_values(self) -> Callable[[Array, Array], None]:
+        return with_first(add_leaf_values, *self.forest[:4])
+
     def predict(
         self, codes: Array | CodeTable, mode: CounterMode | None = None, threads: int | None = None
     ) -> Array:
         """Probabilities [rows, classes], or values [rows, 1]. `codes` is one request."""
-        n_rows, is_encoded = codes.shape[1], self.encoders.rows_interact(mode)
+        is_encoded = self.encoders.rows_interact(mode)
         inputs = self.encoders.features(_whole(codes), mode) if is_encoded else codes
-        if n_rows <= _CHUNK_ROWS:
+        if inputs.shape[1] <= _CHUNK_ROWS:
             return self._answer(_whole(inputs), is_encoded)
         return self._answer_in_chunks(inputs, is_encoded, threads_for(threads))
 
@@ -65,7 +69,7 @@ class Predictor:
             features = inputs if is_encoded else encoders.features(inputs, "SkipTest")
             scores = np.empty((features.shape[1], len(self.base)))
             scores[:] = self.base
-            add_leaf_values(*self.forest[:4], features, scores)
+            self._add_leaf_values(features, scores)
         elif is_encoded or not encoders.sources:
             scores = run(inputs, NO_CATEGORIES)
         else:

@@ -5,9 +5,9 @@ from bisect import bisect
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -15,7 +15,9 @@ from cattree.data.cells import Distinct, Floats
 from cattree.data.column import Cell, Column, Reading
 from cattree.data.derived import Derived, bounds_in_words
 from cattree.params import DerivedKind
-from cattree.runtime.jit import Array, allocating_kernel, inlined, kernel, with_first
+from cattree.runtime.binding import bind
+from cattree.runtime.intrinsics import prefetch
+from cattree.runtime.jit import Array, allocating_kernel, inlined, kernel
 from cattree.text.terms import (
     CLASSES,
     MOST_GRAMS,
@@ -23,6 +25,7 @@ from cattree.text.terms import (
     Content,
     code_points,
     fill_grams,
+    first_slot_of,
     joined,
     normal_form,
     slot_of,
@@ -31,6 +34,13 @@ from cattree.text.terms import (
 )
 
 _TEXTS_AT_ONCE = 4096  # bounds the memory of a large request
+_LOOK_AHEAD = 16  # words whose terms are prefetched
+
+
+class _Vocabulary(NamedTuple):
+    table: Array  # uint64: the terms' hashes, in an open-addressing table
+    weights: Array  # float32: beside them
+    classes: Array  # `CLASSES`
 
 
 @dataclass(frozen=True)
@@ -62,10 +72,13 @@ class TextScore(Derived):
         return content.spread(scores + self.intercept)
 
     def compute_row(self, cells: Mapping[int, Cell]) -> float:
-        if (content := _together([cells[source][1] for source in self.sources])) is None:
+        content = cells[self.sources[0]][1]
+        if len(self.sources) > 1:
+            content = _together([cells[source][1] for source in self.sources])
+        if content is None:
             return math.nan
         text = code_points(normal_form(content))
-        return float(self._sum_terms(text, np.array([len(text)]))[0] + self.intercept)
+        return self._sum_terms(text, np.array([len(text)])).item() + self.intercept
 
     def words(self, cells: Mapping[int, Cell]) -> dict[int, list[tuple[str, float]]]:
         """Each different word or tag of a row, with its part of the score. Pairs are halved."""
@@ -74,7 +87,7 @@ class TextScore(Derived):
             return {}
         text, terms = split([content])
         weights = np.empty((len(terms.spans), 2))
-        _fill_weights(*self._table, CLASSES, self._are_tags, text, *terms[:2], weights)
+        _fill_weights(*self._vocabulary, self._are_tags, text, *terms[:2], weights)
         halves = weights[:, 1] / 2
         scale = length_scale(np.count_nonzero(terms.hashes[:, 0]))
         parts = (weights[:, 0] + halves + np.roll(halves, -1)) * scale
@@ -102,16 +115,16 @@ class TextScore(Derived):
         return self.source_type == "tags"
 
     @cached_property
-    def _table(self) -> tuple[Array, Array]:
-        """The hashes in an open-addressing table, and their weights beside them."""
+    def _vocabulary(self) -> _Vocabulary:
         size = 2 << len(self.hashes).bit_length()
         table = np.zeros(size, np.uint64), np.zeros(size, np.float32)
         _store(self.hashes, self.weights, *table)
-        return table
+        return _Vocabulary(*table, CLASSES)
 
     @cached_property
     def _sum_terms(self) -> Callable[[Array, Array], Array]:
-        return with_first(_sum_terms, *self._table, CLASSES, self._are_tags)
+        summing = bind(_sum_terms, self._vocabulary, self._are_tags, *joined([]))
+        return partial(summing, self._are_tags)
 
 
 def content_of(readings: Sequence[Reading]) -> Distinct:
@@ -148,6 +161,13 @@ def _store(hashes: Array, weights: Array, table: Array, table_weights: Array) ->
         table[at], table_weights[at] = hashes[term], weights[term]
 
 
+@inlined
+def _prefetch_terms(table: Array, table_weights: Array, terms: Array) -> None:
+    for term in terms:
+        prefetch(table, first_slot_of(table, term))
+        prefetch(table_weights, first_slot_of(table, term))
+
+
 @allocating_kernel
 def _fill_weights(
     table: Array,
@@ -160,20 +180,24 @@ def _fill_weights(
     weights: Array,  # float64, as `hashes`: filled here
 ) -> None:
     grams = np.empty(MOST_GRAMS, np.uint64)
+    for word in range(min(_LOOK_AHEAD, len(hashes))):
+        _prefetch_terms(table, table_weights, hashes[word])
     for word in range(len(hashes)):
+        _prefetch_terms(table, table_weights, hashes[min(word + _LOOK_AHEAD, len(hashes) - 1)])
         for which in range(2):
             term = hashes[word, which]
             weights[word, which] = 0.0 if term == NO_TERM else table_weights[slot_of(table, term)]
         term = hashes[word, 0]
         if not are_tags and term != NO_TERM and table[slot_of(table, term)] == NO_TERM:
-            for at in range(fill_grams(classes, text, spans[word, 0], spans[word, 1], grams)):
+            n_grams = fill_grams(classes, text, spans[word, 0], spans[word, 1], grams)
+            _prefetch_terms(table, table_weights, grams[:n_grams])
+            for at in range(n_grams):
                 weights[word, 0] += table_weights[slot_of(table, grams[at])]
 
 
 @allocating_kernel
-def _sum_terms(
-    table: Array, table_weights: Array, classes: Array, are_tags: bool, text: Array, ends: Array
-) -> Array:
+def _sum_terms(vocabulary: _Vocabulary, are_tags: bool, text: Array, ends: Array) -> Array:
+    table, table_weights, classes = vocabulary.table, vocabulary.weights, vocabulary.classes
     hashes, spans, text_ends = split_texts(classes, text, ends, are_tags)
     weights, sums = np.empty(hashes.shape), np.empty(len(ends))
     _fill_weights(table, table_weights, classes, are_tags, text, hashes, spans, weights)

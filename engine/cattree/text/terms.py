@@ -3,6 +3,7 @@
 A term is known by a hash. Stored models hold these hashes, so nothing here may change its result.
 """
 
+import codecs
 import unicodedata
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -41,6 +42,7 @@ for _class, _ranges in _RANGES.items():
     for _first, _last in _ranges:
         CLASSES[_first : _last + 1] = _class
 
+_CODE_POINT = np.dtype(np.uint32)
 _END_OF_TAG = "\x1f"
 _END_OF_TAG_POINT = ord(_END_OF_TAG)
 _WORD_SEED, _GRAM_SEED, _SHAPE_SEED = 1 << 40, 2 << 40, 3 << 40  # above the bits of any character
@@ -63,7 +65,7 @@ def normal_form(content: Content) -> str:
 
 
 def code_points(text: str) -> Array:
-    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
+    return np.frombuffer(codecs.utf_32_le_encode(text, "surrogatepass")[0], _CODE_POINT)
 
 
 def joined(contents: Sequence[Content]) -> tuple[Array, Array]:
@@ -94,13 +96,13 @@ def _class_of(classes: Array, character: int) -> int:
 @inlined
 def _next_word(classes: Array, text: Array, at: int, stop: int) -> tuple[int, int, int]:
     """Where the first word from `at` on starts and stops, and where to look for the next."""
-    while at < stop and _class_of(classes, text[at]) == _SPACE:
+    while at < stop and _class_of(classes, text[np.uint64(at)]) == _SPACE:
         at += 1
     if at == stop:
         return stop, stop, stop
     own, end = _class_of(classes, text[at]), at + 1
     longest = 1 if own == _SYMBOL else 2 if own == _UNSPACED else stop
-    while end < min(stop, at + longest) and _class_of(classes, text[end]) == own:
+    while end < min(stop, at + longest) and _class_of(classes, text[np.uint64(end)]) == own:
         end += 1
     overlaps = own == _UNSPACED and end < stop and _class_of(classes, text[end]) == own
     return at, end, at + 1 if overlaps else end
@@ -123,16 +125,21 @@ def _finished(digest: Any) -> Any:
 def _hash(text: Array, start: int, stop: int, seed: int) -> Any:
     digest = np.uint64(seed)
     for at in range(start, stop):
-        digest = (digest ^ np.uint64(text[at])) * np.uint64(0x9E3779B97F4A7C15)
+        digest = (digest ^ np.uint64(text[np.uint64(at)])) * np.uint64(0x9E3779B97F4A7C15)
         digest ^= digest >> np.uint64(29)
     return _finished(digest)
+
+
+@inlined
+def first_slot_of(table: Array, term: Any) -> Any:
+    return (term >> np.uint64(1)) & np.uint64(len(table) - 1)
 
 
 @inlined
 def slot_of(table: Array, term: Any) -> Any:
     """Where a hash is, or belongs, in an open-addressing table whose size is a power of two."""
     last = np.uint64(len(table) - 1)
-    at = (term >> np.uint64(1)) & last
+    at = first_slot_of(table, term)
     while table[at] != NO_TERM and table[at] != term:
         at = (at + np.uint64(1)) & last
     return at

@@ -11,7 +11,7 @@ from cattree_service.settings import MIB, Settings
 SMALL_BODY = MIB
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class TableLimits:
     max_rows: int | None
     max_columns: int

@@ -5,9 +5,10 @@ import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from pathlib import Path
+from typing import cast
 
 import anyio.to_thread
-from starlette.types import Receive, Scope
+from starlette.types import Message, Receive, Scope
 
 from cattree_service.bodies.inflating import inflater_for
 from cattree_service.bodies.sizes import SMALL_BODY
@@ -127,8 +128,9 @@ class Body:
         """
         settings, started = self._bodies.settings, time.monotonic()
         try:
-            async with asyncio.timeout(self._time_left):
-                message = await self._receive()
+            if (message := _if_arrived(self._receive)) is None:
+                async with asyncio.timeout(self._time_left):
+                    message = await self._receive()
         except TimeoutError:
             raise Problem(
                 "request_timeout",
@@ -156,6 +158,17 @@ class Body:
         if self._limit == "max_dataset_bytes":
             return min(size, self._bodies.settings.max_bytes_in_flight // 2)
         return size
+
+
+def _if_arrived(receive: Receive) -> Message | None:
+    """The next message, if it needs no wait. A timer would cost as much as a small prediction."""
+    steps = receive().__await__()
+    try:
+        next(steps)
+    except StopIteration as finished:
+        return cast(Message, finished.value)
+    steps.close()  # as a timeout would cancel it
+    return None
 
 
 async def disconnection(receive: Receive) -> None:
