@@ -90,6 +90,21 @@ def test_short_cuts_give_what_the_rules_give(seed):
     assert compared > 100
 
 
+def test_many_categories_are_found_by_their_hashes_as_they_are_one_by_one():
+    names = [f"Name {number}" for number in range(1500)] + ["0", "1", "7", "NA"]
+    table = {"p": names * 2, "y": [0, 1] * len(names)}
+    schema = read(table, types={"p": "categorical"}, missing_values=["NA"]).schema
+    later = [0, 1, 7, True, None, "", "name 3", " Name 4", "Name 1500", *names[::-3], *names[-4:]]
+    codes, notices = reading(schema, {"p": later})
+    one_by_one = [reading(schema, {"p": [value]})[0][0][0] for value in later]
+    n_known = len(schema.columns[0].categories)
+    assert [code and min(code, n_known) for code in codes[0]] == one_by_one
+    assert [found[::2] for found in notices] == [
+        ("matched_loosely", [6]),
+        ("unseen_category", [3, 8]),
+    ]
+
+
 def test_tidy_numerals_agree_with_the_grammar():
     chance, tidy = random.Random(0), 0
     for _ in range(20_000):

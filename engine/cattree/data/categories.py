@@ -4,12 +4,13 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import count
+from itertools import count, repeat
 from typing import Any
 
 import numpy as np
 
 from cattree.data.cells import Distinct, Floats, look_up_all, pack
+from cattree.data.hashed_codes import HashedCodes
 from cattree.data.report import keys_of, notice
 from cattree.data.values import MISSING, all_keys, label_order, quote, quote_all, typed
 from cattree.errors import Notice
@@ -17,6 +18,7 @@ from cattree.params import Label
 
 _NONE = type(None)
 _UNKNOWN = -1.0  # no category fits, or several do
+_MANY_CATEGORIES, _MANY_VALUES = 1000, 100  # from which `HashedCodes` beats a dict
 
 
 class CategoryIndex:
@@ -46,6 +48,7 @@ class CategoryIndex:
             if label is not key and type(label) in self.exact_types:
                 self.exact[label] = self.exact[key]
         self.needs_type_check = 0 in self.exact or 1 in self.exact
+        self._hashed = HashedCodes(self.exact) if len(keys) >= _MANY_CATEGORIES else None
 
     def look_up(self, values: list[Any]) -> Floats | None:
         """The codes, if every value is written just as in training."""
@@ -57,6 +60,22 @@ class CategoryIndex:
     def _answers_for(self, values: list[Any]) -> bool:
         return not self.needs_type_check or self.exact_types.issuperset(map(type, values))
 
+    def _exact_codes(self, values: list[Any]) -> Floats:
+        """_UNKNOWN for the values that are not written just as in training, or perhaps for all."""
+        with suppress(TypeError, ValueError):
+            if self._hashed and len(values) >= _MANY_VALUES and type(values[-1]) is str:
+                codes = self._hashed.look_up(values, _UNKNOWN)
+                others = (codes == _UNKNOWN).nonzero()[0]
+                codes[others] = self._from_dict([values[at] for at in others.tolist()])
+                return codes
+            return self._from_dict(values)
+        return np.full(len(values), _UNKNOWN)
+
+    def _from_dict(self, values: list[Any]) -> Floats:
+        if not self._answers_for(values):
+            return np.full(len(values), _UNKNOWN)
+        return pack(list(map(self.exact.get, values, repeat(_UNKNOWN))), "d")
+
     def code_of(self, key: str) -> float | None:
         """The code of a key, failing that of the one category that differs from it only in case."""
         if key in self.exact:
@@ -67,11 +86,8 @@ class CategoryIndex:
 
     def read(self, column: str, cells: Distinct, notices: list[Notice]) -> Floats:
         """The code of each row. Each unseen category gets its own code, past the known ones."""
-        codes = [_UNKNOWN] * len(cells.values)
-        with suppress(TypeError, ValueError):
-            if self._answers_for(cells.values):
-                codes = list(map(self.exact.get, cells.values, codes))
-        pending = np.flatnonzero((found := pack(codes, "d")) == _UNKNOWN).tolist()
+        found = self._exact_codes(cells.values)
+        pending = (found == _UNKNOWN).nonzero()[0].tolist()
         if not pending:
             return cells.spread(found)
         found = found.copy()

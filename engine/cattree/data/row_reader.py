@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -45,10 +45,10 @@ class RowReader:
         """A `Struct` cannot be copied."""
         return RowReader, (self._columns, [each for _, each in self._derived], self._objects)
 
-    def read(self, rows: list[Any]) -> tuple[Floats, set[int], dict[int, list[int]]] | None:
+    def read(self, rows: list[Any]) -> tuple[Floats, Collection[int], dict[int, list[int]]] | None:
         """The codes, the features that are left unread, and the rows that lack each column."""
         n_features, layout = len(self._all_missing), self._layout
-        codes = np.empty((len(rows), n_features) if len(rows) > 1 else (n_features, 1))
+        codes: Any = np.empty((len(rows), n_features) if len(rows) > 1 else (n_features, 1))
         pending: set[int] = set()
         absent: dict[int, list[int]] = {}
         unseen: dict[int, dict[str, int]] = {}

@@ -78,7 +78,7 @@ class TextScore(Derived):
         if content is None:
             return math.nan
         text = code_points(normal_form(content))
-        return self._sum_terms(text, np.array([len(text)])).item() + self.intercept
+        return float(self._sum_terms(text, np.array([len(text)])).item() + self.intercept)
 
     def words(self, cells: Mapping[int, Cell]) -> dict[int, list[tuple[str, float]]]:
         """Each different word or tag of a row, with its part of the score. Pairs are halved."""
