@@ -3,11 +3,14 @@
 python -m benchmarks.serving [--seconds 5] [TABLE ...]
 
 Both serve 300 boosted trees, with no access log. Needs wrk, and a second core for it.
+Beside regular rows, it sends rows that each lack a tenth of their keys, rows with their keys in any
+order, and rows with every other column inside an object. The peer gets those last rows flat.
 """
 
 import argparse
 import json
 import os
+import random
 import re
 import statistics
 import subprocess
@@ -15,6 +18,7 @@ import sys
 import tempfile
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import httpx
@@ -27,6 +31,7 @@ from tests.support.server import Server, free_port, wait_until
 TABLES = ("adult" if larger_set() else "diamonds", "nyc_flights")
 BOOSTING = {"algorithm": "boosting", "n_trees": 300, "max_leaves": 63, "early_stopping_rounds": 0}
 ROUNDS = 3
+FORMS = ("regular", "absent keys", "shuffled keys", "nested")
 # wrk takes these in turn, so that no row's path through the trees stays in the processor's cache.
 DISTINCT_ROWS = 10_000
 
@@ -47,6 +52,7 @@ end
 @dataclass(frozen=True)
 class Throughput:
     table: str
+    form: str
     rows: int
     ours: float
     peer: float
@@ -54,6 +60,25 @@ class Throughput:
     @property
     def ratio(self):
         return self.ours / self.peer
+
+
+def with_absent_keys(row, chance):
+    return {key: value for key, value in row.items() if chance.random() >= 0.1}
+
+
+def with_shuffled_keys(row, chance):
+    return dict(chance.sample(list(row.items()), len(row)))
+
+
+def nested(row, inner):
+    outer = {key: value for key, value in row.items() if key not in inner}
+    return {**outer, "details": {key: row[key] for key in inner}}
+
+
+def nested_training_body(body, inner):
+    types = {f"details.{k}" if k in inner else k: kind for k, kind in body["types"].items()}
+    rows = [nested(row, inner) for row in body["rows"]]
+    return {**body, "model": "nested", "rows": rows, "types": types}
 
 
 def on_core(position):
@@ -108,29 +133,39 @@ def running_peer(model_file):
             process.kill()
 
 
-def measure_table(name, folder, seconds):
+def measure_table(name, folder, seconds, forms):
     table, body, rows = training_body(name)
+    rows, inner, chance = rows[:DISTINCT_ROWS], list(rows[0])[::2], random.Random(0)
     with Server(folder / name) as trainer:
         trainer.train(**body, params=BOOSTING)
-    peer_file, bodies = folder / "peer.cbm", folder / "bodies"
+        if "nested" in forms:
+            trainer.train(**nested_training_body(body, inner), params=BOOSTING)
+    peer_file = folder / "peer.cbm"
     serving_peer.fit(body["rows"], table.target, table.categorical, table.task, peer_file)
+    # For each form, the model and rows that cattree is sent, and those that the peer is.
+    sent = {
+        "regular": [(name, rows)] * 2,
+        "absent keys": [(name, [with_absent_keys(row, chance) for row in rows])] * 2,
+        "shuffled keys": [(name, [with_shuffled_keys(row, chance) for row in rows])] * 2,
+        "nested": [("nested", [nested(row, inner) for row in rows]), (name, rows)],
+    }
 
     ours = Server(folder / name, "serve", "--no-worker", launcher=on_core(0), access_log=False)
     with ours, running_peer(peer_file) as peer_url:
-        for size in (1, 1000):
-            write_bodies(bodies, name, rows, size)
-            urls = (ours.url, peer_url)
-            for url in urls:
+        sides = [(ours.url, folder / "our bodies"), (peer_url, folder / "peer's bodies")]
+        for form, size in product(forms, (1, 1000)):
+            for (url, bodies), (model, own_rows) in zip(sides, sent[form], strict=True):
+                write_bodies(bodies, model, own_rows, size)
                 run_wrk(url, bodies, 1)
-            rounds = [[run_wrk(url, bodies, seconds) for url in urls] for _ in range(ROUNDS)]
+            rounds = [[run_wrk(*side, seconds) for side in sides] for _ in range(ROUNDS)]
             rates = (statistics.median(counts) / seconds for counts in zip(*rounds, strict=True))
-            yield Throughput(name, size, *rates)
+            yield Throughput(name, form, size, *rates)
 
 
-def measure(tables=TABLES, seconds=5):
-    """A `Throughput` for each table, with 1 row and with 1,000 rows in a request."""
+def measure(tables=TABLES, seconds=5, forms=FORMS[:1]):
+    """A `Throughput` for each table and form, with 1 row and with 1,000 rows in a request."""
     with tempfile.TemporaryDirectory() as folder:
-        return [found for name in tables for found in measure_table(name, Path(folder), seconds)]
+        return [x for name in tables for x in measure_table(name, Path(folder), seconds, forms)]
 
 
 def main():
@@ -138,11 +173,11 @@ def main():
     parser.add_argument("tables", nargs="*", default=TABLES)
     parser.add_argument("--seconds", type=int, default=5)
     arguments = parser.parse_args()
-    print(
-        "| Table | Rows | cattree | FastAPI and CatBoost | Times as fast |\n|---|---|---|---|---|"
-    )
-    for r in measure(arguments.tables, arguments.seconds):
-        print(f"| {r.table} | {r.rows:,} | {r.ours:,.0f} | {r.peer:,.0f} | {r.ratio:.1f} |")
+    print("| Table | Form | Rows | cattree | FastAPI and CatBoost | Times as fast |")
+    print("|---" * 6 + "|")
+    for r in measure(arguments.tables, arguments.seconds, FORMS):
+        rates = f"{r.ours:,.0f} | {r.peer:,.0f} | {r.ratio:.1f}"
+        print(f"| {r.table} | {r.form} | {r.rows:,} | {rates} |")
 
 
 if __name__ == "__main__":
