@@ -147,3 +147,10 @@ def test_the_tree_and_its_cost_complexity_path_are_scikit_learns(criterion, n_cl
         assert count_leaves(model) == peer.get_n_leaves()
         expected = peer.predict_proba(new_x) if n_classes else peer.predict(new_x)[:, None]
         assert answers(model, new) == approx(expected)
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy", "gain_ratio"])
+@pytest.mark.parametrize("limit", [{"max_depth": 4}, {"max_leaves": 12}])
+def test_two_classes_without_weights_are_counted_in_packed_words(criterion, limit):
+    table = make_table(8, 1500, 2, levels=(2, 3, 4), numbers=(3, 5, 9))
+    grown_as_twin({**table, "w": [1.0] * 1500}, criterion=criterion, **limit)

@@ -31,7 +31,7 @@ def grow(table, descents, hessians, weights, seed=0, **rules):
     rules = Rules(
         NEWTON, descents.shape[1], l2=float(hessians.mean()), presence_splits=True, **rules
     )
-    grower = Grower(table, rules, len(table.columns), 1, shared=False)
+    grower = Grower(table, rules, len(table.columns), 1, shared=False, packed=True)
     with grower.team:
         grower.grow(table.columns, targets, rows, rules)
     nodes, _, totals = grower.result()

@@ -67,7 +67,9 @@ class Chain:
         self._columns = np.empty(
             math.ceil(n_columns * (params.colsample or 1)), table.columns.dtype
         )
-        self._grower = Grower(table, self._rules, len(self._columns), threads, shared=False)
+        self._grower = Grower(
+            table, self._rules, len(self._columns), threads, shared=False, packed=True
+        )
         self.team = self._grower.team
         self._packed, n_fitted = packed_targets(target.weights, searched), len(target.y)
         self._overwrites_hessians = n_fitted >= _ROWS_TO_SAVE_MEMORY

@@ -7,6 +7,7 @@ import gc
 from types import SimpleNamespace
 from typing import Any
 
+import llvmlite.binding as llvm
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
@@ -22,6 +23,24 @@ class KernelCompiler(Compiler):
         finally:
             if was_enabled:
                 gc.enable()
+
+
+class LargeKernelCompiler(KernelCompiler):
+    """Unrolls no loop of unknown length. Where most are short, that only doubles the code."""
+
+    def __init__(self, typing_context: Any, context: Any, _library: Any, *others: Any) -> None:
+        library = _CompactLibrary(context.codegen(), "large kernel")
+        library.enable_object_caching()
+        super().__init__(typing_context, context, library, *others)
+
+
+class _CompactLibrary(JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        options = llvm.create_pipeline_tuning_options(speed_level=3)
+        options.loop_vectorization = True
+        options.slp_vectorization = options.loop_unrolling = options.loop_interleaving = False
+        builder = llvm.create_pass_builder(self._codegen._tm, options)
+        builder.getModulePassManager().run(self._final_module, builder)
 
 
 class InnerKernelCompiler(Compiler):

@@ -73,6 +73,16 @@ def _move(_: Any, target: Any, at: Any, source: Any, start: Any, size: Any) -> A
     return types.void(target, types.intp, target, types.intp, types.intp), generate
 
 
+def _clear(_: Any, array: Any) -> Any:
+    """`array[:] = 0` for a contiguous array, which compiles in a fraction of the time."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        whole = context.make_array(array)(context, builder, values[0])
+        cgutils.memset(builder, whole.data, builder.mul(whole.nitems, whole.itemsize), 0)
+
+    return (types.void(array), generate) if array.layout == "C" else None
+
+
 def _select(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
     """`if_true if condition else if_false`, which the compiler must not turn into a branch."""
 
@@ -252,6 +262,7 @@ take_steps = intrinsic(_take_steps)
 add_lanes = _on_lanes(adding=True)
 copy_lanes = _on_lanes(adding=False)
 move = intrinsic(_move)
+clear = intrinsic(_clear)
 select = intrinsic(_select)
 lowest_bit = intrinsic(_lowest_bit)
 word_at = intrinsic(_word_at)

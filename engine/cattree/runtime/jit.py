@@ -13,7 +13,7 @@ from numba.core.registry import CPUDispatcher
 from numba.core.types.misc import unliteral
 from numpy.typing import NDArray
 
-from cattree.runtime.compilers import InnerKernelCompiler, KernelCompiler
+from cattree.runtime.compilers import InnerKernelCompiler, KernelCompiler, LargeKernelCompiler
 from cattree.runtime.kernel_cache import KernelCache
 
 Array = NDArray[Any]
@@ -29,6 +29,11 @@ _OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_w
 def kernel(function: _Function) -> _Function:
     """A compiled function that allocates nothing, which spares it all reference counting."""
     return cast(_Function, _Kernel(function, allocates=False))
+
+
+def large_kernel(function: _Function) -> _Function:
+    """A `kernel` with so many loops that compile time matters more than their last few percent."""
+    return cast(_Function, _Kernel(function, allocates=False, compiler=LargeKernelCompiler))
 
 
 def allocating_kernel(function: _Function) -> _Function:
@@ -68,9 +73,11 @@ def with_first(function: Any, *fixed: Any) -> Callable[..., Any]:
 
 
 class _Kernel(CPUDispatcher):
-    def __init__(self, function: Callable[..., Any], *, allocates: bool) -> None:
+    def __init__(
+        self, function: Callable[..., Any], *, allocates: bool, compiler: type = KernelCompiler
+    ) -> None:
         options = {**_OPTIONS, "_nrt": allocates, "forceinline": False}
-        super().__init__(function, {}, options, pipeline_class=KernelCompiler)
+        super().__init__(function, {}, options, pipeline_class=compiler)
         self._cache = KernelCache(function, self.targetctx)
 
     def compile(self, signature: Any) -> Any:

@@ -14,6 +14,7 @@ from cattree.single_tree.pessimistic import prune_pessimistically
 from cattree.single_tree.row_losses import LEAST_RATE
 from cattree.tree.forest import Forest, parents_of, single_tree
 from cattree.tree.grower import Grower, rules_of
+from cattree.tree.packing import packed_labels
 from cattree.tree.sums import (
     COUNT,
     ENTROPY,
@@ -48,19 +49,16 @@ def grow_unpruned(problem: Problem, params: Params, examples: Examples) -> Unpru
     # Centring keeps the squares of large targets from swallowing their differences.
     criterion = POISSON if params.loss == "poisson" else _CRITERIA[params.criterion]
     centre = 0.0 if criterion != MSE else float(np.median(examples.y[:1000]))
-    sums = aligned(len(y), 4)
-    sums[:, COUNT], sums[:, WEIGHT:OUTPUTS] = 1.0, weights[:, None]
-    sums[:, OUTPUTS] = weights * (y - centre) if problem.outputs == 1 else 0.0
-    labels = y.astype(np.int32) if problem.outputs > 1 else np.empty(0, np.int32)
+    shared, is_binary = examples.codes.count_missing() > 0, params.split != "multiway"
+    packed = problem.n_classes == 2 and is_binary and not shared and bool((weights == 1).all())
+    targets = packed_labels(y) if packed else _float_targets(y - centre, weights, problem.outputs)
 
     rules = rules_of(params, criterion, problem.outputs)._replace(
         multiway=params.split == "multiway", presence_splits=params.missing == "auto"
     )
-    grower = Grower(
-        table, rules, len(columns), problem.threads, shared=examples.codes.count_missing() > 0
-    )
+    grower = Grower(table, rules, len(columns), problem.threads, shared=shared, packed=packed)
     with grower.team:
-        grower.grow(columns, Targets(sums, labels), np.arange(len(y), dtype=np.uint32), rules)
+        grower.grow(columns, targets, np.arange(len(y), dtype=np.uint32), rules)
     nodes, listed, totals = grower.result()
     risks = grower.tree.node_states["impurity"][: len(nodes)] * nodes["weight"] / nodes["weight"][0]
 
@@ -79,6 +77,13 @@ def grow_unpruned(problem: Problem, params: Params, examples: Examples) -> Unpru
         tree = prune_pessimistically(tree, table, y, weights, params.confidence, min_fraction)
         risks = np.zeros(len(tree.nodes))
     return UnprunedTree(encoders, tree._replace(values=_means(tree.nodes, tree.counts)), risks)
+
+
+def _float_targets(y: Array, weights: Array, outputs: int) -> Targets:
+    sums = aligned(len(y), 4)
+    sums[:, COUNT], sums[:, WEIGHT:OUTPUTS] = 1.0, weights[:, None]
+    sums[:, OUTPUTS] = weights * y if outputs == 1 else 0.0
+    return Targets(sums, y.astype(np.int32)) if outputs > 1 else Targets(sums)
 
 
 def _means(nodes: Array, sums: Array) -> Array:

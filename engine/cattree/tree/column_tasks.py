@@ -18,12 +18,12 @@ from cattree.tree.histogram import clear_sparse, fill_sparse, gather, list_fille
 from cattree.tree.histogram_pool import fill_columns, fill_histogram
 from cattree.tree.node_sums import entries_of
 from cattree.tree.partition import join_parts, partition_part
-from cattree.tree.split import find_best_split, sum_left
-from cattree.tree.sums import COUNT, NEWTON, TIE
-from cattree.tree.workspace import BLOCK_ROWS, NO_HISTOGRAM, Workspace
+from cattree.tree.split import find_best_split, finish_split
+from cattree.tree.sums import COUNT, TIE
+from cattree.tree.workspace import BLOCK_ROWS, NO_HISTOGRAM, Workspace, is_packed
 
 # A task is a sum of these. One thread does them all to a column, while its bins are in the cache.
-FILL, SEARCH, SEARCH_SIBLING, SUM_LEFT, _FROM_PARTS = 1, 2, 4, 8, 16
+FILL, SEARCH, SEARCH_SIBLING, FINISH, _FROM_PARTS = 1, 2, 4, 8, 16
 _FILL_ROWS, _PARTITION_ROWS = 32, 64  # tasks of their own
 _ROWS_PER_PART = 4096  # fewer are not worth moving to another core's cache
 _WORK_OF_A_BIN = 8  # in rows of a narrow column
@@ -55,8 +55,8 @@ def _search_columns(
             found = fill_sparse(work, bins, column, rows, fractions)
         tie = TIE * node_state.impurity
         find_best_split(split, bins, found, column, node == 0, total, tie, rules, scratch)
-        if task & SUM_LEFT:
-            sum_left(split, bins, scratch)
+        if task & FINISH:
+            finish_split(split, bins, total, scratch)
         if not is_pooled:
             clear_sparse(bins, order[:found])
 
@@ -129,7 +129,7 @@ def _fills_by_rows(work: Workspace, node: int) -> bool:
     n_parts, whole = work.queue[N_PARTS], work.pool.offsets[len(work.columns)]
     rows_per_part = work.tree.totals[node, COUNT] / n_parts
     return bool(
-        work.rules.criterion == NEWTON
+        is_packed(work)
         and n_parts > 1
         and rows_per_part >= _ROWS_PER_PART
         and rows_per_part * whole.work > 4 * _WORK_OF_A_BIN * whole.bins

@@ -33,36 +33,33 @@ def best_newton_cut(
     min_weight: float,
     trend: int,
     rules: Rules,
-) -> tuple[float, int, float]:
-    """`best_cut` for boosting, where most time goes to one output and no trend."""
+) -> tuple[float, int]:
+    """`best_cut`'s score and left bins for boosting, which mostly has one output and no trend."""
     is_safe = rules.l2 > 1 / _SAFE_FACTOR and total[HESSIAN] + rules.l2 < _SAFE_FACTOR
     if rules.outputs == 1 and trend == 0 and is_safe:
         return _best_plain_cut(bins, order, left, total, min_weight, rules.l2)
-    return best_cut(bins, order, left, total, min_weight, 0.0, trend, rules)
+    return best_cut(bins, order, left, total, min_weight, 0.0, trend, rules)[:2]
 
 
 @inner_kernel
 def _best_plain_cut(
     bins: Array, order: Array, left: Array, total: Array, min_weight: float, l2: float
-) -> tuple[float, int, float]:
+) -> tuple[float, int]:
     weight, hessian, first = left[WEIGHT], left[HESSIAN], left[OUTPUTS]
-    max_weight, both, all_first = total[WEIGHT] - min_weight, total[HESSIAN], total[OUTPUTS]
-    best, best_count, best_weight = -math.inf, 0, 0.0
+    max_weight, all_hessian, all_first = total[WEIGHT] - min_weight, total[HESSIAN], total[OUTPUTS]
+    best, best_count = -math.inf, 0
     for position in range(len(order) - 1):
         sums = bins[order[position]]
-        weight, hessian, first = (
-            weight + sums[WEIGHT],
-            hessian + sums[HESSIAN],
-            first + sums[OUTPUTS],
-        )
-        below, above = hessian + l2, both - hessian + l2
+        weight += sums[WEIGHT]
+        hessian += sums[HESSIAN]
+        first += sums[OUTPUTS]
+        below, above = hessian + l2, all_hessian - hessian + l2
         found = (first**2 * above + (all_first - first) ** 2 * below) / (below * above)
         # A branch on a new best would often be guessed wrongly.
         found = select((weight >= min_weight) & (weight <= max_weight), found, -math.inf)
         best_count = select(found > best, position + 1, best_count)
-        best_weight = select(found > best, weight, best_weight)
         best = select(found > best, found, best)
-    return best, best_count, best_weight
+    return best, best_count
 
 
 @inner_kernel

@@ -9,7 +9,7 @@ from cattree.runtime.threads import ThreadTeam, stop_if_abandoned
 from cattree.tree import main_loop
 from cattree.tree.binning import BinnedTable
 from cattree.tree.main_loop import BUFFERS_FULL, PAUSED, TOO_MANY_COPIES
-from cattree.tree.sums import NEWTON, UNLIMITED, Rules, Targets, lanes_for
+from cattree.tree.sums import UNLIMITED, Rules, Targets, lanes_for
 from cattree.tree.workspace import (
     SPLIT_INFO,
     Workspace,
@@ -44,22 +44,24 @@ class Grower:
     """Grows trees on one table. Each is left in `tree` until the next. Use it within `team`."""
 
     def __init__(
-        self, table: BinnedTable, rules: Rules, max_columns: int, threads: int, *, shared: bool
+        self,
+        table: BinnedTable,
+        rules: Rules,
+        max_columns: int,
+        threads: int,
+        *,
+        shared: bool,
+        packed: bool = False,
     ) -> None:
         lanes, n_rows = lanes_for(rules.outputs), table.narrow.shape[1]
         n_bins = int(table.columns["n_bins"].max(initial=1))
-        is_packed = rules.criterion == NEWTON
         max_threads = n_rows * max_columns // _CELLS_PER_THREAD
-        if not is_packed:
+        if not packed:
             max_threads = min(max_threads, max_columns // 2)
         self.team = ThreadTeam(max(min(threads, max_threads), 1))
         self._table, self._queue = table, new_queue()
-        self._pool = new_pool(
-            table, max_columns, lanes, rules.max_leaves, self.team.size * is_packed
-        )
-        self._scratches = [
-            new_scratch(n_bins, lanes, packed=is_packed) for _ in range(self.team.size)
-        ]
+        self._pool = new_pool(table, max_columns, lanes, rules.max_leaves, self.team.size * packed)
+        self._scratches = [new_scratch(n_bins, lanes, packed=packed) for _ in range(self.team.size)]
         self._splits = np.zeros((2, max_columns), SPLIT_INFO)
         self._n_left = np.zeros(self.team.size, np.int64)
         self.tree = new_tree_buffers(1024, lanes)

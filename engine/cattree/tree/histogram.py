@@ -8,12 +8,12 @@ import math
 
 import numpy as np
 
-from cattree.runtime.intrinsics import LANES, add_lanes, copy_lanes, lowest_bit
+from cattree.runtime.intrinsics import LANES, add_lanes, clear, copy_lanes, lowest_bit
 from cattree.runtime.jit import Array, Record, inlined, inner_kernel
 from cattree.tree.binning import NARROW_BINS
 from cattree.tree.packing import unpack, word_numbers
-from cattree.tree.sums import COUNT, NEWTON, OUTPUTS, WEIGHT
-from cattree.tree.workspace import BLOCK_ROWS, Workspace
+from cattree.tree.sums import COUNT, OUTPUTS, WEIGHT
+from cattree.tree.workspace import BLOCK_ROWS, Workspace, is_packed
 
 _ONE = np.uint64(1)
 _WORD_BITS = np.uint64(6)
@@ -24,7 +24,7 @@ _LAST_BIT = np.uint64(63)
 def gather(work: Workspace, rows: Array, fractions: Array) -> None:
     """Put the sums of at most BLOCK_ROWS entries side by side, in the scratch."""
     targets, gathered = work.targets, work.scratch.gathered[: len(rows)]
-    if work.rules.criterion == NEWTON:
+    if is_packed(work):
         packed = work.scratch.packed
         clear(gathered)
         for word in word_numbers(targets):
@@ -64,7 +64,7 @@ def _add_block(work: Workspace, bins: Array, n_bins: int, matrix_row: int, rows:
 def fill_dense(
     work: Workspace, bins: Array, narrow: Array, wide: Array, rows: Array, fractions: Array
 ) -> None:
-    """Add a single tree's entries to the histograms of some of the pool's columns."""
+    """Add the entries to the histograms of some of the pool's columns."""
     for start in range(0, len(rows), BLOCK_ROWS):
         block = rows[start : start + BLOCK_ROWS]
         gather(work, block, fractions[start : start + BLOCK_ROWS])
@@ -155,9 +155,3 @@ def clear_sparse(bins: Array, filled: Array) -> None:
 def add_bins(bins: Array, other: Array, sign: float) -> None:
     for at in range(bins.size):
         bins.flat[at] += sign * other.flat[at]
-
-
-@inlined
-def clear(bins: Array) -> None:
-    for at in range(bins.size):
-        bins.flat[at] = 0.0

@@ -1,12 +1,13 @@
 """Lending nodes their histograms, so that the larger of two children gets its by subtraction."""
 
+from cattree.runtime.intrinsics import clear
 from cattree.runtime.jit import Array, inlined, inner_kernel
 from cattree.tree.binning import NARROW_BINS
-from cattree.tree.histogram import add_bins, clear, fill_dense
+from cattree.tree.histogram import add_bins, fill_dense
 from cattree.tree.node_sums import entries_of
 from cattree.tree.packed_histogram import fill_packed
-from cattree.tree.sums import COUNT, NEWTON
-from cattree.tree.workspace import NO_HISTOGRAM, Workspace
+from cattree.tree.sums import COUNT
+from cattree.tree.workspace import NO_HISTOGRAM, Workspace, is_packed
 
 _WORK_OF_A_WIDE_COLUMN = 2  # in narrow columns
 
@@ -35,7 +36,7 @@ def lay_out_pool(work: Workspace) -> None:
 def worth_a_histogram(work: Workspace, node: int) -> bool:
     """In a small node it is cheaper to touch only the bins of its rows."""
     pooled = work.pool.offsets[len(work.columns)]
-    return bool(2 * work.tree.totals[node, COUNT] * (pooled.narrow + pooled.wide) > pooled.bins)
+    return bool(work.tree.totals[node, COUNT] * (pooled.narrow + pooled.wide) > pooled.bins)
 
 
 @inlined
@@ -58,7 +59,7 @@ def fill_columns(
     low, high = pool.offsets[first], pool.offsets[stop]
     narrow, wide = pool.narrow[low.narrow : high.narrow], pool.wide[low.wide : high.wide]
     clear(bins[low.bins : high.bins])
-    if work.rules.criterion == NEWTON:
+    if is_packed(work):
         fill_packed(work, bins, narrow, wide, rows)
     else:
         fill_dense(work, bins, narrow, wide, rows, fractions)

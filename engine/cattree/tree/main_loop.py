@@ -1,13 +1,13 @@
 """Growing a whole tree in one compiled call."""
 
-from cattree.runtime.jit import Record, as_int, inlined, inner_kernel, kernel
+from cattree.runtime.jit import Record, as_int, inlined, inner_kernel, large_kernel
 from cattree.runtime.references import by_reference
 from cattree.runtime.task_queue import claim, close_queue_in_kernel, wait_for_task
 from cattree.tree.column_tasks import (
     FILL,
+    FINISH,
     SEARCH,
     SEARCH_SIBLING,
-    SUM_LEFT,
     partition_node,
     run_on_all_columns,
     run_on_columns,
@@ -21,21 +21,21 @@ from cattree.tree.histogram_pool import (
     take_histogram,
     worth_a_histogram,
 )
-from cattree.tree.node_sums import sum_node
+from cattree.tree.node_sums import find_impurity, sum_node
 from cattree.tree.open_nodes import next_open, pop_open
 from cattree.tree.partition import (
     partition_with_copies,
     toggle_flips,
 )
 from cattree.tree.search import choose_split, count_branches, may_split, search
-from cattree.tree.sums import COUNT, GAIN_RATIO, NEWTON, UNLIMITED, WEIGHT
-from cattree.tree.workspace import NO_HISTOGRAM, Workspace
+from cattree.tree.sums import COUNT, GAIN_RATIO, UNLIMITED, WEIGHT
+from cattree.tree.workspace import NO_HISTOGRAM, Workspace, is_packed
 
 DONE, PAUSED, BUFFERS_FULL, TOO_MANY_COPIES = range(4)
 _CELLS_PER_CALL = 100_000_000  # a fraction of a second, as Python sees Ctrl-C only between calls
 
 
-@kernel
+@large_kernel
 def split_nodes(workspace: Workspace, is_helper: bool) -> int:
     """Split nodes until none is open. Call again after PAUSED, or BUFFERS_FULL and enlarging them.
 
@@ -64,7 +64,7 @@ def _split_open_nodes(work: Workspace) -> int:
         node = next_open(work)
         column = tree.node_states[node].column
         # Searching the winner again is cheaper than keeping every open node's order of bins.
-        task = SEARCH + SUM_LEFT * (rules.criterion == NEWTON)
+        task = SEARCH + FINISH * is_packed(work)
         run_on_columns(work, task, node, node, column, column + 1)
         if state.n_leaves + count_branches(work, 0, column) - 1 > rules.max_leaves:
             pop_open(work)
@@ -93,6 +93,7 @@ def _add_root(work: Workspace) -> None:
     root = _add_node(work, 0)
     work.tree.node_states[root].stop = state.n_entries
     sum_node(work, root)
+    find_impurity(work, root)
     work.tree.nodes[root].weight = work.tree.totals[root, WEIGHT]
     work.tree.nodes[root].share = 1.0
     if may_split(work, root):
@@ -208,15 +209,16 @@ def _make_children(work: Workspace, at: int) -> bool:
 
 @inner_kernel
 def _sum_children(work: Workspace, at: int, overlap: bool) -> None:
-    """Boosting's sums subtract exactly. A single tree's would carry rounding error."""
+    """Integer sums subtract exactly. Others would carry rounding error."""
     nodes, totals = work.tree.nodes, work.tree.totals
-    first, is_exact = nodes[at].first_child, work.rules.criterion == NEWTON
+    first, is_exact = nodes[at].first_child, is_packed(work)
     for lane in range(totals.shape[1] * is_exact):
         totals[first, lane] = work.scratch.left[lane]
         totals[first + 1, lane] = totals[at, lane] - work.scratch.left[lane]
     for child in range(first, first + nodes[at].n_children):
         if not is_exact:
             sum_node(work, child)
+        find_impurity(work, child)
         nodes[child].weight = totals[child, WEIGHT]
         if not overlap:
             nodes[child].share = totals[child, WEIGHT] / totals[at, WEIGHT]

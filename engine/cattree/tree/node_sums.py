@@ -2,6 +2,7 @@
 
 import math
 
+from cattree.runtime.intrinsics import clear
 from cattree.runtime.jit import Array, expanded, inlined, inner_kernel
 from cattree.tree.packed_histogram import add_packed_total
 from cattree.tree.sums import (
@@ -18,7 +19,7 @@ from cattree.tree.sums import (
     score_unit,
     uses_entropy,
 )
-from cattree.tree.workspace import Workspace
+from cattree.tree.workspace import Workspace, is_packed
 
 
 @expanded
@@ -29,16 +30,21 @@ def entries_of(work: Workspace, node: int) -> tuple[Array, Array]:
 
 @inner_kernel
 def sum_node(work: Workspace, node: int) -> None:
-    """Sum a node's entries, and find a single tree's impurity: exactly 0 if the node is pure."""
+    rows, fractions = entries_of(work, node)
+    clear(work.tree.totals[node])
+    if is_packed(work):
+        add_packed_total(work, node, rows)
+    else:
+        _add_total(work.tree.totals[node], work.targets, rows, fractions)
+
+
+@inner_kernel
+def find_impurity(work: Workspace, node: int) -> None:
+    """Of a single tree's summed node. It is exactly 0 if the node is pure."""
     rules, total = work.rules, work.tree.totals[node]
     rows, fractions = entries_of(work, node)
-    total[:] = 0.0
-    if rules.criterion == NEWTON:
-        add_packed_total(work, node, rows)
+    if rules.criterion == NEWTON or len(rows) == 0:
         return
-    if len(rows) == 0:
-        return
-    _add_total(total, work.targets, rows, fractions)
     if rules.criterion == MSE:
         impurity = _variance(total, work.targets.sums, rows, fractions)
     elif rules.criterion == POISSON:

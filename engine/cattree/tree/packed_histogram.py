@@ -1,4 +1,4 @@
-"""Boosting's histograms, filled as packed words and unpacked after each segment of the rows."""
+"""Histograms of integers, filled as packed words and unpacked after each segment of the rows."""
 
 from cattree.runtime.intrinsics import add_words_by_column
 from cattree.runtime.jit import Array, inner_kernel

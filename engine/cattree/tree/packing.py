@@ -1,4 +1,4 @@
-"""Boosting's sums as integers, several to a word, so that one addition adds a row to a bin.
+"""Sums as integers, several to a word, so that one addition adds a row to a bin.
 
     bits        63 .. 40        39 .. 18      17 .. 0
     word 0      first output    hessian       count
@@ -36,6 +36,16 @@ def packed_targets(weights: Array, outputs: int) -> Targets:
         units[WEIGHT] = 2.0 ** math.ceil(math.log2(max(weights.sum() / _MOST_WEIGHT, 1e-300)))
         # Rounded up, so that rows which weigh just enough for a leaf still do.
         words[-1] = np.ceil(weights / units[WEIGHT])
+    return Targets(np.empty((0, 0)), words=words, units=units)
+
+
+def packed_labels(labels: Array) -> Targets:
+    """Rows of weight 1 and of class 0 or 1, whose sums need no rounding."""
+    words = labels.astype(np.int64)[None]
+    words <<= _LOW_BITS
+    words += (1 << _COUNT_BITS) + 1
+    units = np.zeros(lanes_for(1))
+    units[HESSIAN:] = 1.0
     return Targets(np.empty((0, 0)), words=words, units=units)
 
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cattree.runtime.intrinsics import LANES, uniform
+from cattree.runtime.intrinsics import LANES, clear, uniform
 from cattree.runtime.jit import Array, Record, inlined, inner_kernel
 from cattree.tree.cuts import best_cut, best_newton_cut, order_by_mean
 from cattree.tree.forest import CATEGORICAL, LEAF, MULTIWAY, NUMERIC, PRESENCE, SHARED
@@ -101,7 +101,7 @@ def _split_sharing_missing(
             if categorical:
                 smoothing = rules.order_smoothing
                 order_by_mean(bins, order, known, OUTPUTS, smoothing, scratch.keys, scratch.spare)
-            scratch.left[:] = 0.0
+            clear(scratch.left)
             best, n_left, left = best_cut(
                 bins, order, scratch.left, known, min_weight, tie, column.trend, rules
             )
@@ -130,7 +130,7 @@ def _split_directing_missing(
 ) -> None:
     """Boosting tries the rows that are missing or of a rare category on each side, and alone."""
     missing_or_rare, categorical = scratch.missing_or_rare, column.categorical != 0
-    missing_or_rare[:] = 0.0
+    clear(missing_or_rare)
     if split.n_missing > 0:
         copy(missing_or_rare, bins[0])
     if categorical:
@@ -151,13 +151,12 @@ def _split_directing_missing(
             order_by_mean(bins, order, total, OUTPUTS, smoothing, scratch.keys, scratch.spare)
 
     min_weight, trend = rules.min_leaf * _ROUNDING, column.trend
-    scratch.left[:] = 0.0
-    best, n_left, left = best_newton_cut(bins, order, scratch.left, total, min_weight, trend, rules)
-    # Where training had no such rows, later ones take the heavier side.
-    direction = int(missing_or_rare[COUNT] > 0 or 2 * left < total[WEIGHT])
+    clear(scratch.left)
+    best, n_left = best_newton_cut(bins, order, scratch.left, total, min_weight, trend, rules)
+    direction = 1
     if missing_or_rare[COUNT] > 0:
         copy(scratch.left, missing_or_rare)
-        other, other_left, _ = best_newton_cut(
+        other, other_left = best_newton_cut(
             bins, order, scratch.left, total, min_weight, trend, rules
         )
         if other > best:
@@ -177,13 +176,18 @@ def _split_directing_missing(
 
 
 @inlined
-def sum_left(split: Record, bins: Array, scratch: Scratch) -> None:
-    """Leave in `scratch.left` the first branch's sums, for the split that boosting just found."""
-    copy(scratch.left, bins[0] if split.kind == PRESENCE else scratch.missing_or_rare)
-    if split.kind != PRESENCE:
-        if split.missing:
-            scratch.left[:] = 0.0
-        _add_listed(scratch.left, bins, scratch.order[: split.n_left], 1.0)
+def finish_split(split: Record, bins: Array, total: Array, scratch: Scratch) -> None:
+    """For the chosen split, if it shares no row: sum its first branch into `scratch.left`."""
+    if split.kind == PRESENCE:
+        copy(scratch.left, bins[0])
+        return
+    clear(scratch.left)
+    if split.missing == 0:
+        copy(scratch.left, scratch.missing_or_rare)
+    _add_listed(scratch.left, bins, scratch.order[: split.n_left], 1.0)
+    if split.missing != SHARED and scratch.missing_or_rare[COUNT] == 0:
+        # Where training had no missing or rare values, later ones take the heavier side.
+        split.missing = split.default = 2 * scratch.left[WEIGHT] < total[WEIGHT]
 
 
 @inner_kernel

@@ -5,7 +5,7 @@ Each search rearranges `order` so that the left side comes first, and returns wh
 
 import math
 
-from cattree.runtime.intrinsics import lowest_bit, uniform
+from cattree.runtime.intrinsics import clear, lowest_bit, uniform
 from cattree.runtime.jit import Array, inlined, inner_kernel
 from cattree.tree.cuts import best_cut, order_by_mean, sort_by_key
 from cattree.tree.sums import (
@@ -70,7 +70,7 @@ def _try_all(
 ) -> float:
     """Every partition, in Gray-code order so that each differs from the last by one category."""
     left = scratch.left
-    left[:] = 0.0
+    clear(left)
     best, best_members, members = -math.inf, 0, 0
     for step in range(1, 1 << (len(order) - 1)):
         moved = lowest_bit(step)
@@ -107,7 +107,7 @@ def _try_orders(
             order_by_mean(bins, order, total, lane, smoothing, scratch.keys, scratch.spare)
         else:
             continue
-        scratch.left[:] = 0.0
+        clear(scratch.left)
         found, n_left, _ = best_cut(bins, order, scratch.left, total, min_weight, tie, 0, rules)
         if found == -math.inf:
             continue
@@ -134,7 +134,7 @@ def _move_singles(
 ) -> float:
     """Move categories across the partition in `scratch.trial`, one by one, while that helps."""
     left, on_left = scratch.left, scratch.trial
-    left[:] = 0.0
+    clear(left)
     n_left = 0
     for at in order:
         add_scaled(left, bins[at], float(on_left[at]))
@@ -165,7 +165,7 @@ def order_by_component(
     for output in range(rules.outputs):
         axis[output] = uniform(rules.outputs, output) - 0.5
     for _ in range(_POWER_STEPS):
-        next_axis[:] = 0.0
+        clear(next_axis)
         for at in order:
             part = bins[at, HESSIAN] / total[HESSIAN]
             projection = 0.0

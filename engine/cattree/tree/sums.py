@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cattree.runtime.intrinsics import LANES
+from cattree.runtime.intrinsics import LANES, move
 from cattree.runtime.jit import Array, inlined
 
 COUNT, WEIGHT, HESSIAN, OUTPUTS = range(4)
@@ -47,7 +47,7 @@ class Rules(NamedTuple):
 
 
 class Targets(NamedTuple):
-    """What each row adds. A single tree has the first two, and boosting the others."""
+    """What each row adds. There are either sums and perhaps labels, or words and their units."""
 
     sums: Array  # float64 [rows, LANES]
     labels: Array = np.empty(0, np.int32)  # int32 [rows]: of three or more classes, for their lanes
@@ -128,5 +128,4 @@ def add_scaled(target: Array, source: Array, factor: float) -> None:
 
 @inlined
 def copy(target: Array, source: Array) -> None:
-    for at in range(len(source)):
-        target[at] = source[at]
+    move(target, 0, source, 0, len(source))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cattree.runtime.intrinsics import LANES
-from cattree.runtime.jit import Array
+from cattree.runtime.jit import Array, inlined
 from cattree.tree.binning import NARROW_BINS, BinnedTable
 from cattree.tree.forest import NODE
 from cattree.tree.sums import Rules, Targets
@@ -134,6 +134,12 @@ class Workspace(NamedTuple):
     splits: Array  # SPLIT_INFO [2, columns]: of a task's node, and of its sibling
     n_left: Array  # int64 [threads]: how many of each part of a node's entries go left
     queue: Array  # see `task_queue`
+
+
+@inlined
+def is_packed(work: Workspace) -> bool:
+    """Whether the sums are integers, which add up and subtract exactly in any order."""
+    return len(work.targets.words) > 0
 
 
 def aligned(*shape: int) -> Array:
