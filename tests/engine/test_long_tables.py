@@ -22,7 +22,8 @@ def as_if_long(monkeypatch, *, on_disk):
     monkeypatch.setattr(code_table, "BLOCK_ROWS", 97)
     monkeypatch.setattr(cells, "_KEYS_AT_ONCE", 233)
     monkeypatch.setattr(training_table, "_VALIDATION_ROWS", 31)
-    monkeypatch.setattr(heap, "_FEWEST_ROWS", N_ROWS)
+    monkeypatch.setattr(heap, "LONG_TABLE", 1)
+    monkeypatch.setattr(heap, "_KEPT_BYTES", range(1, 2**20))
 
 
 def columns_and_sizes():
@@ -49,7 +50,7 @@ def columns_and_sizes():
 def test_narrow_columns_give_back_the_same_numbers(monkeypatch, on_disk):
     as_if_long(monkeypatch, on_disk=on_disk)
     columns, sizes = zip(*columns_and_sizes(), strict=True)
-    store, matrix = ColumnStore(N_ROWS), np.array(columns)
+    store, matrix = ColumnStore(1, N_ROWS), np.array(columns)
     stored = [store.put(values) for values in columns]
     assert tuple(column.array.dtype.itemsize for column in stored) == sizes
     codes, random = CodeTable.of_columns(store, N_ROWS, stored), np.random.default_rng(1)
@@ -70,9 +71,9 @@ def test_float32_is_read_where_it_is_unless_reading_changed_it(monkeypatch):
     as_if_long(monkeypatch, on_disk=False)
     source = np.random.default_rng(0).normal(size=N_ROWS).astype(np.float32)
     given, values = source.copy(), widen(source)
-    assert np.shares_memory(ColumnStore(N_ROWS).put(values, source).array, source)
+    assert np.shares_memory(ColumnStore(1, N_ROWS).put(values, source).array, source)
     values[-1] = np.nan
-    column = ColumnStore(N_ROWS).put(values, source)
+    column = ColumnStore(1, N_ROWS).put(values, source)
     np.testing.assert_array_equal(column.decode(column.array), values)
     np.testing.assert_array_equal(source, given)
 

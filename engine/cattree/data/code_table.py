@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cattree.data.cells import Floats
+from cattree.data.heap import temporary
 from cattree.data.narrow import BLOCK_ROWS, ColumnStore, NarrowColumn, blocks
 from cattree.runtime.jit import Array
 
@@ -28,7 +29,7 @@ class CodeTable:
     def of(cls, matrix: Floats) -> "CodeTable":
         """Shares the memory of a float64 matrix."""
         features = (_Feature(NarrowColumn(values)) for values in np.ascontiguousarray(matrix))
-        return cls(ColumnStore(0), matrix.shape[1], features)
+        return cls(ColumnStore(0, 0), matrix.shape[1], features)
 
     @classmethod
     def of_columns(
@@ -43,6 +44,11 @@ class CodeTable:
     @property
     def size(self) -> int:
         return len(self) * self.n_rows
+
+    @property
+    def n_stored_rows(self) -> int:
+        """Of the table that this one was taken from."""
+        return self._store.n_rows
 
     def __len__(self) -> int:
         return len(self._features)
@@ -75,7 +81,7 @@ class CodeTable:
         They are sorted in their narrow type, which keeps their order.
         """
         column, taken = self._features[feature]
-        ordered = np.empty(self.n_rows, column.array.dtype)
+        ordered = temporary(self.n_rows, column.array.dtype)
         for rows in blocks(self.n_rows):
             ordered[rows] = column.array[rows] if taken is None else column.at(taken[rows])
         ordered.sort(kind="stable" if ordered.itemsize == 1 else None)  # that is a radix sort

@@ -13,7 +13,7 @@ from cattree.data.float32 import needs_printing, widen
 from cattree.data.values import LARGEST_EXACT
 from cattree.runtime.jit import Array
 
-BLOCK_ROWS = 65_536
+BLOCK_ROWS = 32_768
 """Long columns are worked on in blocks, whose temporary arrays stay small and in the cache."""
 
 _CELLS_TO_NARROW = 1_000_000  # fewer take little memory, and are quickest as they are
@@ -91,7 +91,8 @@ class NarrowColumn(NamedTuple):
 class ColumnStore:
     """Keeps a table's columns as suits its size: as they are, narrowed, or narrowed on disk."""
 
-    def __init__(self, n_cells: int) -> None:
+    def __init__(self, n_columns: int, n_rows: int) -> None:
+        self.n_rows, n_cells = n_rows, n_columns * n_rows
         self._narrows = n_cells >= _CELLS_TO_NARROW
         self._file = _File() if n_cells >= _CELLS_ON_DISK else None
 

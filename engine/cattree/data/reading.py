@@ -16,6 +16,7 @@ from cattree.data.column import Column, Reading, Settled
 from cattree.data.derived import Derived
 from cattree.data.evidence import Evidence
 from cattree.data.exposure import ExposureReader, check_exposure
+from cattree.data.heap import LONG_TABLE
 from cattree.data.hints import maybe_categorical, total_row
 from cattree.data.inference import derive, settle
 from cattree.data.names import unknown_column
@@ -184,9 +185,11 @@ def read_training(data: Any, options: TrainOptions, limits: Limits) -> TrainingS
 
     kept = None if keep.all() else np.flatnonzero(keep)
     n_rows = int(np.count_nonzero(keep))
-    store = ColumnStore(n_rows * len(selection.features))
+    store = ColumnStore(len(selection.features), n_rows)
     columns, narrow, sources, offsets = [], [], {}, []
-    fetched = map_ahead(table.column, selection.features, threads_for(options.params.threads))
+    # Reading ahead holds a second column, and memory that its thread frees is not soon reused.
+    threads = threads_for(options.params.threads) if n_rows < LONG_TABLE else 1
+    fetched = map_ahead(table.column, selection.features, threads)
     for position, (name, raw) in enumerate(zip(selection.features, fetched, strict=True)):
         declared = selection.types.get(name)
         column, reading = settle(evidence(name, raw, keep), declared, may_guess=name not in encoded)

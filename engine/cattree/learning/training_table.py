@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cattree.data.code_table import CodeTable
-from cattree.data.heap import release_freed_memory
+from cattree.data.heap import LONG_TABLE, release_freed_memory
 from cattree.data.narrow import blocks
 from cattree.data.reading import Examples
 from cattree.encoders.stored import Encoders
@@ -26,7 +26,6 @@ from cattree.tree.table_builder import PlannedColumn, TableBuilder, bin_bounds
 _BINS_OF_TIME = 12
 _USUAL_BINS = 255  # a caller who asks for more gets them on that axis too
 _SAMPLED_ROWS = 100_000  # from twice as many on, about so many set an encoding's bins
-_LONG_TABLE = 500_000
 _THREADS_WHEN_LONG = 4  # each holds several bytes a row
 _VALIDATION_ROWS = 4096  # a block, whose features are all held as float64
 
@@ -60,7 +59,7 @@ def table_for_boosting(
     ]
     table = _build(problem, params, examples, ordered, encodings, validation)
     del ordered
-    release_freed_memory(len(examples.y))
+    release_freed_memory(examples.codes.n_stored_rows)
     variants: dict[int, list[int]] = {}
     for column, feature in enumerate(table.columns["feature"].tolist()):
         variants.setdefault(feature, []).append(column)
@@ -97,7 +96,7 @@ def _build(
         first = encoders.n_columns + source * len(encoders.statistics)
         planned += [PlannedColumn(first + at, False, max_bins) for at in statistics]
     n_fitted = n_rows * (len(encodings[0].orders) if encodings else 1)
-    release_freed_memory(n_rows)
+    release_freed_memory(examples.codes.n_stored_rows)
     builder = TableBuilder(planned, n_fitted + (len(validation.y) if validation else 0))
 
     def bin_native(column: int) -> None:
@@ -112,7 +111,7 @@ def _build(
     def bin_encodings(at: int) -> None:
         _bin_encodings(builder, firsts[at], ordered, encodings[at], max_bins)
 
-    threads = problem.threads if n_rows < _LONG_TABLE else min(problem.threads, _THREADS_WHEN_LONG)
+    threads = problem.threads if n_rows < LONG_TABLE else min(problem.threads, _THREADS_WHEN_LONG)
     map_in_threads(bin_native, range(len(ordered.native)), threads)
     map_in_threads(bin_encodings, range(len(encodings)), threads)
     if validation:
