@@ -9,6 +9,7 @@ import numpy as np
 
 from cattree.boosting.learner import fit_boosting
 from cattree.calendar_choice import failing_calendar_parts
+from cattree.data.heap import release_freed_memory
 from cattree.data.reading import Examples, TrainingSet, read_examples
 from cattree.data.schema import Schema
 from cattree.errors import InputError
@@ -90,6 +91,7 @@ class _Fitter:
             self._read_validation(schema) if scores.features else self._validation_rows,
             earlier.fit if earlier else None,
         )
+        release_freed_memory(len(examples.y))
         if fit.predictor.link == LOG:
             fit = balanced(problem, fit, scores.as_predicted(examples))
         return Fitted(schema, scores, fit)

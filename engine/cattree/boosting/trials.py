@@ -51,7 +51,13 @@ def with_paying_combinations(
     """
     if any(len(rows.y) > _MOST_ROWS for fold in folds for rows in fold):
         samples = [Fold(*(_sample(problem, rows) for rows in fold)) for fold in folds]
-        return with_paying_combinations(problem, params, samples)[0], None
+        return _judge(problem, params, samples, is_resumed=False)[0], None
+    return _judge(problem, params, folds, is_resumed=True)
+
+
+def _judge(
+    problem: Problem, params: Params, folds: list[Fold], *, is_resumed: bool
+) -> tuple[Params, Trial | None]:
     plain, each = without_combinations(params), list[Params]()
     without, combined = Trial(problem, params), Trial(problem, params)
     price = max(_PRICE_OF_ALL, 0.5 / math.sqrt(sum(len(fold.test.y) for fold in folds)))
@@ -60,8 +66,10 @@ def with_paying_combinations(
         each += found
         if all(own == plain for own in each):
             return plain, None
-        loss = combined.loss_with(found, stage)
         to_beat = without.loss_with([plain] * len(stage), stage)
+        if len(each) == len(folds) and not is_resumed:
+            without.boosters.clear()  # to make room for the others
+        loss = combined.loss_with(found, stage)
         if loss >= to_beat * (1 - price * (len(each) == len(folds))):
             return plain, without
     savings: Counter[tuple[int, ...]] = Counter()

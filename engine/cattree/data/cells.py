@@ -86,7 +86,7 @@ class Numbers:
     """What `array` was widened from, if anything. It may be the caller's memory."""
 
     def distinct(self) -> Distinct:
-        numbers, index = _unique(self.array)
+        numbers, index = unique_numbers(self.array)
         if np.all((np.abs(numbers) <= LARGEST_EXACT) & (numbers == np.floor(numbers))):
             return Distinct(numbers.astype(np.int64).tolist(), index)
         return Distinct(numbers.tolist(), index)
@@ -100,7 +100,7 @@ class Durations(Numbers):
     """Lengths of time, in seconds. NaN is missing."""
 
     def distinct(self) -> Distinct:
-        seconds, index = _unique(self.array)
+        seconds, index = unique_numbers(self.array)
         return Distinct([timedelta(seconds=each) for each in seconds.tolist()], index)
 
 
@@ -253,7 +253,7 @@ def from_array(array: NDArray[Any]) -> RawColumn:
     return array.tolist()  # type: ignore[no-any-return]
 
 
-def _unique(numbers: Floats) -> tuple[Floats, Indices]:
+def unique_numbers(numbers: Floats) -> tuple[Floats, Indices]:
     """The distinct numbers, and each row's position among them (-1 for NaN)."""
     if len(numbers) > 1000:
         low, high = numbers.min(), numbers.max()

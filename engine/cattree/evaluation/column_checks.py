@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cattree.data.cells import unique_numbers
 from cattree.data.code_table import CodeTable
 from cattree.data.column import Column
 from cattree.data.kinds.datetime import Datetime
@@ -152,7 +153,7 @@ class ColumnChecks:
             return None
         if not (sample := self._rows_with(candidate)):
             return None
-        cells = np.unique(candidate.values(sample.rows), return_inverse=True)[1]
+        cells = unique_numbers(candidate.values(sample.rows))[1]
         explained, is_clear = sample.by_cells(cells)
         # Unlike those of a measurement, neighbouring ids have unrelated targets.
         if not is_clear or (
@@ -168,7 +169,9 @@ class ColumnChecks:
         if importance < _LEANED_ON:  # Then they must do so unaided, which coarse ones cannot.
             others = [c for c in others if c.importance >= _USED]
             others = [c for c in others if self._count(c) >= _FINE_SHARE * n_entities]
-        attributes = [c for c in others if keys.is_attribute(cells, c.values(sample.rows))]
+        order = np.argsort(cells)
+        entities, rows = cells[order], sample.rows[order]
+        attributes = [c for c in others if keys.is_attribute(entities, c.values(rows))]
         importance += sum(each.importance for each in attributes)
         by_model = explained if explained_by_model is None else explained_by_model
         at_stake = min(importance * by_model, explained)
@@ -211,8 +214,10 @@ class ColumnChecks:
             if not alike.reaches(_ALIKE_IN_TIME if importance < _LEANED_ON else _ALIKE_IN_TIME / 4):
                 continue
             # The rows of one customer share a date of birth, which is no order in time.
-            if groups is not None and keys.is_attribute(groups[sample.rows], dates):
-                continue
+            if groups is not None:
+                order = np.argsort(entities := groups[sample.rows])
+                if keys.is_attribute(entities[order], dates[order]):
+                    continue
             if not _is_periodic(sample, dates, alike.explained):
                 found.append((alike.explained, column.name))
         if not found:

@@ -73,10 +73,9 @@ def effective_count(sizes: Array) -> float:
 
 
 def is_attribute(entities: Array, values: Array) -> bool:
-    """Whether `values` differ between entities, but hardly ever within one."""
-    order = np.argsort(entities)
-    is_same_entity = np.diff(entities[order]) == 0
-    in_order = np.fmin(values[order], np.inf)  # so that missing equals missing
+    """Whether `values` differ between entities, but hardly ever within one. Sorted by entity."""
+    is_same_entity = np.diff(entities) == 0
+    in_order = np.fmin(values, np.inf)  # so that missing equals missing
     changes = in_order[1:] != in_order[:-1]
     within, between = changes[is_same_entity], changes[~is_same_entity]
     if not len(within) or not between.any():
