@@ -21,6 +21,8 @@ VARIANTS = [
     FEW_TREES | {"loss": "poisson"},
     FEW_TREES | {"loss": "gamma"},
     FEW_TREES | {"loss": "tweedie"},
+    FEW_TREES | {"loss": "absolute"},
+    FEW_TREES | {"quantiles": [0.1, 0.4, 0.9]},
 ]
 _ORDERED = ("x", "count", "start", "end", "wait")
 _SPANS = {"x": 12, "count": 8, "start": 500, "end": 900, "wait": 500}
@@ -65,7 +67,7 @@ def random_case(seed, n_rows=400, variants=VARIANTS):
     options = {"target": "y", "weight": "w"}
     if "loss" in params or "quantiles" in params:
         table["y"] = np.exp((signal - signal.mean()) / 3).tolist()
-        if seed % 2 and "loss" in params:
+        if seed % 2 and params.get("loss", "absolute") != "absolute":
             table["years"], options["exposure"] = random.uniform(0.5, 2, n_rows).tolist(), "years"
     elif seed % 2 or "class_weight" in params:
         table["y"] = np.where(signal > np.median(signal), "high", "low").tolist()
@@ -93,7 +95,7 @@ def wrong_steps(model, table, monotone, seed):
         if model.classes:
             values = np.array(answer.probabilities)[:, model.classes.index(model.positive_class)]
         else:
-            values = np.array(getattr(answer, "quantiles", None) or answer.predictions)
+            values = np.array(answer.predictions if answer.quantiles is None else answer.quantiles)
         changes = np.diff(values.reshape(_SWEPT_ROWS, _STEPS, -1), axis=1)
         changes *= 1 if trend == "increasing" else -1
         rounding = 1e-13 * np.abs(values).max()

@@ -12,7 +12,15 @@ from cattree.learning.monotone_leaves import make_monotone, ordered_pairs
 from cattree.scoring.walk import add_leaf_values
 from cattree.sklearn import CatTreeClassifier, CatTreeRegressor
 from cattree.tree.forest import LEAF, NUMERIC
-from tests.engine.helpers import ALGORITHMS, FEW_TREES, NATIVE, WHOLE_TREE, make_table
+from tests.engine.helpers import (
+    ALGORITHMS,
+    FEW_TREES,
+    NATIVE,
+    WHOLE_TREE,
+    labels,
+    make_table,
+    with_holes,
+)
 from tests.engine.monotone_sweeps import VARIANTS, random_case, wrong_steps
 
 
@@ -82,6 +90,27 @@ def test_pooling_orders_the_leaves_and_gives_each_pool_its_mean(seed):
         assert new == approx(means)
     make_monotone(again := tree._replace(values=pooled.values.copy()), weights, trends)
     assert (again.values == pooled.values).all()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_tree_is_monotone_for_every_row_that_it_shares(seed):
+    """For half of c0, y ignores x0 but falls with columns that go with it: Simpson's paradox."""
+    random, names = np.random.default_rng(seed), ["x0", "x1", "x2", "c0", "c1"]
+    codes = (random.random(300) * 3 + random.random((5, 300)) * 3).astype(int)
+    codes[3] = random.integers(6, size=300)
+    y = 6 * (codes[0] - 2.5) * (codes[3] % 2) - codes[2] - codes[4] + random.normal(size=300)
+    columns = [*codes[:3].tolist(), *map(labels, codes[3:])]
+    axes = [[*range(6), None]] * 3 + [[*labels(range(6)), "unseen", None]] * 2
+    rate = 0.15 * (seed % 2)
+    table = {name: with_holes(random, own, rate) for name, own in zip(names, columns, strict=True)}
+    monotone = {"x0": "increasing"} | ({"x1": "increasing"} if seed % 3 else {})
+    params = WHOLE_TREE | {"monotone": monotone, "max_leaves": 60, "missing": "auto"}
+    params |= [{}, {"split": "multiway"}, {"encoding": {"columns": ["c1"]}}][seed // 4]
+    model = cattree.train(table | {"y": y}, target="y", params=params)
+    grid = dict(zip(names, map(list, zip(*itertools.product(*axes), strict=True)), strict=True))
+    answers = np.reshape(model.predict(grid).predictions, [len(axis) for axis in axes])
+    for axis in range(len(monotone)):
+        assert np.diff(answers.take(range(6), axis), axis=axis).min() > -1e-12
 
 
 def simpsons_rows():
