@@ -90,7 +90,8 @@ def _warm_losses() -> None:
     cattree.train(_table(60), target="narrow", params=params)
     for loss in ("squared", "poisson"):
         cattree.train(_table(60), target="size", params={**params, "loss": loss})
-    cattree.train(_table(60), target="size", params={**params, "quantiles": [0.1, 0.9]})
+    levels = np.linspace(0.1, 0.9, 17)  # so many outputs are searched through a sketch
+    cattree.train(_table(60), target="size", params={**params, "quantiles": levels})
 
 
 def _warm_text() -> None:
