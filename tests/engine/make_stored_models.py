@@ -97,6 +97,8 @@ def store(name, model, rows):
         "predictions": model.predict(rows).predictions,
         "answers": {mode: answers(model, rows, counter_mode=mode).tolist() for mode in MODES},
     }
+    if model.classes is None and model.metrics["held_out"]:
+        stored["intervals"] = model.predict(rows, interval=0.8).intervals.tolist()
     path = FOLDER / f"format-{FORMAT}-{name}.joblib"
     model.save(path)
     path.with_suffix(".json").write_text(json.dumps(stored) + "\n")
@@ -105,6 +107,7 @@ def store(name, model, rows):
 def main():
     store_estimators()
     params = {**FEW_TREES, "n_trees": 20, "max_leaves": 6, "colsample": 0.7}
+    params["validation_fraction"] = 0.5  # held-out rows, for its intervals
     rows = [row | {"note": f"{row['note']} Unbroken, ＮＥＷ! 0871"} for row in orders(6, 1)]
     store(
         "every-kind", cattree.train(orders(200, 0), target="y", params=params), rows + orders(6, 2)

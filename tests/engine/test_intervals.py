@@ -70,8 +70,8 @@ def test_the_level_holds_in_each_shop_and_the_calm_one_gets_narrow_intervals(par
 
 @pytest.mark.parametrize(
     "params",
-    [TREE, BOOSTING, {**BOOSTING, "quantiles": [0.2, 0.8]}],
-    ids=["tree", "boosting", "quantiles"],
+    [TREE, BOOSTING, {**BOOSTING, "loss": "absolute"}, {**BOOSTING, "quantiles": [0.2, 0.8]}],
+    ids=["tree", "boosting", "absolute", "quantiles"],
 )
 def test_prices_get_positive_intervals_that_grow_with_them(params):
     new = table(1, 5000, prices)

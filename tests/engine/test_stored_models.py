@@ -26,6 +26,9 @@ def test_a_stored_model_gives_its_stored_answers(path):
     assert model.predict(rows).predictions == approx(stored["predictions"], abs=1e-12)
     for mode, expected in stored["answers"].items():
         assert answers(model, rows, counter_mode=mode) == approx(np.array(expected), abs=1e-12)
+    if "intervals" in stored:
+        intervals = model.predict(rows, interval=0.8).intervals
+        assert intervals == approx(np.array(stored["intervals"]), abs=1e-12)
     assert model.explain(rows).predictions == model.predict(rows).predictions
     assert model.target in model.describe()
 
