@@ -98,6 +98,8 @@ def test_the_scorer_equals_a_plain_walk_of_the_trees(n_classes, max_leaves):
     walked = [sum(mix_of_leaves(nodes, row) for nodes in trees) for row in records(new)]
     scores = np.array(walked) + model.tree()["offset"]
     assert answers(model, new) == approx(softmax(scores, axis=1) if n_classes else scores)
+    by_jumps = [answers(model, records(new)[start : start + 10]) for start in range(0, 300, 10)]
+    assert np.array_equal(np.concatenate(by_jumps), answers(model, new))
 
 
 @every_task

@@ -121,9 +121,9 @@ def _fill_category_planes(
 
 @inlined
 def _follow_jumps(program: Program, planes: Array, scratch: Array, scores: Array) -> None:
-    jumps, trees, leaves = scratch[0], scratch[1], scratch[2]
+    jumps, trees, ends = scratch[0], scratch[1], scratch[2]
     first_jumps, following, values = program.first_jumps, program.jumps, program.leaf_values
-    first_leaf = np.uint64(2 * len(program.steps))
+    first_leaves = program.first_leaves
     for row in range(len(scores)):
         for tree in range(len(jumps)):
             jumps[tree], trees[tree] = first_jumps[tree], tree
@@ -135,13 +135,13 @@ def _follow_jumps(program: Program, planes: Array, scratch: Array, scores: Array
             n_before, n_busy, n_jumps = n_busy, np.uint64(0), _LATER_JUMPS
             for at in range(n_before):
                 jump, busy = jumps[at], trees[at]
-                jumps[n_busy], trees[n_busy] = jump, busy
-                leaves[busy] = place = jump >> np.uint64(PLACE_SHIFT)
-                n_busy += np.uint64(place < first_leaf)
+                jumps[n_busy], trees[n_busy], ends[busy] = jump, busy, jump
+                n_busy += np.uint64(jump >> np.uint64(PLACE_SHIFT) != 0)
         for output in range(scores.shape[1]):
             score = scores[row, output]
-            for place in leaves:
-                score += values[place - first_leaf, output]
+            for tree in range(len(ends)):
+                slot = ends[tree] >> np.uint64(LIMIT_SHIFT)
+                score += values[np.uint64(first_leaves[tree]) + slot, output]
             scores[row, output] = score
 
 
@@ -149,7 +149,7 @@ def _follow_jumps(program: Program, planes: Array, scratch: Array, scores: Array
 def _next_jump(jumps: Array, planes: Array, jump: Any) -> Any:
     byte = planes[(jump >> np.uint64(PLANE_SHIFT)) & np.uint64(MAX_PLANES - 1)]
     passes = np.uint8(byte & np.uint8(jump)) > np.uint8(jump >> np.uint64(LIMIT_SHIFT))
-    return jumps[(jump >> np.uint64(PLACE_SHIFT)) + np.uint64(passes)]
+    return jump ^ jumps[(jump >> np.uint64(PLACE_SHIFT)) + np.uint64(passes)]
 
 
 @inlined

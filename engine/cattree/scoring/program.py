@@ -30,7 +30,8 @@ STEP = np.dtype(
 #
 #     mask: 8 | limit: 8 | plane: 20 | place: 28
 #
-# A leaf's jump has a test that no row passes, and its place holds the same jump again.
+# Those two are stored as their XOR with the jump. A leaf's jump has only its slot, as the limit. No
+# row passes that test, and place 0 holds 0, so a row stays there and touches no new memory.
 LIMIT_SHIFT, PLANE_SHIFT, PLACE_SHIFT = 8, 16, 36
 MAX_PLANES, _MAX_JUMPS = 2 ** (PLACE_SHIFT - PLANE_SHIFT), 2 ** (64 - PLACE_SHIFT)
 INPUT = np.dtype([("feature", "i8"), ("first_plane", "i8"), ("first", "i8"), ("size", "i8")])
@@ -46,7 +47,7 @@ class Program(NamedTuple):
     n_planes: int
     steps: Array  # STEP [steps]
     first_steps: Array  # int64 [trees + 1]
-    jumps: Array  # uint64 [2 * steps + leaves]
+    jumps: Array  # uint64 [1 + 2 * steps]
     first_jumps: Array  # uint64 [trees]
     first_leaves: Array  # int64 [trees]
     leaf_values: Array  # float64 [leaves, outputs], each tree's in the order of their slots
@@ -65,7 +66,7 @@ def build_program(forest: Forest, encoders: Encoders, base: Array) -> Program | 
     max_thresholds = max((size for *_, size in numbers), default=0)
     if tests.shape[1] > _MAX_STEPS_PER_TREE * forest.n_trees or max_thresholds >= 2**16:
         return None
-    if n_planes > MAX_PLANES or 2 * tests.shape[1] + n_leaves.sum() > _MAX_JUMPS:
+    if n_planes > MAX_PLANES or 2 * tests.shape[1] >= _MAX_JUMPS:
         return None
     split, plane, mask, limit = tests[:, np.argsort(tests[0], kind="stable")]
 
@@ -80,41 +81,37 @@ def build_program(forest: Forest, encoders: Encoders, base: Array) -> Program | 
     first_leaves = np.cumsum(n_leaves) - n_leaves
     leaves = nodes["kind"] == LEAF
     leaf_values = np.empty((n_leaves.sum(), forest.values.shape[1]))
-    leaf_places = np.repeat(first_leaves, n_leaves) + slots[leaves]
-    leaf_values[leaf_places] = forest.values[leaves]
+    leaf_values[np.repeat(first_leaves, n_leaves) + slots[leaves]] = forest.values[leaves]
     first_steps = np.searchsorted(split, forest.roots)
 
-    # Where each node leads: to its first step, or to its leaf, numbered after the steps.
-    entries = np.searchsorted(split, np.arange(len(nodes)))
-    entries[leaves] = len(steps) + leaf_places
+    to_steps = _jumps_to(steps)
+    to_nodes = slots.astype(np.uint64) << LIMIT_SHIFT
+    to_nodes[~leaves] = to_steps[np.searchsorted(split, np.flatnonzero(~leaves))]
     children = nodes["first_child"][split]
     has_more = np.append(split[1:], -1)[: len(split)] == split
-    failed = np.where(has_more, np.arange(len(split)) + 1, entries[children + 1 - passing[split]])
-    passed = entries[children + passing[split]]
-    words = _jumps_to(steps, len(leaf_values))
+    failed = np.where(has_more, np.roll(to_steps, -1), to_nodes[children + 1 - passing[split]])
+    following = np.column_stack([failed, to_nodes[children + passing[split]]])
     return Program(
         np.array(numbers, INPUT),
         thresholds,
         *_rank_categories(encoders, numbers, thresholds),
         np.array(categories, INPUT),
         bits,
-        n_planes,
+        max(n_planes, 1),  # A leaf's jump reads plane 0.
         steps,
         first_steps,
-        np.append(words[np.column_stack([failed, passed])], words[len(steps) :]),
-        words[entries[forest.roots[:-1]]],
+        np.append(np.uint64(0), following ^ to_steps[:, None]),
+        to_nodes[forest.roots[:-1]],
         first_leaves,
         leaf_values,
         base,
     )
 
 
-def _jumps_to(steps: Array, n_leaves: int) -> Array:
-    """The jump to each step, and then to each leaf."""
-    places = np.append(2 * np.arange(len(steps)), 2 * len(steps) + np.arange(n_leaves))
-    jumps = places.astype(np.uint64) << PLACE_SHIFT
+def _jumps_to(steps: Array) -> Array:
+    jumps = (1 + 2 * np.arange(len(steps), dtype=np.uint64)) << PLACE_SHIFT
     for name, shift in (("mask", 0), ("limit", LIMIT_SHIFT), ("plane", PLANE_SHIFT)):
-        jumps[: len(steps)] |= steps[name].astype(np.uint64) << shift
+        jumps |= steps[name].astype(np.uint64) << shift
     return jumps
 
 
