@@ -11,7 +11,7 @@ from cattree.data.cells import Floats
 from cattree.data.column import MISSING_CELL, Cell, Column
 from cattree.data.derived import Derived
 from cattree.data.names import loose_form
-from cattree.data.sources.nested import flat_row
+from cattree.data.sources.nested import enclosing, flat_row
 
 _ABSENT: Any = object()
 
@@ -28,6 +28,7 @@ class RowReader:
         self._layout = struct.Struct(f"{len(self._all_missing)}d")
         self._plain_names = {column.name for column in columns} - objects
         self._loose_names = set(map(loose_form, self._plain_names | objects))
+        self._around = [objects.intersection(enclosing(column.name)) for column in columns]
         sources = {at for feature in derived for at in feature.sources}
         self._numbers: list[tuple[int, str]] = []
         self._looked_up: list[tuple[int, str, Mapping[Any, float], frozenset[Any]]] = []
@@ -91,15 +92,19 @@ class RowReader:
         """Fill in these columns and the derived features. Returns the columns that are absent."""
         read: dict[int, Cell] = {}
         absent: list[int] = []
+        is_plain = False
         for at in others:
             column = self._columns[at]
             cell: Cell | None = MISSING_CELL
+            value = row.get(column.name, _ABSENT)
             if column.unused:
                 pass
-            elif (value := row.get(column.name, _ABSENT)) is not _ABSENT:
+            elif value is not _ABSENT:
                 cell = column.read_cell(value)
-            elif column.name in self._plain_names and (absent or self._has_no_other_spelling(row)):
-                absent.append(at)
+            elif column.name in self._plain_names and (is_plain := is_plain or self._is_plain(row)):
+                # With null in place of its object, a column is missing but not absent.
+                if not any(row.get(outer, _ABSENT) is None for outer in self._around[at]):
+                    absent.append(at)
             else:
                 cell = None
             if cell is None:
@@ -116,7 +121,7 @@ class RowReader:
                 cells[at] = feature.compute_row(read)
         return absent
 
-    def _has_no_other_spelling(self, row: dict[Any, Any]) -> bool:
+    def _is_plain(self, row: dict[Any, Any]) -> bool:
         """Whether no key of a flat row can stand for a column under another name."""
         return bool(row) and all(
             type(key) is str
@@ -124,4 +129,5 @@ class RowReader:
             and "." not in key
             and loose_form(key) not in self._loose_names
             for key in row.keys() - self._plain_names
+            if key not in self._objects or row[key] is not None
         )
