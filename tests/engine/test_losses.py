@@ -5,7 +5,7 @@ from copy import copy
 import numpy as np
 import pytest
 from pytest import approx
-from scipy.special import expit
+from scipy.special import expit, log_softmax
 
 from cattree.losses.gamma import Gamma
 from cattree.losses.logistic import Logistic
@@ -64,6 +64,16 @@ def test_boosting_starts_from_the_best_constant(loss, y):
     loss, weights = copy(loss), scored_at_random(loss, y).weights
     scored = Scored(y, weights, np.tile(loss.start(y, weights), (len(y), 1)))
     assert gradients_at(loss, scored).descents.sum(axis=0) == approx(0, abs=1e-5)
+
+
+@pytest.mark.parametrize("n_classes", [3, 50, 1500])
+def test_many_classes_follow_the_exact_softmax(n_classes):
+    random, n_rows = np.random.default_rng(0), 3000 // n_classes
+    y, scores = random.integers(n_classes, size=n_rows), random.normal(900, 5, (n_rows, n_classes))
+    loss, scored = Softmax(n_classes), Scored(1.0 * y, np.ones(n_rows), scores)
+    logs, is_target = log_softmax(scores, axis=1), y[:, None] == np.arange(n_classes)
+    assert gradients_at(loss, scored).descents == approx(is_target - np.exp(logs), abs=1e-10)
+    assert loss.total(scored) == approx(-logs[is_target].sum())
 
 
 def test_gradients_of_two_classes_follow_the_exact_sigmoid():
