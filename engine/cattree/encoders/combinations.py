@@ -11,7 +11,7 @@ from collections.abc import Container, Iterable
 import numpy as np
 
 from cattree.encoders.category_ids import CategoryIds, CategoryNumbering, combine
-from cattree.runtime.jit import Array, kernel
+from cattree.runtime.jit import Array, allocating_kernel, inner_kernel
 
 Combination = tuple[int, ...]
 
@@ -19,6 +19,7 @@ _MOST_COLUMNS = 20  # the strongest take part, as pairs grow with the square
 _BEAM = 6
 _PRIOR_ROWS = 5.0
 _SIGNALS = 4
+_PRODUCT, _SPREAD = _SIGNALS, _SIGNALS + 1  # the columns of `moments` after the Gram matrix
 _SIGNIFICANCE = 4.5  # standard deviations above what noise explains
 
 
@@ -33,21 +34,8 @@ class _Residuals:
 
     def explained(self, categories: CategoryIds, *, absorb: bool = False) -> float:
         """How far the explained variance is above noise, in standard deviations."""
-        sizes = np.bincount(categories.ids, minlength=categories.size)
-        rarity = 1 / np.sqrt(np.maximum(sizes, 1))
-        explained, signals = 0.0, self._signals
-        for target, residual in zip(self._targets, self._residuals, strict=True):
-            moments = np.zeros((_SIGNALS, _SIGNALS + 2))
-            tallies = np.zeros((categories.size, 3))
-            _correlate(categories.ids, rarity, target, residual, tallies, signals, moments)
-            gram, products, spread = moments[:, :_SIGNALS], moments[:, -2], moments[:, -1]
-            slopes = np.linalg.solve(gram + np.eye(_SIGNALS), products)
-            # Rows differ in variance, so it is taken where the strongest signal is.
-            variance = (spread / (np.diag(gram) + 1)).max() + 1e-300
-            explained += slopes @ products / variance
-            if absorb:
-                for slope, signal in zip(slopes, signals, strict=True):
-                    residual -= slope * signal
+        rows = self._targets, self._residuals, self._signals
+        explained = _explained(*categories, *rows, absorb)
         freedom = (_SIGNALS - 1) * len(self._targets)
         return (explained - freedom) / math.sqrt(2 * freedom)
 
@@ -115,7 +103,35 @@ def _pick(
     return picked
 
 
-@kernel
+@allocating_kernel
+def _explained(
+    ids: Array, size: int, targets: Array, residuals: Array, signals: Array, absorb: bool
+) -> float:
+    """Regress each residual on the categories' signals, and sum the squared z-scores."""
+    rarity, explained = np.zeros(size), 0.0
+    for category in ids:
+        rarity[category] += 1
+    for category in range(size):
+        rarity[category] = 1 / math.sqrt(max(rarity[category], 1.0))
+    for output in range(len(targets)):
+        residual, moments = residuals[output], np.zeros((_SIGNALS, _SIGNALS + 2))
+        _correlate(ids, rarity, targets[output], residual, np.zeros((size, 3)), signals, moments)
+        # Rows differ in variance, so it is taken where the strongest signal is.
+        variance = 1e-300
+        for signal in range(_SIGNALS):
+            moments[signal, signal] += 1
+            variance = max(variance, moments[signal, _SPREAD] / moments[signal, signal])
+            moments[signal, _SPREAD] = moments[signal, _PRODUCT]  # kept, as solving overwrites it
+        _solve(moments)
+        for signal in range(_SIGNALS):
+            slope = moments[signal, _PRODUCT]
+            explained += slope * moments[signal, _SPREAD] / variance
+            for row in range(len(ids) if absorb else 0):
+                residual[row] -= slope * signals[signal, row]
+    return explained
+
+
+@inner_kernel
 def _correlate(
     ids: Array,
     rarity: Array,
@@ -133,7 +149,22 @@ def _correlate(
         own[0], own[1], own[2] = own[0] + 1, own[1] + error, own[2] + target[row]
         for first in range(_SIGNALS):
             signals[first, row] = found[first]
-            for second in range(_SIGNALS):
+            for second in range(first + 1):
                 moments[first, second] += found[first] * found[second]
-            moments[first, _SIGNALS] += found[first] * error
-            moments[first, _SIGNALS + 1] += (found[first] * error) ** 2
+            moments[first, _PRODUCT] += found[first] * error
+            moments[first, _SPREAD] += (found[first] * error) ** 2
+    for first in range(_SIGNALS):
+        for second in range(first):
+            moments[second, first] = moments[first, second]
+
+
+@inner_kernel
+def _solve(moments: Array) -> None:
+    """Turn the products into slopes by Gauss-Jordan elimination. A ridge needs no pivoting."""
+    for pivot in range(_SIGNALS):
+        for column in range(_PRODUCT, pivot - 1, -1):
+            moments[pivot, column] /= moments[pivot, pivot]
+        for other in range(_SIGNALS):
+            factor = moments[other, pivot] * (other != pivot)
+            for column in range(_PRODUCT + 1):
+                moments[other, column] -= factor * moments[pivot, column]
