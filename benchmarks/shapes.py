@@ -3,8 +3,8 @@
     python -m benchmarks.shapes [--only tree|boosting|leaves] [--rows 300000]
 
 Options are the defaults, and times are CPU seconds on one thread. A limit on leaves that is never
-reached is also timed, on a tree grown to single rows. The exit status is 1 if a single tree passes
-one of its bounds.
+reached is also timed, on a tree grown to single rows. The exit status is 1 if either algorithm
+passes one of its bounds.
 """
 
 import argparse
@@ -16,7 +16,7 @@ import pandas as pd
 import cattree
 from cattree.warmup import warm_training
 
-# Each shape's keywords of `make_table`, and the most that its tree may cost over the plain one.
+# Each shape's keywords of `make_table`, and the most that it may cost over the plain one.
 SHAPES = {
     "plain": ({}, None),
     "50% missing": ({"missing": 0.5}, 5),
@@ -71,11 +71,13 @@ def report(algorithm, name, seconds, plain, most):
 
 
 def time_shapes(algorithm):
-    missed, plain, is_tree = False, None, algorithm == "tree"
+    missed, plain = False, None
     for name, (shape, most) in SHAPES.items():
-        seconds = seconds_of(make_table(**shape), {"algorithm": algorithm}, 3 if is_tree else 1)
+        seconds = seconds_of(
+            make_table(**shape), {"algorithm": algorithm}, 3 if most or not plain else 1
+        )
         plain = plain or seconds
-        missed |= report(algorithm, name, seconds, plain, most if is_tree else None)
+        missed |= report(algorithm, name, seconds, plain, most)
     return missed
 
 

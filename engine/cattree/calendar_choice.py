@@ -30,7 +30,7 @@ _CYCLE_DAYS = {
 _FEWEST_CYCLES = 1.2
 # Parts that forward folds judge, and by what share they must lower the loss to stay. A year often
 # matters and the folds see little of it, so its parts get the benefit of the doubt.
-_TRIED = ((("day",), 0.05), (("month", "day_of_year"), -0.1))
+_TRIED = ((("day",), 0.05), (("month", "day_of_year"), -0.2))
 
 
 def failing_calendar_parts(problem: Problem, examples: Examples) -> set[int]:
@@ -72,4 +72,4 @@ def _trial_loss(
     problem = replace(problem, params=plain).without(dropped)
     params = without_combinations(fill_defaults(problem, examples, has_validation=True))
     folds = [Fold(*(rows.without(dropped) for rows in fold)) for fold in folds]
-    return Trial(problem, params).loss_with([params] * len(folds), folds)
+    return Trial(problem, folds, lambda fold: params).loss()

@@ -13,9 +13,11 @@ ENCODING = EncodingDefaults(
 )
 FEWEST_TO_STOP = 30  # rows, unless the caller asks for early stopping
 
-_RATE = 0.05
+_RATE = 0.03
+# More classes make each tree dearer, and leave each class less hessian, so `l2` damps it more.
+_FEW_CLASSES = 10
 _ROWS_FOR_ONE_ORDER = 500_000  # each order takes memory, and its noise matters less on many rows
-_MOST_TREES = 2000
+_MOST_TREES = 3000
 _TREES_WITHOUT_STOPPING = 300
 
 
@@ -28,7 +30,8 @@ def fill_defaults(problem: Problem, examples: Examples, *, has_validation: bool)
     if asked.early_stopping_rounds is not None:
         stops = asked.early_stopping_rounds > 0
     # Fewer trees need a higher rate.
-    rate = asked.learning_rate or float(np.clip(5 / (asked.n_trees or _MOST_TREES), _RATE, 0.5))
+    least = round(_RATE * float(np.clip(problem.n_classes / _FEW_CLASSES, 1, 25)) ** 0.5, 3)
+    rate = asked.learning_rate or float(np.clip(5 / (asked.n_trees or _MOST_TREES), least, 0.5))
     defaults = {
         "n_trees": _MOST_TREES if stops else _TREES_WITHOUT_STOPPING,
         "learning_rate": rate,

@@ -6,7 +6,7 @@ from cattree.boosting.booster import Booster
 from cattree.boosting.defaults import FEWEST_TO_STOP, fill_defaults
 from cattree.boosting.rates import draft, for_refit, quick
 from cattree.boosting.stopping import TREES_PER_ROUND, FoldBoosters
-from cattree.boosting.trials import with_paying_combinations
+from cattree.boosting.trials import best_variant
 from cattree.data.reading import Examples
 from cattree.learning.encoding_plan import seeks_combinations, without_combinations
 from cattree.learning.folds import Fold, folds_to_decide_on, holdout
@@ -43,8 +43,8 @@ def _refit(problem: Problem, examples: Examples, earlier: Fit) -> Fit:
 def _unstopped(
     problem: Problem, params: Params, examples: Examples, validation: Examples | None
 ) -> Fit:
-    if _seeks_combinations(problem, examples):
-        params = with_paying_combinations(problem, params, _folds(problem, examples, validation))[0]
+    if seeks_combinations(problem) and len(examples.y) >= FEWEST_TO_STOP:
+        params = best_variant(problem, params, _folds(problem, examples, validation))[0]
     params = without_combinations(params)
     fit = Fit(_grow(problem, params, examples), params)
     return fit if validation is None else fit.validated_on(validation, problem.threads)
@@ -55,29 +55,21 @@ def _stopped(
 ) -> Fit:
     """The first fold's trees. Without validation rows, its params are those of a later refit."""
     folds = _folds(problem, examples, validation)
-    run: FoldBoosters | None = None  # a quick fit goes on from the trial that won
-    if _seeks_combinations(problem, examples):
-        params, run = with_paying_combinations(problem, params, folds)
-    params = without_combinations(params)
-    is_quick = validation is None and problem.params.early_stopping_rounds is None
-    tried = quick(params) if is_quick else params
-    if run is None or not is_quick:
-        run = FoldBoosters(problem)
-    left = folds[len(run.boosters) :]
-    run.add([tried] * len(left), left)
-    losses = run.run(tried.n_trees or 1, tried.early_stopping_rounds or 1, problem.progress)
+    run: FoldBoosters
+    params, run = best_variant(problem, params, folds)
+    tried = quick(params)
+    if validation is not None or problem.params.early_stopping_rounds is not None:
+        tried, run = params, FoldBoosters(problem, folds, lambda fold: tried)
+    most, patience = tried.n_trees or 1, tried.early_stopping_rounds or 1
+    losses = run.run(most, patience, progress=problem.progress)
     weight = sum(problem.weights(fold.test, fold.train).sum() for fold in folds)
     if validation is None:
-        params = for_refit(problem, params, tried, run.best_count)
+        params = for_refit(problem, len(examples.y), params, tried, run.best_count)
     else:
         params = params.model_copy(update={"n_trees": run.best_count})
     curve = problem.loss.curve(losses / weight).tolist()
     fit = Fit(run.boosters[0].predictor(run.best_count), params, curve=curve)
     return fit.validated_on(folds[0].test, problem.threads)
-
-
-def _seeks_combinations(problem: Problem, examples: Examples) -> bool:
-    return seeks_combinations(problem) and len(examples.y) >= FEWEST_TO_STOP
 
 
 def _folds(problem: Problem, examples: Examples, validation: Examples | None) -> list[Fold]:

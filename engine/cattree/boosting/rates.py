@@ -4,48 +4,53 @@ A fit's reach is its rate times its trees. Fits of like reach overfit alike, so 
 find the reach of a slower and more accurate one.
 """
 
-import math
-
 from cattree.boosting.booster import most_chains
 from cattree.boosting.defaults import patience_at
 from cattree.learning.problem import Problem
 from cattree.params import Params
 
 _QUICK_RATE = 0.2
-_DRAFT_SPEED = 2
-# A refit has more rows and a lower rate than the fit on folds, so it overfits later. Too many
-# trees cost more in log loss than in the other losses.
-_FURTHER_FOR_CLASSES = 1.2
-_FURTHER_FOR_NUMBERS = 1.5
-_LONG_FIT = 1000  # trees. A longer one gets a higher rate, unless the caller set it
+_DRAFT_RATE = 0.1
+# A refit has more rows and a lower rate than the fit on folds, so it overfits later. Log loss on a
+# small table is quick to punish too many trees.
+_FURTHER = 1.5
+_FURTHER_FOR_SMALL_CLASSIFICATION = 1.2
+_SMALL_TABLE = 4000
+_LONG_FIT = 1500  # trees. A longer one gets a higher rate, unless the caller set it
 
 
 def quick(params: Params) -> Params:
     """One chain of few trees, for choosing."""
-    rate, n_trees = params.learning_rate or 1, params.n_trees or 1
-    higher = max(rate, _QUICK_RATE)
-    params = _at_rate(params, higher, math.ceil(n_trees * rate / higher), 1)
-    return params.model_copy(update={"early_stopping_rounds": patience_at(higher)})
+    params = _hastened(params, _QUICK_RATE, 1)
+    return params.model_copy(
+        update={"early_stopping_rounds": patience_at(params.learning_rate or 1)}
+    )
 
 
 def draft(params: Params) -> Params:
     """Fewer trees that are nearly as accurate, for measuring."""
-    rate, n_trees = params.learning_rate or 1, params.n_trees or 1
-    if most_chains(rate) < _DRAFT_SPEED:
-        return params
-    return _at_rate(params, rate * _DRAFT_SPEED, math.ceil(n_trees / _DRAFT_SPEED), None)
+    return _hastened(params, _DRAFT_RATE, None)
 
 
-def for_refit(problem: Problem, params: Params, tried: Params, best_count: int) -> Params:
+def for_refit(
+    problem: Problem, n_rows: int, params: Params, tried: Params, best_count: int
+) -> Params:
     """`best_count` trees were best on folds, at the rate of `tried`."""
     asked, rate, tried_rate = problem.params, params.learning_rate or 1, tried.learning_rate or 1
-    further = _FURTHER_FOR_CLASSES if problem.n_classes else _FURTHER_FOR_NUMBERS
+    is_small = problem.n_classes and n_rows < _SMALL_TABLE
+    further = _FURTHER_FOR_SMALL_CLASSIFICATION if is_small else _FURTHER
     reach = best_count * tried_rate * further
     if asked.learning_rate is None and asked.n_trees is None:
         rate = max(rate, round(reach / _LONG_FIT, 3))
     n_trees = round(reach / rate)
     n_trees = min(n_trees, asked.n_trees or n_trees)
     return _at_rate(params, rate, n_trees, asked.encoding.permutations)
+
+
+def _hastened(params: Params, least_rate: float, orders: int | None) -> Params:
+    rate, n_trees = params.learning_rate or 1, params.n_trees or 1
+    higher = max(rate, least_rate)
+    return _at_rate(params, higher, max(round(n_trees * rate / higher), 1), orders)
 
 
 def _at_rate(params: Params, rate: float, n_trees: int, orders: int | None) -> Params:

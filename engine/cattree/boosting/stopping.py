@@ -19,36 +19,43 @@ _NEGLIGIBLE_FOR_NUMBERS = 1e-10
 
 
 class FoldBoosters:
-    """A booster for each fold. A run may be resumed, with more folds or more trees."""
+    """A booster for each fold, made when needed. A run may be resumed with more folds or trees."""
 
-    def __init__(self, problem: Problem) -> None:
-        self._problem = problem
+    patience_share = 0.0  # of the best number of trees, where that is more than the patience
+
+    def __init__(
+        self, problem: Problem, folds: list[Fold], params_of: Callable[[Fold], Params]
+    ) -> None:
+        self._problem, self._folds, self._params_of = problem, folds, params_of
         self.boosters: list[Booster] = []
         self.best_count = 0  # of trees
 
-    def add(self, each: list[Params], folds: list[Fold]) -> None:
-        problem = self._problem
-        shared = replace(problem, threads=max(problem.threads // max(len(folds), 1), 1))
-        self.boosters += [Booster(shared, own, *f) for own, f in zip(each, folds, strict=True)]
-
     def run(
-        self, most: int, patience: int, progress: Callable[[float], None] = lambda done: None
+        self,
+        most: int,
+        patience: int,
+        n_folds: int | None = None,
+        progress: Callable[[float], None] = lambda done: None,
     ) -> Array:
         """The summed loss of the test rows after each tree, until `patience` bring no new best."""
+        problem, new = self._problem, self._folds[len(self.boosters) : n_folds]
+        shared = replace(problem, threads=max(problem.threads // len(self._folds), 1))
+        self.boosters += [Booster(shared, self._params_of(fold), *fold) for fold in new]
+        negligible = _NEGLIGIBLE_FOR_CLASSES if problem.n_classes else _NEGLIGIBLE_FOR_NUMBERS
         n_trees = max(len(self.boosters[0].trees), 1)
-        negligible = _NEGLIGIBLE_FOR_CLASSES if self._problem.n_classes else _NEGLIGIBLE_FOR_NUMBERS
         while True:
-            losses = self._grow_to(n_trees)
+            losses = self._grow_to(n_trees, n_folds)
             progress(max(n_trees / most, n_trees / (n_trees + 5 * patience)))
-            self.best_count = int(losses.argmin()) + 1
-            end = min(self.best_count + patience, most)
+            self.best_count = best = int(losses.argmin()) + 1
+            end = min(best + max(patience, int(best * self.patience_share)), most)
             if n_trees >= end or losses[-1] <= losses[0] * negligible:
                 return losses
             n_trees = min(n_trees + TREES_PER_ROUND, end)
 
-    def _grow_to(self, n_trees: int) -> Array:
-        def grow(booster: Booster) -> None:
+    def _grow_to(self, n_trees: int, n_folds: int | None) -> Array:
+        def grow(booster: Booster) -> list[float]:
             booster.add_trees(n_trees - len(booster.trees))
+            return booster.losses
 
-        map_in_threads(grow, self.boosters, self._problem.threads)
-        return np.asarray(np.sum([booster.losses for booster in self.boosters], axis=0))
+        by_fold = map_in_threads(grow, self.boosters[:n_folds], self._problem.threads)
+        return np.asarray(np.sum(by_fold, axis=0))

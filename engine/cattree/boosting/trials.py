@@ -1,15 +1,21 @@
-"""Quick fits, whose test rows judge combinations, calendar parts and the number of trees."""
+"""Quick fits, whose test rows judge the variants of a fit and its number of trees."""
 
 import math
 from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 
-from cattree.boosting.defaults import ENCODING
+from cattree.boosting.defaults import ENCODING, FEWEST_TO_STOP
 from cattree.boosting.rates import quick
 from cattree.boosting.stopping import FoldBoosters
 from cattree.data.reading import Examples
-from cattree.learning.encoding_plan import combining, with_combinations, without_combinations
+from cattree.learning.encoding_plan import (
+    combining,
+    seeks_combinations,
+    with_combinations,
+    without_combinations,
+)
 from cattree.learning.folds import Fold
 from cattree.learning.problem import Problem
 from cattree.learning.training_table import feature_blocks
@@ -21,63 +27,84 @@ from cattree.scoring.walk import add_leaf_values
 
 _MOST_TREES = 128  # to judge by
 _PATIENCE = 12
-_FIRST_FOLDS = 2  # combinations that lose on these are not tried on the others
-_MOST_ROWS = 200_000  # on each side of a fold that judges combinations
-# Shares of the loss that combinations must save. Fewer test rows raise the price of them all.
+_FIRST_FOLDS = 2  # a variant that loses on these is not tried on the others
+_MOST_ROWS = 200_000  # on each side of a fold that judges
+_SHALLOW_LEAVES = 4
+_SMALL_TABLE = 6_000  # rows, up to which shallow trees are tried
+# Shares of the loss that a variant must save. Fewer test rows raise the price of all combinations.
+_PRICE_OF_SHALLOW = 0.005  # a high rate favours shallow trees
 _PRICE_OF_ALL = 0.005
 _PRICE_OF_EACH = 0.005
 
 
 class Trial(FoldBoosters):
-    """A quick fit of one variant, cut short."""
+    """A quick fit of one variant. Nothing is grown until it is asked for a loss."""
 
-    def __init__(self, problem: Problem, params: Params) -> None:
-        super().__init__(problem)
-        self._most = min(quick(params).n_trees or 1, _MOST_TREES)
+    patience_share = 0.5  # at a high rate, noise hides a slow descent for longer
 
-    def loss_with(self, each: list[Params], folds: list[Fold]) -> float:
-        """Add these folds, and give the least summed loss of all the test rows so far."""
-        self.add([quick(own) for own in each], folds)
-        return float(self.run(self._most, _PATIENCE).min())
+    def __init__(
+        self, problem: Problem, folds: list[Fold], params_of: Callable[[Fold], Params]
+    ) -> None:
+        super().__init__(problem, folds, lambda fold: quick(params_of(fold)))
+
+    def loss(self, n_folds: int | None = None) -> float:
+        """The least summed loss of the first folds' test rows, in a fit that is cut short."""
+        most = min(self._params_of(self._folds[0]).n_trees or 1, _MOST_TREES)
+        return float(self.run(most, _PATIENCE, n_folds).min())
+
+    def beats(self, other: "Trial", price: float) -> bool:
+        if len(self._folds) > _FIRST_FOLDS and self.loss(_FIRST_FOLDS) >= other.loss(_FIRST_FOLDS):
+            return False
+        to_beat = other.loss() * (1 - price)
+        if len(self._folds[0].train.y) >= _MOST_ROWS:
+            other.boosters.clear()  # To make room. A trial on a sample is not resumed.
+        return self.loss() < to_beat
 
 
-def with_paying_combinations(
-    problem: Problem, params: Params, folds: list[Fold]
-) -> tuple[Params, Trial | None]:
-    """Keep the automatic combinations that clearly lower the loss of the folds' test rows.
-
-    Together they must beat a trial without them, and each must be missed when it is shuffled.
-    The trial that won comes second, if there was one on these very folds.
-    """
+def best_variant(problem: Problem, params: Params, folds: list[Fold]) -> tuple[Params, Trial]:
+    """The size of the trees and the automatic combinations, and the trial that won."""
     if any(len(rows.y) > _MOST_ROWS for fold in folds for rows in fold):
         samples = [Fold(*(_sample(problem, rows) for rows in fold)) for fold in folds]
-        return _judge(problem, params, samples, is_resumed=False)[0], None
-    return _judge(problem, params, folds, is_resumed=True)
+        chosen = best_variant(problem, params, samples)[0]
+        return chosen, Trial(problem, folds, lambda fold: chosen)
+    n_rows = sum(len(rows.y) for rows in folds[0])
+    trial = _plain_trial(problem, params, folds)
+    is_free = "max_leaves" not in problem.params.model_fields_set and params.early_stopping_rounds
+    if is_free and len(folds) > 1 and problem.outputs < _SHALLOW_LEAVES and n_rows <= _SMALL_TABLE:
+        shallow = params.model_copy(update={"max_leaves": _SHALLOW_LEAVES})
+        if (rival := _plain_trial(problem, shallow, folds)).beats(trial, _PRICE_OF_SHALLOW):
+            params, trial = shallow, rival
+    if seeks_combinations(problem) and n_rows >= FEWEST_TO_STOP:
+        return _with_paying_combinations(problem, params, folds, trial)
+    return without_combinations(params), trial
 
 
-def _judge(
-    problem: Problem, params: Params, folds: list[Fold], *, is_resumed: bool
-) -> tuple[Params, Trial | None]:
-    plain, each = without_combinations(params), list[Params]()
-    without, combined = Trial(problem, params), Trial(problem, params)
+def _plain_trial(problem: Problem, params: Params, folds: list[Fold]) -> Trial:
+    return Trial(problem, folds, lambda fold: without_combinations(params))
+
+
+def _with_paying_combinations(
+    problem: Problem, params: Params, folds: list[Fold], plain: Trial
+) -> tuple[Params, Trial]:
+    """Together they must beat the trial without them, and each must be missed when shuffled."""
+    found: dict[int, Params] = {}
+
+    def params_of(fold: Fold) -> Params:
+        if id(fold) not in found:
+            found[id(fold)] = with_combinations(problem, fold.train, params, ENCODING)
+        return found[id(fold)]
+
+    combined, paying = Trial(problem, folds, params_of), []
     price = max(_PRICE_OF_ALL, 0.5 / math.sqrt(sum(len(fold.test.y) for fold in folds)))
-    for stage in filter(None, (folds[:_FIRST_FOLDS], folds[_FIRST_FOLDS:])):
-        found = [with_combinations(problem, fold.train, params, ENCODING) for fold in stage]
-        each += found
-        if all(own == plain for own in each):
-            return plain, None
-        to_beat = without.loss_with([plain] * len(stage), stage)
-        if len(each) == len(folds) and not is_resumed:
-            without.boosters.clear()  # to make room for the others
-        loss = combined.loss_with(found, stage)
-        if loss >= to_beat * (1 - price * (len(each) == len(folds))):
-            return plain, without
-    savings: Counter[tuple[int, ...]] = Counter()
-    for booster, fold in zip(combined.boosters, folds, strict=True):
-        savings.update(_savings(problem, booster.predictor(combined.best_count), fold))
-    most = max(len(own.encoding.combinations) for own in each)
-    paying = [parts for parts, saved in savings.most_common(most) if saved > _PRICE_OF_EACH * loss]
-    return combining(problem, params, paying), combined if paying else without
+    has_any = any(params_of(fold).encoding.combinations for fold in folds[:_FIRST_FOLDS])
+    if has_any and combined.beats(plain, price):
+        savings: Counter[tuple[int, ...]] = Counter()
+        for booster, fold in zip(combined.boosters, folds, strict=True):
+            savings.update(_savings(problem, booster.predictor(combined.best_count), fold))
+        most = max(len(own.encoding.combinations) for own in found.values())
+        least = _PRICE_OF_EACH * combined.loss()
+        paying = [parts for parts, saved in savings.most_common(most) if saved > least]
+    return combining(problem, params, paying), combined if paying else plain
 
 
 def _sample(problem: Problem, examples: Examples) -> Examples:

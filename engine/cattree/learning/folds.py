@@ -18,8 +18,8 @@ from cattree.runtime.jit import Array
 _FOLDS = 5
 _FORWARD_SHARE = 0.1  # of the rows, in each fold by time
 _FEWEST_HELD_OUT = 10  # rows, or groups
-_ROWS_TO_DECIDE = 500
-_ROWS_A_GROUP = 5
+_ROWS_TO_DECIDE = 2000
+_GROUPS_TO_DECIDE = 100
 _MOST_TEST_ROWS = 100_000  # so the largest tables get one fold
 
 
@@ -126,14 +126,15 @@ def cross_validation(problem: Problem, examples: Examples, rows_wanted: int) -> 
 def folds_to_decide_on(problem: Problem, examples: Examples) -> list[FoldRows]:
     """Several folds where one set of test rows would be too few to decide, and else none.
 
-    One stretch of time may be an odd one however long it is, and a group counts as a few rows.
+    One stretch of time may be an odd one however long it is.
     """
-    n_rows = len(examples.y)
-    if examples.times is None:
-        n_groups = n_rows if examples.groups is None else len(np.unique(examples.groups))
-        if min(n_rows, _ROWS_A_GROUP * n_groups) * problem.validation_fraction >= _ROWS_TO_DECIDE:
-            return []
-    return cross_validation(problem, examples, min(n_rows, _MOST_TEST_ROWS))
+    n_rows, fraction, groups = len(examples.y), problem.validation_fraction, examples.groups
+    has_few_groups = groups is not None and len(np.unique(groups)) * fraction < _GROUPS_TO_DECIDE
+    if examples.times is not None or has_few_groups:
+        return cross_validation(problem, examples, min(n_rows, _MOST_TEST_ROWS))
+    if n_rows >= _FOLDS * _ROWS_TO_DECIDE:
+        return []
+    return cross_validation(problem, examples, min(n_rows, _ROWS_TO_DECIDE))
 
 
 def fold_numbers(problem: Problem, examples: Examples, n_folds: int, purpose: str) -> Array:
