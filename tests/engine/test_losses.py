@@ -82,3 +82,11 @@ def test_gradients_of_two_classes_follow_the_exact_sigmoid():
     descents = gradients_at(Logistic(), scored).descents[:, 0]
     assert -descents[:-2] == approx(expit(logits[:-2]), rel=1e-12, abs=0)
     assert -descents[-2:] == approx([0, 1], abs=1e-17)
+
+
+@pytest.mark.parametrize(("loss", "y"), [pair for pair in SMOOTH if isinstance(pair[0], Tweedie)])
+def test_stopping_on_a_log_link_judges_the_best_level(loss, y):
+    scored = scored_at_random(loss, y)
+    shifts = np.linspace(-8, 8, 801)
+    least = min(loss.total(scored._replace(scores=scored.scores + shift)) for shift in shifts)
+    assert least * 0.999 < loss.stopping_total(scored) <= least

@@ -72,7 +72,7 @@ class Booster:
             if self._validation is not None:
                 self._scores_validation += change
                 scored = Scored(*self._validation, self._scores_validation)
-                self.losses.append(self._target.loss.total(scored))
+                self.losses.append(self._target.loss.stopping_total(scored))
 
     def predictor(self, n_trees: int) -> Predictor:
         return Predictor(

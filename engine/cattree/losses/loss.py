@@ -74,6 +74,10 @@ class Loss(ABC):
         _newton_steps(steps, leaves.sums.hessians, l2, self.longest_step)
         return steps
 
+    def stopping_total(self, scored: Scored) -> float:
+        """What early stopping follows on validation rows."""
+        return self.total(scored)
+
     def default_l2(self, y: Array, weights: Array) -> float:
         return float(weights.mean())
 

@@ -53,6 +53,17 @@ class Tweedie(Loss):
         deviances = self.row_metrics(scored.y, np.exp(scored.scores[: len(scored.y)]))
         return float((scored.weights * deviances).sum() / 2)
 
+    def stopping_total(self, scored: Scored) -> float:
+        """With the predictions scaled by the factor that suits these rows best.
+
+        Their level drifts down as trees are added, which would stop the fit too soon. The
+        finished model is scaled anyway.
+        """
+        means = np.exp(scored.scores[: len(scored.y), 0])
+        weights = scored.weights * means ** (1 - self.power)
+        factor = (weights * scored.y).sum() / (weights * means).sum() or 1.0
+        return self.total(scored._replace(scores=scored.scores + np.log(factor)))
+
     def default_l2(self, y: Array, weights: Array) -> float:
         """Where most targets are 0, a leaf is known by its cases and not by its rows."""
         zeros_a_case = weights[y == 0].sum() / max(np.count_nonzero(y), 1)
