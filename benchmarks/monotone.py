@@ -58,6 +58,15 @@ def generate(name):
     return [(frame[:GENERATED_ROWS], frame[GENERATED_ROWS:])], {"target": "y", "task": task}
 
 
+def friedman():
+    """Friedman's first function: smooth effects and little noise, the worst case for a tree."""
+    random, n_rows = np.random.default_rng(0), GENERATED_ROWS + TEST_ROWS
+    frame = pd.DataFrame(random.random((n_rows, 5)), columns=["a", "b", "c", *TRUE_TRENDS])
+    signal = 10 * np.sin(np.pi * frame.a * frame.b) + 20 * (frame.c - 0.5) ** 2
+    frame["y"] = signal + 10 * frame.income - 5 * frame.debt + random.normal(size=n_rows)
+    return [(frame[:GENERATED_ROWS], frame[GENERATED_ROWS:])], {"target": "y"}
+
+
 def loss_of(folds, options, params):
     found = []
     for train, test in folds:
@@ -70,8 +79,9 @@ def loss_of(folds, options, params):
 
 
 def compare(name, algorithm):
-    if name in GENERATED:
-        (folds, options), monotone = generate(name), TRUE_TRENDS
+    if name not in REAL:
+        folds, options = generate(name) if name in GENERATED else friedman()
+        monotone = TRUE_TRENDS
     else:
         table, monotone = tables.load(name), REAL[name]
         folds, options = [table.fold(at) for at in table.scored_folds], table.options
@@ -81,7 +91,9 @@ def compare(name, algorithm):
 
 
 def main():
-    names = sys.argv[1:] or [*GENERATED, *(REAL if tables.folder() else ())]
+    names = sys.argv[1:] or [*GENERATED, "friedman", *(REAL if tables.folder() else ())]
+    if unknown := set(names) - {*GENERATED, "friedman", *REAL}:
+        raise SystemExit(f"No constraints are listed for {', '.join(sorted(unknown))}.")
     rows = {name: compare(name, "tree") | compare(name, "boosting") for name in names}
     print_table(rows)
     ratios = [heading for heading in rows[names[0]] if "over" in heading]

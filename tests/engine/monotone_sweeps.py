@@ -4,16 +4,22 @@ import numpy as np
 
 from tests.engine.helpers import FEW_TREES, NATIVE, WHOLE_TREE, labels, with_holes
 
-_DEEP = {"pruning": "none", "min_samples_leaf": 2}
+_DEEP = {"pruning": "none", "min_samples_leaf": 2, "smoothing": 0}
 _COMBINED = {"combinations": [["wide", "other"]]}
 # An odd number of them, so that two rounds of seeds give each both tasks.
 VARIANTS = [
     WHOLE_TREE,
-    {},
+    {"validation_fraction": 0},
     _DEEP | {"smoothing": 8, "encoding": _COMBINED},
     _DEEP | {"split": "multiway", "encoding": NATIVE, "derive": ["datetime"]},
-    {"pruning": "post", "prune_on_tie": False},
-    {"pruning": "pessimistic", "criterion": "gain_ratio", "class_weight": "balanced"},
+    {"pruning": "post", "prune_on_tie": False, "smoothing": 2, "max_bins": 16},
+    _DEEP
+    | {
+        "pruning": "pessimistic",
+        "max_leaves": 40,
+        "criterion": "gain_ratio",
+        "class_weight": "balanced",
+    },
     FEW_TREES | {"max_leaves": 40, "encoding": NATIVE, "derive": ["datetime"]},
     FEW_TREES | {"learning_rate": 0.05, "n_trees": 16, "max_leaves": 30, "encoding": _COMBINED},
     {"algorithm": "boosting", "n_trees": 30, "learning_rate": 0.2, "early_stopping_rounds": 10},

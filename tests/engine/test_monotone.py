@@ -129,6 +129,22 @@ def test_a_true_constraint_leaves_known_rows_alone_and_still_holds_for_shared_on
         assert answers == approx([5, 6, 105, 895])
 
 
+def test_true_constraints_cost_a_tree_under_one_percent_among_many_smooth_effects():
+    random = np.random.default_rng(0)
+    table = dict(zip("abcde", random.random((5, 8000)), strict=True))
+    a, b, c, d, e = table.values()
+    table["y"] = 10 * np.sin(np.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d - 5 * e
+    table["y"] += random.normal(size=8000)
+    train = {name: values[:2000] for name, values in table.items()}
+    test = {name: values[2000:] for name, values in table.items()}
+
+    def rmse(monotone):
+        params = {"monotone": monotone, "validation_fraction": 0}
+        return cattree.train(train, target="y", params=params).evaluate(test).metrics["rmse"]
+
+    assert rmse({"d": "increasing", "e": "decreasing"}) < 1.01 * rmse({})
+
+
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_a_column_that_only_goes_the_wrong_way_is_not_split_on(algorithm):
     table = {"x": np.arange(200.0), "y": -np.arange(200.0)}

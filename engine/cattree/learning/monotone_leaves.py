@@ -128,13 +128,12 @@ def _find_pairs(nodes: Array, trends: Array, regions: Array, codes: Array, pairs
         if nodes[leaf].kind != LEAF or count > _MOST_PAIRS:
             continue
         narrowest[:] = 0  # for each feature, the node that has the leaf's region
-        at, is_reached = as_int(leaf), True
+        at = as_int(leaf)
         while at:
-            is_reached &= _overlap(regions, codes, at, at, is_shared)
             feature = nodes[regions[at].parent].feature
             narrowest[feature], at = narrowest[feature] or at, regions[at].parent
         at = as_int(leaf)
-        while at and is_reached:
+        while at:
             at = regions[at].parent
             own, side = regions[narrowest[nodes[at].feature]], int(trends[at] < 0)
             if trends[at] == 0 or not own.present or own.high != nodes[at].threshold:

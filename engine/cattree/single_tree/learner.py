@@ -24,7 +24,7 @@ from cattree.single_tree.monotone import monotone_loss, monotone_tree
 from cattree.single_tree.pruning import prune_on_validation, weakest_links
 from cattree.single_tree.row_losses import judged_by
 from cattree.single_tree.tuning import choose, grid_for, try_grid
-from cattree.single_tree.unpruned import UnprunedTree, grow_unpruned
+from cattree.single_tree.unpruned import FEW_BINS, UnprunedTree, grow_unpruned
 from cattree.tree.forest import LEAF, Forest, cut_back
 from cattree.tree.sums import MANY_CLASSES
 
@@ -43,8 +43,8 @@ _ENCODING = EncodingDefaults(
 _GAIN_FOR_LARGER_LEAVES = -0.01
 _GAIN_FOR_COMBINATIONS = 0.02
 _GAIN_FOR_FEWER_BINS = 0.01
-# With fewer bins, more leaves share their thresholds, and so fewer overlap and are pooled.
-_BINS_WHEN_MONOTONE = (48, 16)
+# With few bins, leaves share more thresholds and constrained splits come later, so less is pooled.
+_BINS_WHEN_MONOTONE = (FEW_BINS, 16)
 
 
 class _Trial(NamedTuple):
@@ -78,7 +78,7 @@ def fit_tree(
     else:
         tree = cut_back(tree, weakest_links(tree.nodes, unpruned.risks, params.ccp_alpha or 0.0))
     if (trends := problem.trends) is not None:
-        tree = monotone_tree(tree, unpruned.encoders, trends)
+        tree = monotone_tree(tree, trends)
     link = IDENTITY if problem.n_classes else problem.loss.link
     if link == LOG:
         tree = tree._replace(values=np.log(tree.values))

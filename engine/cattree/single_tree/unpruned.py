@@ -29,6 +29,8 @@ from cattree.tree.sums import (
 from cattree.tree.workspace import aligned
 
 _CRITERIA = {"mse": MSE, "gini": GINI, "entropy": ENTROPY, "gain_ratio": GAIN_RATIO, None: GINI}
+FEW_BINS = 48
+_SMALL_NODE = 100  # rows
 
 
 class UnprunedTree(NamedTuple):
@@ -56,6 +58,9 @@ def grow_unpruned(problem: Problem, params: Params, examples: Examples) -> Unpru
     rules = rules_of(params, criterion, problem.outputs)._replace(
         multiway=params.split == "multiway", presence_splits=params.missing == "auto"
     )
+    if params.monotone and (params.max_bins or 0) <= FEW_BINS:
+        # Leaves are pooled only below a constrained split, and with few bins it can come late.
+        rules = rules._replace(defer_above=_SMALL_NODE * float(weights.mean()) * repeats)
     grower = Grower(table, rules, len(columns), problem.threads, shared=shared, packed=packed)
     with grower.team:
         grower.grow(columns, targets, np.arange(len(y), dtype=np.uint32), rules)

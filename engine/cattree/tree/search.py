@@ -9,6 +9,8 @@ from cattree.tree.split import choose_column
 from cattree.tree.sums import COUNT, NEWTON, TIE, WEIGHT
 from cattree.tree.workspace import Workspace
 
+_LEAD_OF_DEFERRED = 3.0  # a split that is put off must gain this many times more than any other
+
 
 @inlined
 def may_split(work: Workspace, node: int) -> bool:
@@ -36,6 +38,9 @@ def choose_split(work: Workspace, node: int, side: int) -> None:
     for column in range(len(work.columns)):
         if state.n_leaves + count_branches(work, side, column) - 1 > rules.max_leaves:
             splits[column].kind = LEAF
+        elif work.columns[column].trend != 0 and tree.totals[node, WEIGHT] > rules.defer_above:
+            splits[column].gain /= _LEAD_OF_DEFERRED
+            splits[column].ratio /= _LEAD_OF_DEFERRED
     node_state.column = choose_column(
         splits[: len(work.columns)], node, TIE * node_state.impurity, rules
     )

@@ -42,6 +42,7 @@ class Rules(NamedTuple):
     l2: float = 0.0
     order_smoothing: float = 0.0  # pulls the means of light categories to the node's
     min_category: float = 0.0  # boosting: lighter categories are pooled with the missing values
+    defer_above: float = math.inf  # heavier nodes put off their splits on columns with a trend
     noise: float = 0.0  # boosting: the log of the largest random factor on a column's gain
     seed: int = 0
 
