@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from itertools import count, repeat
 from typing import Any
 
@@ -22,7 +23,7 @@ _MANY_CATEGORIES, _MANY_VALUES = 1000, 100  # from which `HashedCodes` beats a d
 
 
 class CategoryIndex:
-    """Finds the code of a raw value. It is complete once built: no request adds to it."""
+    """Finds the code of a raw value. No request's values are added to it."""
 
     def __init__(self, labels: Sequence[Label], missing: frozenset[str]) -> None:
         self._size = len(labels)
@@ -48,7 +49,11 @@ class CategoryIndex:
             if label is not key and type(label) in self.exact_types:
                 self.exact[label] = self.exact[key]
         self.needs_type_check = 0 in self.exact or 1 in self.exact
-        self._hashed = HashedCodes(self.exact) if len(keys) >= _MANY_CATEGORIES else None
+
+    @cached_property
+    def _hashed(self) -> HashedCodes | None:
+        """Made for the first batch, as training and single rows have no use for it."""
+        return HashedCodes(self.exact) if self._size >= _MANY_CATEGORIES else None
 
     def look_up(self, values: list[Any]) -> Floats | None:
         """The codes, if every value is written just as in training."""
@@ -63,7 +68,7 @@ class CategoryIndex:
     def _exact_codes(self, values: list[Any]) -> Floats:
         """_UNKNOWN for the values that are not written just as in training, or perhaps for all."""
         with suppress(TypeError, ValueError):
-            if self._hashed and len(values) >= _MANY_VALUES and type(values[-1]) is str:
+            if len(values) >= _MANY_VALUES and type(values[-1]) is str and self._hashed:
                 codes = self._hashed.look_up(values, _UNKNOWN)
                 others = (codes == _UNKNOWN).nonzero()[0]
                 codes[others] = self._from_dict([values[at] for at in others.tolist()])
