@@ -19,17 +19,20 @@ class _Feature(NamedTuple):
 class CodeTable:
     """[features, rows], read as float64. What it gives may be its own memory: never write to it.
 
-    Tables that are made from it share its columns, so a fold costs only its row numbers.
+    Tables that are made from it share its columns, so a large fold costs only its row numbers.
     """
 
     def __init__(self, store: ColumnStore, n_rows: int, features: Iterable[_Feature] = ()) -> None:
         self._store, self._features, self.n_rows = store, tuple(features), n_rows
+        self._matrix: Floats | None = None  # all of a small table, which is quickest to copy whole
 
     @classmethod
     def of(cls, matrix: Floats) -> "CodeTable":
         """Shares the memory of a float64 matrix."""
-        features = (_Feature(NarrowColumn(values)) for values in np.ascontiguousarray(matrix))
-        return cls(ColumnStore(0, 0), matrix.shape[1], features)
+        matrix = np.ascontiguousarray(matrix)
+        table = cls.of_columns(ColumnStore(0, 0), matrix.shape[1], map(NarrowColumn, matrix))
+        table._matrix = matrix
+        return table
 
     @classmethod
     def of_columns(
@@ -65,6 +68,8 @@ class CodeTable:
         return values
 
     def block(self, feature: int, rows: slice) -> Floats:
+        if self._matrix is not None:
+            return self._matrix[feature, rows]
         column, taken = self._features[feature]
         return column.decode(column.array[rows] if taken is None else column.at(taken[rows]))
 
@@ -80,6 +85,9 @@ class CodeTable:
 
         They are sorted in their narrow type, which keeps their order.
         """
+        if self._matrix is not None:
+            ordered = np.sort(self._matrix[feature])
+            return pick(ordered[: ordered.searchsorted(np.nan)], size)
         column, taken = self._features[feature]
         ordered = temporary(self.n_rows, column.array.dtype)
         for rows in blocks(self.n_rows):
@@ -91,12 +99,17 @@ class CodeTable:
     def matrix(self, start: int = 0, stop: int | None = None) -> Floats:
         """Eight bytes a cell, so for a run of rows or a small table."""
         rows = slice(start, stop)
+        if self._matrix is not None:
+            return np.ascontiguousarray(self._matrix[:, rows])
         matrix = np.empty((len(self), len(range(self.n_rows)[rows])))
         for feature in range(len(self)):
             matrix[feature] = self.block(feature, rows)
         return matrix
 
     def take(self, rows: Array) -> "CodeTable":
+        if not self._store.narrows:
+            self._matrix = self.matrix()
+            return self.of(self._matrix.take(rows, 1))
         composed = {id(None): rows}
         for _, taken in self._features:
             if taken is not None and id(taken) not in composed:
@@ -121,5 +134,7 @@ class CodeTable:
         return CodeTable(self._store, self.n_rows, features)
 
     def count_missing(self) -> int:
+        if self._matrix is not None:
+            return int(np.count_nonzero(np.isnan(self._matrix)))
         found = (np.isnan(own) for feature in range(len(self)) for own in self.blocks(feature))
         return int(sum(map(np.count_nonzero, found)))

@@ -93,7 +93,7 @@ class ColumnStore:
 
     def __init__(self, n_columns: int, n_rows: int) -> None:
         self.n_rows, n_cells = n_rows, n_columns * n_rows
-        self._narrows = n_cells >= _CELLS_TO_NARROW
+        self.narrows = n_cells >= _CELLS_TO_NARROW
         self._file = _File() if n_cells >= _CELLS_ON_DISK else None
 
     @property
@@ -102,7 +102,7 @@ class ColumnStore:
 
     def put(self, values: Floats, source: Array | None = None) -> NarrowColumn:
         """`source` has float32s that the values may stem from. It may be kept, but only read."""
-        narrow = (_as_integers(values) or _as_float32(values, source)) if self._narrows else None
+        narrow = (_as_integers(values) or _as_float32(values, source)) if self.narrows else None
         return self.keep(narrow or NarrowColumn(np.array(values, np.float64)))
 
     def keep(self, column: NarrowColumn) -> NarrowColumn:
