@@ -9,7 +9,7 @@ from cattree.data import cells, code_table, heap, narrow
 from cattree.data.code_table import CodeTable
 from cattree.data.float32 import widen
 from cattree.data.narrow import ColumnStore
-from cattree.learning import training_table
+from cattree.learning import recount, training_table
 
 N_ROWS = 700
 BOOSTING = {"algorithm": "boosting", "n_trees": 6, "early_stopping_rounds": 3}
@@ -23,7 +23,6 @@ def as_if_long(monkeypatch, *, on_disk):
     monkeypatch.setattr(cells, "_KEYS_AT_ONCE", 233)
     monkeypatch.setattr(training_table, "_VALIDATION_ROWS", 31)
     monkeypatch.setattr(heap, "LONG_TABLE", 1)
-    monkeypatch.setattr(heap, "_KEPT_BYTES", range(1, 2**20))
 
 
 def columns_and_sizes():
@@ -110,6 +109,21 @@ def test_how_a_table_is_held_changes_no_model(monkeypatch, tmp_path, on_disk, ro
     expected = saved()
     as_if_long(monkeypatch, on_disk=on_disk)
     assert saved() == expected
+
+
+def test_trees_too_large_for_a_program_are_recounted_alike_by_blocks(monkeypatch):
+    def nodes():
+        return cattree.train(
+            mixed_table(), target="y", params=BOOSTING
+        )._trained.predictor.forest.nodes
+
+    expected = nodes()
+    as_if_long(monkeypatch, on_disk=False)
+    monkeypatch.setattr(recount, "build_program", lambda *_: None)
+    found = nodes()
+    assert found["weight"][0] == N_ROWS
+    for field in ("weight", "share"):
+        np.testing.assert_array_equal(found[field], expected[field])
 
 
 def test_an_encodings_sample_sees_every_phase_of_a_pattern_in_time(monkeypatch):

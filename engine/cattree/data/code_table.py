@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from cattree.data.cells import Floats
-from cattree.data.heap import temporary
 from cattree.data.narrow import BLOCK_ROWS, ColumnStore, NarrowColumn, blocks
 from cattree.runtime.jit import Array
 
@@ -89,7 +88,7 @@ class CodeTable:
             ordered = np.sort(self._matrix[feature])
             return pick(ordered[: ordered.searchsorted(np.nan)], size)
         column, taken = self._features[feature]
-        ordered = temporary(self.n_rows, column.array.dtype)
+        ordered = np.empty(self.n_rows, column.array.dtype)
         for rows in blocks(self.n_rows):
             ordered[rows] = column.array[rows] if taken is None else column.at(taken[rows])
         ordered.sort(kind="stable" if ordered.itemsize == 1 else None)  # that is a radix sort

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from cattree.data.code_table import CodeTable
-from cattree.data.heap import temporary
 from cattree.data.narrow import blocks
 from cattree.data.schema import Column
 from cattree.runtime.intrinsics import scramble
@@ -31,7 +30,7 @@ class CategoryIds(NamedTuple):
         return CategoryIds(self.ids.astype(np.min_scalar_type(self.size)), self.size)
 
     def take(self, rows: Array) -> "CategoryIds":
-        ids = temporary(len(rows), np.uint32)
+        ids = np.empty(len(rows), np.uint32)
         for block in blocks(len(rows)):
             ids[block] = self.ids.take(rows[block])
         return CategoryIds(ids, self.size)

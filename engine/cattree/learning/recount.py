@@ -5,7 +5,6 @@ perhaps on only some of the rows. Its conditions and predictions use the stored 
 send the rows elsewhere. So the finished trees are counted again. Leaf values stay as they are.
 """
 
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -14,6 +13,7 @@ import numpy as np
 
 from cattree.data.code_table import CodeTable
 from cattree.data.column import Column
+from cattree.data.narrow import blocks
 from cattree.data.reading import Examples
 from cattree.learning.monotone_shares import CommonShares
 from cattree.learning.problem import Fit, Problem
@@ -24,7 +24,7 @@ from cattree.runtime.threads import map_in_threads
 from cattree.scoring.batch_scorer import NO_CATEGORIES, weigh_leaves
 from cattree.scoring.predictor import Predictor
 from cattree.scoring.program import build_program
-from cattree.scoring.walk import branches_of
+from cattree.scoring.walk import add_leaf_values, branches_of
 from cattree.tree.forest import LEAF, SHARED, Forest
 
 _CHUNK_ROWS = 16_384
@@ -88,9 +88,7 @@ def _recount_boosted(
         by_chunk = map_in_threads(weigh, range(0, len(weights), _CHUNK_ROWS), threads)
         nodes["weight"][program.leaf_values[:, 0].astype(np.int64)] = sum(by_chunk)
     else:
-        features = encoders.features(codes.matrix(), "SkipTest")
-        for root in forest.roots[:-1].tolist():
-            deque(_route(nodes, forest.listed, root, features, weights), maxlen=0)
+        nodes["weight"] = _weigh_by_walking(predictor, positions, codes, weights)
 
     levels, level = [], forest.roots[:-1]
     while len(splits := level[nodes["kind"][level] != LEAF]):
@@ -104,6 +102,20 @@ def _recount_boosted(
         nodes["share"][children] = shares
         values[splits] = (shares[..., None] * values[children]).sum(axis=0)
     return forest._replace(nodes=nodes, values=values)
+
+
+def _weigh_by_walking(
+    predictor: Predictor, positions: Array, codes: CodeTable, weights: Array
+) -> Array:
+    """Each leaf's weight by its position, for trees that are too large for a program."""
+    (roots, nodes, listed), totals = predictor.forest[:3], np.zeros(len(positions))
+    for rows in blocks(len(weights)):
+        features = predictor.encoders.features(codes.matrix(rows.start, rows.stop), "SkipTest")
+        for tree in range(len(roots) - 1):
+            reached = np.zeros((features.shape[1], 1))
+            add_leaf_values(roots[tree : tree + 2], nodes, listed, positions, features, reached)
+            np.add.at(totals, reached[:, 0].astype(np.intp), weights[rows])
+    return totals
 
 
 class _NodeRows(NamedTuple):

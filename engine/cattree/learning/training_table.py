@@ -26,7 +26,8 @@ from cattree.tree.table_builder import PlannedColumn, TableBuilder, bin_bounds
 _BINS_OF_TIME = 12
 _USUAL_BINS = 255  # a caller who asks for more gets them on that axis too
 _SAMPLED_ROWS = 100_000  # from twice as many on, about so many set an encoding's bins
-_THREADS_WHEN_LONG = 4  # each holds several bytes a row
+# For a long table. Each thread holds several bytes a row, and its heap keeps some 10 MB for good.
+_ROWS_A_THREAD, _MOST_THREADS = 800_000, 4
 _VALIDATION_ROWS = 4096  # a block, whose features are all held as float64
 
 
@@ -111,7 +112,9 @@ def _build(
     def bin_encodings(at: int) -> None:
         _bin_encodings(builder, firsts[at], ordered, encodings[at], max_bins)
 
-    threads = problem.threads if n_rows < LONG_TABLE else min(problem.threads, _THREADS_WHEN_LONG)
+    threads = problem.threads
+    if (n_stored := examples.codes.n_stored_rows) >= LONG_TABLE:
+        threads = min(threads, max(n_stored // _ROWS_A_THREAD, 1), _MOST_THREADS)
     map_in_threads(bin_native, range(len(ordered.native)), threads)
     map_in_threads(bin_encodings, range(len(encodings)), threads)
     if validation:
