@@ -1,9 +1,11 @@
+import hashlib
 import json
 import zipfile
 from pathlib import Path
 
 import pytest
 
+from cattree import train
 from tests.support.churn import churn_rows
 from tests.support.command import cattree, error_of, output_of
 
@@ -26,6 +28,28 @@ def test_a_version_moves_between_running_installations(guarded, server, tmp_path
     moved = server.http.get("/models/moved/versions/1").json()
     differing = {key for key in original if original[key] != moved[key]}
     assert differing == {"model", "job", "created_at"}
+
+
+def test_a_saved_model_is_served_under_the_name_of_its_file(server, tmp_path):
+    model, file = train(ROWS, target="y"), tmp_path / "notebook.joblib"
+    model.save(file)
+    printed = output_of(cattree("import", file, env=store_of(server)))
+
+    assert "version 1 of notebook" in printed
+    assert hashlib.sha256(file.read_bytes()).hexdigest() in printed
+    answer = server.predict("notebook", ROWS)
+    assert answer["probabilities"] == model.predict(ROWS).probabilities.tolist()
+    assert server.http.get("/models/notebook/versions/1").json()["metrics"] == model.metrics
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("rows.csv", "not a cattree model"), ("my model.joblib", "--model")]
+)
+def test_another_file_is_refused_before_the_store_is_touched(tmp_path, name, cause):
+    (tmp_path / name).write_text("plan,age\nfree,30\n")
+    store = {"CATTREE_DATA_DIR": tmp_path / "store"}
+    assert cause in error_of(cattree("import", tmp_path / name, env=store))
+    assert not (tmp_path / "store").exists()
 
 
 def test_the_first_format_still_imports(server):

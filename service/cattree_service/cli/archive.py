@@ -3,6 +3,7 @@
 import hashlib
 import zipfile
 import zlib
+from io import BytesIO
 from pathlib import Path
 
 from pydantic import BaseModel, PositiveInt, ValidationError
@@ -13,6 +14,7 @@ from cattree_service.problems import SetupError
 FORMAT = Format[dict[str, bytes]]("The archive")  # Its upgrades take the files by name.
 MANIFEST_FILE = "manifest.json"
 MODEL_FILE = "model.joblib"
+_ZIP_SIGNATURE = b"PK"
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, ValidationError)
 
 
@@ -34,10 +36,16 @@ def write(path: Path, model: str, version: int, content: bytes) -> None:
         archive.writestr(MODEL_FILE, content)
 
 
-def read(path: Path) -> tuple[Manifest, bytes]:
-    """The manifest, and the model file's bytes once they have matched its checksum."""
+def read(path: Path) -> tuple[str, bytes]:
+    """The model's name, and its file's bytes once they have matched the checksum.
+
+    A file that is no archive is taken for a model file, which is named after itself.
+    """
+    content = path.read_bytes()
+    if not content.startswith(_ZIP_SIGNATURE):
+        return path.stem, content
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(BytesIO(content)) as archive:
             files = {name: archive.read(name) for name in archive.namelist()}
         files = FORMAT.upgrade(files, _Stamp.model_validate_json(files[MANIFEST_FILE]).format)
         manifest, content = Manifest.model_validate_json(files[MANIFEST_FILE]), files[MODEL_FILE]
@@ -45,4 +53,4 @@ def read(path: Path) -> tuple[Manifest, bytes]:
         raise SetupError(f"{path} is damaged, or was not written by cattree export.") from None
     if hashlib.sha256(content).hexdigest() != manifest.sha256:
         raise SetupError(f"The model in {path} does not match its SHA-256. Export it again.")
-    return manifest, content
+    return manifest.model, content

@@ -1,6 +1,8 @@
 """`cattree export` and `cattree import`. They open the store that the settings name."""
 
 import re
+from hashlib import sha256
+from io import BytesIO
 from pathlib import Path
 from typing import Annotated
 
@@ -39,12 +41,20 @@ def export_version(
 
 
 def import_version(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="An archive from cattree export.")],
+    file: Annotated[
+        Path,
+        typer.Argument(
+            metavar="FILE", help="An archive from cattree export, or a file from model.save."
+        ),
+    ],
     model: Annotated[
-        str | None, typer.Option(metavar="NAME", help="By default, the name that it had.")
+        str | None,
+        typer.Option(
+            metavar="NAME", help="By default, the name in the archive, or the saved file's."
+        ),
     ] = None,
 ) -> None:
-    """Add an archive to this installation's store as a new version. Import only what you trust."""
+    """Add a model to this installation's store as a new version. Import only what you trust."""
     import cattree
     from cattree_service.bodies.fields import MODEL_NAME_PATTERN
     from cattree_service.cli import archive
@@ -52,14 +62,17 @@ def import_version(
     from cattree_service.settings import load_settings
     from cattree_service.store import Store
 
-    manifest, content = archive.read(file)
-    name = manifest.model if model is None else model
+    own_name, content = archive.read(file)
+    name = own_name if model is None else model
     if not re.fullmatch(MODEL_NAME_PATTERN, name):
-        raise SetupError(f"The model's name {name!r} must match {MODEL_NAME_PATTERN}.")
+        raise SetupError(
+            f"The model's name {name!r} must match {MODEL_NAME_PATTERN}. Give one with --model."
+        )
+    summary = summarise(cattree.load(BytesIO(content)))
     store = Store(load_settings())
     store.prepare()
     with store.spool.folder() as folder:
         path = folder / archive.MODEL_FILE
         path.write_bytes(content)
-        number = store.import_version(name, path, summarise(cattree.load(path)))
-    typer.echo(f"Imported version {number} of {name} (SHA-256 {manifest.sha256}).")
+        number = store.import_version(name, path, summary)
+    typer.echo(f"Imported version {number} of {name} (SHA-256 {sha256(content).hexdigest()}).")
