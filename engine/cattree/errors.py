@@ -14,6 +14,7 @@ ErrorCode = Literal[
     "limit_exceeded",
     "strict_violation",
     "unreadable_model",
+    "not_exportable",
 ]
 
 WarningCode = Literal[

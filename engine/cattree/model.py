@@ -18,13 +18,16 @@ from cattree.explain import views
 from cattree.explain.contributions import importances_of
 from cattree.explain.explanation import Explainer
 from cattree.explain.tree_json import encoded_feature
+from cattree.export import export
 from cattree.params import CounterMode, Label, Task
 from cattree.results import (
     ColumnInfo,
     Encoding,
     Evaluation,
     Explanation,
+    ExportFormat,
     Prediction,
+    SqlDialect,
     TrainingMetrics,
     Tree,
     TreeFormat,
@@ -207,6 +210,36 @@ class Model:
     def describe(self) -> str:
         """A summary to print: metrics, importances, warnings and the top of the tree."""
         return views.describe(self._trained)
+
+    @overload
+    def export(
+        self,
+        format: Literal["sql"] = "sql",
+        *,
+        dialect: SqlDialect | None = None,
+        table: str | None = None,
+    ) -> str: ...
+
+    @overload
+    def export(self, format: Literal["onnx"]) -> bytes: ...
+
+    @overload
+    def export(
+        self, format: ExportFormat, *, dialect: SqlDialect | None = None, table: str | None = None
+    ) -> str | bytes: ...
+
+    def export(
+        self,
+        format: ExportFormat = "sql",
+        *,
+        dialect: SqlDialect | None = None,
+        table: str | None = None,
+    ) -> str | bytes:
+        """The text of an SQL query, or the bytes of an ONNX file, that answers as `predict` does.
+
+        The query reads `table`, by default `data`, in `dialect`, by default `duckdb`.
+        """
+        return export(self._trained, format, dialect, table)
 
     def save(self, file: str | PathLike[str] | BinaryIO) -> None:
         model_file.write(self._trained, file)

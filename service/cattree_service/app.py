@@ -13,6 +13,7 @@ from starlette.types import ASGIApp
 from cattree_service.api import (
     datasets,
     explain,
+    export,
     health,
     jobs,
     metrics,
@@ -45,7 +46,7 @@ def create_api() -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     handle_errors(api)
-    resources = (train, predict, explain, jobs, datasets, models, trees)
+    resources = (train, predict, explain, jobs, datasets, models, trees, export)
     for resource in (*resources, pages, reference, health, metrics, oip):
         api.include_router(resource.router)
     return api

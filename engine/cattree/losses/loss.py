@@ -93,6 +93,10 @@ class Loss(ABC):
         """float64 [rows, levels]"""
         return answers[:, : len(self.levels)]
 
+    def outputs_of(self, level: float) -> tuple[int, ...]:
+        """The outputs from the median's to this level's. Its quantile is the outermost of them."""
+        return (self.levels.index(level),)
+
     def working_target(self, y: Array, weights: Array) -> Array:
         """What least squares should be fitted to, for text scores and to find combinations."""
         return y

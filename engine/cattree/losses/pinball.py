@@ -59,6 +59,10 @@ class Pinball(Loss):
     def quantiles(self, answers: Array) -> Array:
         return self._uncrossed(answers).take(self._asked, axis=1)
 
+    def outputs_of(self, level: float) -> tuple[int, ...]:
+        low, high = sorted((level, _MEDIAN))
+        return tuple(at for at, each in enumerate(self.fitted_levels) if low <= each <= high)
+
     def working_target(self, y: Array, weights: Array) -> Array:
         """Ranks from 0 to 1, in which an outlier is only the largest value."""
         ordered = np.sort(y)

@@ -55,3 +55,7 @@ def is_long_explanation(model: ServedModel, n_rows: int, n_bytes: int) -> bool:
 def is_light_view(model: ServedModel) -> bool:
     """For a tree or a report. A node costs about as much as ten categories."""
     return 10 * model.largest_tree + model.n_categories <= 2**14
+
+
+def is_light_export(model: ServedModel) -> bool:
+    return 5 * model.n_tree_values + model.n_categories <= 2**14

@@ -160,7 +160,7 @@ class Datetime(Column, Deriving):
         yield from gaps(times_of_day)
 
     @cached_property
-    def _missing_moments(self) -> tuple[float, ...]:
+    def missing_moments(self) -> tuple[float, ...]:
         """Listed dates match by value, however the column spells them."""
         listed = [] if self.legacy else [self.times_of(key, key) for key in self.missing]
         return tuple(times[0] for times in listed if times)
@@ -215,7 +215,7 @@ class Datetime(Column, Deriving):
         return self._reading(cells.spread(times[:, 0]), cells.spread(times[:, 1]))
 
     def _reading(self, seconds: Floats, local: Floats) -> Reading:
-        if listed := self._missing_moments:
+        if listed := self.missing_moments:
             is_missing = np.isin(seconds, listed) | np.isin(local, listed)
             seconds, local = (np.where(is_missing, np.nan, each) for each in (seconds, local))
         return Reading(seconds, local=local)
@@ -228,7 +228,7 @@ class Datetime(Column, Deriving):
         if self.is_blank(key):
             return MISSING_CELL
         times = self.times_of(value, key)
-        if times and self.missing and not set(times).isdisjoint(self._missing_moments):
+        if times and self.missing and not set(times).isdisjoint(self.missing_moments):
             return MISSING_CELL
         return times
 
