@@ -14,6 +14,7 @@ import pandas as pd
 
 import cattree
 from benchmarks.isolated import cost_of, in_fresh_process
+from cattree.data.heap import LONG_TABLE, release_freed_memory
 
 MOST_BYTES = 8
 CATEGORIES = np.geomspace(3, 50_000, 10).round().astype(int).tolist()
@@ -41,6 +42,7 @@ def make_frame(n_rows, form="category", seed=0):
 def training(n_rows, form, params):
     frame = make_frame(n_rows, form)
     cattree.train(make_frame(600, form), target="y", params={**params, "n_trees": 2})
+    release_freed_memory(LONG_TABLE)  # or training would reuse, uncounted, what making it freed
     model, cost = cost_of(lambda: cattree.train(frame, target="y", params=params))
     return cost, model.params["n_trees"], model.metrics["held_out"]["auc"]
 
