@@ -125,7 +125,8 @@ def _as_integers(values: Floats) -> NarrowColumn | None:
             if not np.isnan(block[differs]).all():
                 return None
             has_missing = True
-        array[rows] = np.fmin(block - least, np.iinfo(array.dtype).max)
+        above = block - least if least else block
+        array[rows] = np.fmin(above, np.iinfo(array.dtype).max) if has_missing else above
     return NarrowColumn(array, least, has_missing)
 
 

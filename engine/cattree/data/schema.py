@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Container, Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -42,7 +43,11 @@ class Schema:
         self._positions: Collection[int] = range(len(self.features))
         self._sources = frozenset(at for feature in self.derived for at in feature.sources)
         self._used_names = [column.name for column in self.columns if not column.unused]
-        self._row_reader = RowReader(self.columns, self.derived, self.objects)
+
+    @cached_property
+    def _row_reader(self) -> RowReader:
+        """It indexes every category, which training has no use for."""
+        return RowReader(self.columns, self.derived, self.objects)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Schema) and self.features == other.features
@@ -119,7 +124,9 @@ class Schema:
         for feature in derived:
             if any(at < 0 or columns[at].type != feature.kind for at in feature.sources):
                 raise ValueError(f"the sources of {quote(feature.name)} cannot be right")
-        return cls(columns, derived, plain["objects"])
+        schema = cls(columns, derived, plain["objects"])
+        _ = schema._row_reader  # now, so that the first request does not wait for it
+        return schema
 
 
 def read_column(

@@ -76,6 +76,7 @@ class ColumnChecks:
         ]
         self._candidates = sorted(candidates, key=lambda each: -each.importance)
         self._foremost = self._candidates[:_MOST_CHECKED]
+        self._counts: dict[int, float] = {}
 
     def warnings(self, explained_by_model: float | None) -> list[Notice]:
         """`explained_by_model` is the share of the baseline's squared error that it removes."""
@@ -188,7 +189,10 @@ class ColumnChecks:
         return self._sample.only(is_present) if is_present.mean() >= 0.5 else None
 
     def _count(self, candidate: _Candidate) -> float:
-        return keys.effective_count(keys.sizes_of(candidate.values(self._sample.rows)))
+        if candidate.position not in self._counts:
+            sizes = keys.sizes_of(candidate.values(self._sample.rows))
+            self._counts[candidate.position] = keys.effective_count(sizes)
+        return self._counts[candidate.position]
 
     def _grouped(self, entity: _Entity) -> Notice:
         column, sizes = entity.candidate.column, entity.sizes
