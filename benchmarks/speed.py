@@ -25,8 +25,8 @@ SINGLE_ROWS = 2_000
 
 # The work, its peer, the ratio that must hold, and the aim.
 TARGETS = {
-    "tree": ("Train one tree, depth 12, 20 rows a leaf, native splits", "LightGBM", 1.5, 3),
-    "trees": ("Train 300 trees of 63 leaves, native splits", "LightGBM", 1.0, 1.5),
+    "tree": ("Train one tree, depth 12, 20 rows a leaf, native splits", "LightGBM", 2, 3),
+    "trees": ("Train 300 trees of 63 leaves, native splits", "LightGBM", 1.5, 2.5),
     "batch": ("Predict a batch with 300 trees and default encoding, one thread", "CatBoost", 2, 5),
     "row": ("Predict one row in Python", "CatBoost", 4, 10),
     "http 1": ("`/predict`, 1 row, one core", "FastAPI and CatBoost", 2, 3),

@@ -101,3 +101,25 @@ def test_min_samples_leaf_is_exact(weight, shortfall, n_leaves):
     }
     limits = {"min_samples_leaf": 7 * weight * (1 + shortfall), "subsample": 1, "encoding": NATIVE}
     assert count_leaves(fit(table, {**FEW_TREES, **limits, "n_trees": 1})) == n_leaves
+
+
+@pytest.mark.parametrize("outputs", [1, 2, 5, 12])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_cut_is_the_best_over_all_outputs(outputs, seed):
+    random = np.random.default_rng([outputs, seed])
+    codes, ones = random.integers(30, size=(1, 500)), np.ones(500)
+    table = table_of(codes)._replace(bounds=np.arange(60.0).reshape(30, 2))
+    table.columns["categorical"] = 0
+    descents, hessians = random.normal(size=(500, outputs)), random.random(500)
+
+    def score(*sides):
+        return sum(
+            (descents[rows].sum(axis=0) ** 2).sum() / (hessians[rows].sum() + hessians.mean())
+            for rows in sides
+        )
+
+    lacking, cuts = codes[0] == 0, [codes[0] <= code for code in range(30)]
+    lefts = [left for cut in cuts for left in (cut, cut & ~lacking) if 40 <= left.sum() <= 460]
+    leaves, _ = grow(table, descents, hessians, ones, max_leaves=2, min_leaf=40.0)
+    best = max(score(left, ~left) for left in lefts)
+    assert score(*(rows for rows, _ in leaves)) == approx(best, rel=1e-4)

@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from cattree.runtime.intrinsics import scramble, uniform
-from cattree.runtime.jit import Array, kernel
+from cattree.runtime.intrinsics import prefetch, scramble, uniform
+from cattree.runtime.jit import Array, inlined, kernel
 from cattree.tree.binning import BinnedTable
 from cattree.tree.forest import LEAF
 from cattree.tree.partition import join_parts, partition_part, toggle_flips
 from cattree.tree.workspace import Entries, TreeBuffers
+
+_ROWS_AHEAD = 12
 
 
 @kernel
@@ -53,6 +55,14 @@ def fill_sketch(descents: Array, rows: Array, lanes: Array, signs: Array, sketch
             own[lanes[output]] += signs[output] * descents[row, output]
 
 
+@inlined
+def _row_with_prefetch(rows: Array, entry: int, by_row: Array) -> np.uint32:
+    """A leaf's rows are far apart, and a loop over outputs keeps their loads from overlapping."""
+    if by_row.shape[1] > 1:
+        prefetch(by_row, min(rows[min(entry + _ROWS_AHEAD, len(rows) - 1)], len(by_row) - 1))
+    return np.uint32(rows[np.uint64(entry)])
+
+
 @kernel
 def sum_leaves(
     nodes: Array,
@@ -70,7 +80,8 @@ def sum_leaves(
             continue
         start, stop = node_states[at].start, node_states[at].stop
         first = hessian = 0.0
-        for row in rows[start:stop]:
+        for entry in range(start, stop):
+            row = _row_with_prefetch(rows, entry, descents)
             first, hessian = first + descents[row, 0], hessian + hessians[row]
             for output in range(1, descents.shape[1]):
                 leaf_descents[at, np.uint64(output)] += descents[row, np.uint64(output)]
@@ -96,12 +107,13 @@ def add_values(nodes: Array, node_states: Array, rows: Array, values: Array, sco
     for at in range(len(values)):
         if nodes[at].kind != LEAF:
             continue
-        own, first = rows[node_states[at].start : node_states[at].stop], values[at, 0]
+        start, stop, first = node_states[at].start, node_states[at].stop, values[at, 0]
         if values.shape[1] == 1:
-            for row in own:
+            for row in rows[start:stop]:
                 scores[row, 0] += first
             continue
-        for row in own:
+        for entry in range(start, stop):
+            row = _row_with_prefetch(rows, entry, scores)
             for output in range(values.shape[1]):
                 scores[row, output] += values[at, output]
 

@@ -12,11 +12,10 @@ from numba.extending import intrinsic
 
 from cattree.runtime.jit import inlined
 
-LANES = 4
 VECTOR_ROWS = 256
 
 
-def _element_pointer(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
+def element_pointer(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
     """The address of `values[0][*values[1:]]`."""
     array = context.make_array(kinds[0])(context, builder, values[0])
     indices = [
@@ -26,35 +25,6 @@ def _element_pointer(context: Any, builder: Any, kinds: Any, values: Any) -> Any
     return cgutils.get_item_pointer(
         context, builder, kinds[0], array, indices, boundscheck=context.enable_boundscheck
     )
-
-
-def _on_lanes(*, adding: bool) -> Any:
-    """`target[row, lane:lane + 4] += source[source_row, lane:lane + 4]` or `=`, as one vector.
-
-    In arrays of float32 the same vector holds twice as many lanes.
-    """
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        number = signature.args[0].dtype
-        vector = ir.VectorType(context.get_data_type(number), LANES * 64 // number.bitwidth)
-        into, source = (
-            builder.bitcast(
-                _element_pointer(
-                    context, builder, [signature.args[i] for i in at], [values[i] for i in at]
-                ),
-                vector.as_pointer(),
-            )
-            for at in ((0, 1, 4), (2, 3, 4))
-        )
-        result = builder.load(source, align=8)
-        if adding:
-            result = builder.fadd(builder.load(into, align=8), result)
-        builder.store(result, into, align=8)
-
-    def on_lanes(_: Any, target: Any, row: Any, source: Any, source_row: Any, lane: Any) -> Any:
-        return types.void(target, row, source, source_row, lane), generate
-
-    return intrinsic(on_lanes)
 
 
 def _move(_: Any, target: Any, at: Any, source: Any, start: Any, size: Any) -> Any:
@@ -107,7 +77,7 @@ def _word_at(_: Any, text: Any, at: Any) -> Any:
     """The eight bytes from `text[at]` on, the first of them lowest."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        first = _element_pointer(context, builder, signature.args, values)
+        first = element_pointer(context, builder, signature.args, values)
         word = builder.load(builder.bitcast(first, ir.IntType(64).as_pointer()), align=1)
         return word if sys.byteorder == "little" else builder.bswap(word)
 
@@ -120,7 +90,7 @@ def _prefetch(_: Any, array: Any, at: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         zeros = [context.get_constant(types.intp, 0)] * (array.ndim - 1)
         kinds = [*signature.args, *[types.intp] * len(zeros)]
-        address = _element_pointer(context, builder, kinds, [*values, *zeros])
+        address = element_pointer(context, builder, kinds, [*values, *zeros])
         word = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
@@ -143,7 +113,7 @@ def _take_steps(_: Any, steps: Any, planes: Any, slots: Any) -> Any:
 
         def pointer(array: int, *indices: Any) -> Any:
             kinds = [signature.args[array], *[types.intp] * len(indices)]
-            return _element_pointer(context, builder, kinds, [values[array], *indices])
+            return element_pointer(context, builder, kinds, [values[array], *indices])
 
         def field(step: Any, name: str) -> Any:
             kind = context.get_data_type(steps.dtype.typeof(name))
@@ -176,46 +146,11 @@ def _take_steps(_: Any, steps: Any, planes: Any, slots: Any) -> Any:
     return types.void(steps, planes, slots), generate
 
 
-def add_words_by_column(most_columns: int, stride: int) -> Any:
-    """For each of `rows`, and each position `at` in the 1 to `most_columns` of `columns`:
-
-        packed[at * stride + matrix[columns[at, 0], row]] += words[row]
-
-    Each number of columns gets a loop of its own, with their addresses in registers.
-    """
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        def pointer(array: int, *indices: Any) -> Any:
-            kinds = [signature.args[array], *[types.intp] * len(indices)]
-            return _element_pointer(context, builder, kinds, [values[array], *indices])
-
-        def length(array: int) -> Any:
-            whole = context.make_array(signature.args[array])(context, builder, values[array])
-            return builder.extract_value(whole.shape, 0)
-
-        index = context.get_value_type(types.intp)
-        for count in range(1, most_columns + 1):
-            with builder.if_then(builder.icmp_signed("==", length(2), index(count))):
-                chosen = [builder.load(pointer(2, index(at), index(0))) for at in range(count)]
-                with cgutils.for_range(builder, length(3)) as loop:
-                    row = builder.zext(builder.load(pointer(3, loop.index)), index)
-                    word = builder.load(pointer(4, row))
-                    for at, column in enumerate(chosen):
-                        code = builder.zext(builder.load(pointer(1, column, row)), index)
-                        cell = pointer(0, builder.add(code, index(at * stride)))
-                        builder.store(builder.add(builder.load(cell), word), cell)
-
-    def add_words(_: Any, packed: Any, matrix: Any, columns: Any, rows: Any, words: Any) -> Any:
-        return types.void(packed, matrix, columns, rows, words), generate
-
-    return intrinsic(add_words)
-
-
 def _atomic(operation: str) -> Any:
     """Change `cells[at]`, an int64, atomically, and return its old value."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        cell = _element_pointer(context, builder, signature.args[:2], values[:2])
+        cell = element_pointer(context, builder, signature.args[:2], values[:2])
         return builder.atomic_rmw(operation, cell, values[2], "seq_cst")
 
     def change(_: Any, cells: Any, at: Any, operand: Any) -> Any:
@@ -226,7 +161,7 @@ def _atomic(operation: str) -> Any:
 
 def _atomic_read(_: Any, cells: Any, at: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        cell = _element_pointer(context, builder, signature.args, values)
+        cell = element_pointer(context, builder, signature.args, values)
         return builder.load_atomic(cell, "seq_cst", 8, typ=ir.IntType(64))
 
     return types.int64(cells, at), generate
@@ -259,8 +194,6 @@ pause = intrinsic(_pause)
 yield_processor = intrinsic(_yield_processor)
 prefetch = intrinsic(_prefetch)
 take_steps = intrinsic(_take_steps)
-add_lanes = _on_lanes(adding=True)
-copy_lanes = _on_lanes(adding=False)
 move = intrinsic(_move)
 clear = intrinsic(_clear)
 select = intrinsic(_select)

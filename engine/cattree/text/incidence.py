@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cattree.runtime.intrinsics import LANES, add_lanes, prefetch
+from cattree.runtime.intrinsics import prefetch
 from cattree.runtime.jit import Array, kernel
+from cattree.runtime.lanes import LANES, add_lanes
 from cattree.runtime.threads import map_in_threads
 
 N_VECTORS = 2 * LANES  # of float32

@@ -6,6 +6,7 @@ import numpy as np
 
 from cattree.runtime.intrinsics import select
 from cattree.runtime.jit import Array, inlined, inner_kernel
+from cattree.runtime.lanes import LANES, shift_lanes
 from cattree.tree.sums import (
     HESSIAN,
     MANY_CLASSES,
@@ -24,7 +25,7 @@ _NEARLY = 1 - 1e-12
 _SAFE_FACTOR = 1e30  # products of hessians then neither vanish nor overflow
 
 
-@inlined
+@inner_kernel
 def best_newton_cut(
     bins: Array,
     order: Array,
@@ -34,27 +35,23 @@ def best_newton_cut(
     trend: int,
     rules: Rules,
 ) -> tuple[float, int]:
-    """`best_cut`'s score and left bins for boosting, which mostly has one output and no trend."""
-    is_safe = rules.l2 > 1 / _SAFE_FACTOR and total[HESSIAN] + rules.l2 < _SAFE_FACTOR
-    if rules.outputs == 1 and trend == 0 and is_safe:
-        return _best_plain_cut(bins, order, left, total, min_weight, rules.l2)
-    return best_cut(bins, order, left, total, min_weight, 0.0, trend, rules)[:2]
-
-
-@inner_kernel
-def _best_plain_cut(
-    bins: Array, order: Array, left: Array, total: Array, min_weight: float, l2: float
-) -> tuple[float, int]:
-    weight, hessian, first = left[WEIGHT], left[HESSIAN], left[OUTPUTS]
+    """`best_cut`'s score and left bins for boosting, by a shorter loop if there is no trend."""
+    weight, hessian, first, l2 = left[WEIGHT], left[HESSIAN], left[OUTPUTS], rules.l2
     max_weight, all_hessian, all_first = total[WEIGHT] - min_weight, total[HESSIAN], total[OUTPUTS]
+    if trend != 0 or l2 < 1 / _SAFE_FACTOR or all_hessian + l2 > _SAFE_FACTOR:
+        return best_cut(bins, order, left, total, min_weight, 0.0, trend, rules)[:2]
     best, best_count = -math.inf, 0
     for position in range(len(order) - 1):
-        sums = bins[order[position]]
-        weight += sums[WEIGHT]
-        hessian += sums[HESSIAN]
-        first += sums[OUTPUTS]
+        at = order[position]
+        weight += bins[at, WEIGHT]
+        hessian += bins[at, HESSIAN]
+        first += bins[at, OUTPUTS]
+        on_left, on_right = first**2, (all_first - first) ** 2
+        if len(left) > LANES:
+            rest = shift_lanes(left, total, bins, at)
+            on_left, on_right = on_left + rest[0], on_right + rest[1]
         below, above = hessian + l2, all_hessian - hessian + l2
-        found = (first**2 * above + (all_first - first) ** 2 * below) / (below * above)
+        found = (on_left * above + on_right * below) / (below * above)
         # A branch on a new best would often be guessed wrongly.
         found = select((weight >= min_weight) & (weight <= max_weight), found, -math.inf)
         best_count = select(found > best, position + 1, best_count)
@@ -101,14 +98,10 @@ def best_cut(
                     right_rest += term(whole - after, rules) - term(whole - before, rules)
         else:
             left_rest = right_rest = 0.0
-            for lane in range(np.uint64(OUTPUTS + 1), np.uint64(OUTPUTS + rules.outputs)):
-                left[lane] = after = left[lane] + bins[at, lane]
-                if is_quadratic:
-                    left_rest += after**2
-                    right_rest += (total[lane] - after) ** 2
-                else:
-                    left_rest += term(after, rules)
-                    right_rest += term(total[lane] - after, rules)
+            for lane in range(OUTPUTS + 1, OUTPUTS + rules.outputs):
+                left[lane] += bins[at, lane]
+                left_rest += term(left[lane], rules)
+                right_rest += term(total[lane] - left[lane], rules)
         if weight < min_weight:
             continue
         if all_weight - weight < min_weight:

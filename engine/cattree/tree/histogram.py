@@ -8,8 +8,9 @@ import math
 
 import numpy as np
 
-from cattree.runtime.intrinsics import LANES, add_lanes, clear, copy_lanes, lowest_bit
+from cattree.runtime.intrinsics import clear, lowest_bit
 from cattree.runtime.jit import Array, Record, inlined, inner_kernel
+from cattree.runtime.lanes import LANES, add_lanes, copy_lanes
 from cattree.tree.binning import NARROW_BINS
 from cattree.tree.packing import unpack, word_numbers
 from cattree.tree.sums import COUNT, OUTPUTS, WEIGHT

@@ -1,7 +1,7 @@
 """Histograms of integers, filled as packed words and unpacked after each segment of the rows."""
 
-from cattree.runtime.intrinsics import add_words_by_column
 from cattree.runtime.jit import Array, inner_kernel
+from cattree.runtime.lanes import add_words_by_column
 from cattree.tree.packing import segment_end, unpack, word_numbers
 from cattree.tree.workspace import COLUMNS_AT_ONCE, PACKED_STRIDE, Workspace
 

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from cattree.runtime.intrinsics import LANES, clear, uniform
+from cattree.runtime.intrinsics import clear, uniform
 from cattree.runtime.jit import Array, Record, inlined, inner_kernel
+from cattree.runtime.lanes import LANES
 from cattree.tree.cuts import best_cut, best_newton_cut, order_by_mean
 from cattree.tree.forest import CATEGORICAL, LEAF, MULTIWAY, NUMERIC, PRESENCE, SHARED
 from cattree.tree.subsets import best_subset, order_by_component

@@ -14,8 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cattree.runtime.intrinsics import LANES, move
+from cattree.runtime.intrinsics import move
 from cattree.runtime.jit import Array, inlined
+from cattree.runtime.lanes import LANES
 
 COUNT, WEIGHT, HESSIAN, OUTPUTS = range(4)
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cattree.runtime.intrinsics import LANES
 from cattree.runtime.jit import Array, inlined
+from cattree.runtime.lanes import LANES
 from cattree.tree.binning import NARROW_BINS, BinnedTable
 from cattree.tree.forest import NODE
 from cattree.tree.sums import Rules, Targets
