@@ -1,6 +1,7 @@
 """What the store assumes of PostgreSQL, PgBouncer and SQLite."""
 
 import sqlite3
+import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -15,6 +16,7 @@ from cattree_service.settings import Settings
 from cattree_service.store import Store
 from cattree_service.store.files import StoredFile
 from cattree_service.store.jobs import Submission
+from cattree_service.store.migrations import queue_migration
 from tests.service.helpers import churn_rows, start_job
 from tests.support.pgbouncer import running_pgbouncer
 from tests.support.postgres import running_postgres
@@ -87,6 +89,24 @@ def test_a_missing_right_is_one_sentence(postgres, open_store, grants, words):
 def test_each_remedy_that_the_sentence_names_is_enough(postgres, open_store, tmp_path, remedy):
     url = url_of_a_user_with(postgres, ["GRANT CREATE ON SCHEMA public TO {user}", remedy])
     assert add_version(open_store(url), tmp_path) == 1
+
+
+def test_a_process_that_waits_to_migrate_keeps_no_transaction_open(postgres, open_store):
+    """The migrating one builds indexes concurrently, which would wait for that transaction."""
+    url = postgres.create_database()
+    store = open_store(url)
+    begun_before = (
+        "SELECT count(*) FROM pg_stat_activity "
+        "WHERE datname = current_database() AND xact_start < %s"
+    )
+    with psycopg.connect(url, autocommit=True) as watcher, ThreadPoolExecutor() as pool:
+        with queue_migration(store.database):
+            waiting = pool.submit(JobQueue, store)
+            time.sleep(0.3)
+            now = watcher.execute("SELECT now()").fetchone()
+            wait_until(lambda: watcher.execute(begun_before, now).fetchone() == (1,))
+            assert not waiting.done()
+        waiting.result()
 
 
 def url_of_a_user_with(postgres, grants):

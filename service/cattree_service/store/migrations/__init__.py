@@ -34,14 +34,19 @@ def queue_migration(database: Database) -> Iterator[None]:
 
     DBOS takes a session's lock for that, which locks nothing behind a transaction pooler.
     """
-    with _missing_right_as_sentence(), database.transaction() as connection:
-        if not database.is_sqlite:
-            # Waiting in a statement would deadlock with the holder's CREATE INDEX CONCURRENTLY.
-            attempt = sa.text(f"SELECT pg_try_advisory_xact_lock({_QUEUE_ADVISORY_LOCK})")
-            while not connection.scalar(attempt):
-                time.sleep(_LOCK_RETRY_INTERVAL)
-            connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '5min'")
-        yield
+    while True:
+        # The holder's CREATE INDEX CONCURRENTLY waits for other transactions, so none may wait.
+        with _missing_right_as_sentence(), database.transaction() as connection:
+            if database.is_sqlite or _takes_queue_lock(connection):
+                yield
+                return
+        time.sleep(_LOCK_RETRY_INTERVAL)
+
+
+def _takes_queue_lock(connection: sa.Connection) -> bool:
+    connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '5min'")
+    attempt = sa.text(f"SELECT pg_try_advisory_xact_lock({_QUEUE_ADVISORY_LOCK})")
+    return bool(connection.scalar(attempt))
 
 
 @contextmanager
