@@ -14,6 +14,7 @@ from starlette.types import ASGIApp
 
 from cattree_service.gateway.connections import StalledConnections
 from cattree_service.gateway.middleware import Gateway
+from cattree_service.gateway.whole_answers import WholeAnswersProtocol
 from cattree_service.settings import Settings
 
 # Above the usual gateways', so that they close an idle connection first.
@@ -62,6 +63,7 @@ def run_server(
     """Serve until SIGTERM or SIGINT, or until `background` raises, which this then does too."""
     config = uvicorn.Config(
         Gateway(app, settings, host),
+        http=WholeAnswersProtocol,
         lifespan="off",
         ws="none",
         log_config=None,

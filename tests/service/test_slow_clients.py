@@ -95,3 +95,11 @@ def test_a_client_that_reads_no_answer_is_dropped(impatient):
     with connect(impatient) as connection:
         connection.sendall(HEALTH.replace(b"/health/live", b"/openapi.json") * 200)
         wait_until(is_dropped, timeout=60, interval=0.5)
+
+
+def test_an_answers_head_never_comes_without_its_body(server):
+    """After a head alone, a gateway could not turn to another replica if this one died."""
+    with connect(server) as connection:
+        for _ in range(300):
+            connection.sendall(b"GET /health/live HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n")
+            assert connection.recv(4096).endswith(b"}")
