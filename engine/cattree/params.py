@@ -116,15 +116,15 @@ class Params(Options):
     """How the model is fitted. Options that are left out are chosen from the table's shape."""
 
     algorithm: Literal["tree", "boosting"] = "tree"
-    quantiles: Levels | None = Field(
-        None, description="For regression, in place of `loss`: levels such as [0.1, 0.5, 0.9]."
-    )
     seed: Annotated[int, Field(ge=0, le=2**63 - 1), WHOLE] = 0
     threads: Annotated[int, Field(ge=1, le=1024), WHOLE] | None = Field(
         None, description="Null: every core. It changes nothing in the model."
     )
     loss: LossName | None = Field(
         None, description="For regression. Null: squared, or poisson if there is an exposure."
+    )
+    quantiles: Levels | None = Field(
+        None, description="For regression, in place of `loss`: levels such as [0.1, 0.5, 0.9]."
     )
     tweedie_power: Annotated[float, Field(gt=1, lt=2)] | None = Field(
         None, description="The variance grows as the mean to this power. Null: 1.5."

@@ -193,7 +193,7 @@ def test_the_fingerprint_follows_the_data():
 
 def test_later_examples_are_read_by_the_stored_rules():
     training = read(TABLE, weight="w")
-    schema, target = training.schema, Target.from_plain(training.target.to_plain())
+    schema, target = training.schema, Target.from_plain(training.target.to_plain(), {})
     rows = [{"a": 1, "b": "new", "y": "YES"}, {"a": 1, "b": "x"}, {"a": "2", "b": "z", "y": "no"}]
     examples, notices = read_examples(rows, schema, target)
     assert examples.codes.matrix().tolist() == [[1, 2], [2, 1]]

@@ -44,7 +44,7 @@ def drawn(random, n_rows, n_classes, split):
 
 
 def measured(target, rows, answers, n_table_rows):
-    constants = best_constant(rows, len(target.classes or ()), len(answers))
+    constants = best_constant(target, rows, len(answers))
     held_out = HeldOut(rows, answers, constants)
     return measure(target, held_out, n_table_rows, np.random.default_rng(0)).scores
 
@@ -122,7 +122,7 @@ def test_the_baseline_answers_the_shares_of_the_classes():
 def test_the_baseline_is_the_weighted_mean_of_the_fitted_rows_alone():
     fitted = Examples(CodeTable.of(np.empty((0, 2))), np.array([0.0, 4.0]), np.array([3.0, 1.0]))
     rows = Examples(CodeTable.of(np.empty((0, 2))), np.array([4.0, 6.0]), np.ones(2))
-    held_out = HeldOut(rows, rows.y[:, None], best_constant(fitted, 0, 2))
+    held_out = HeldOut(rows, rows.y[:, None], best_constant(target_of(0), fitted, 2))
     baseline = measure(target_of(0), held_out, 4, np.random.default_rng(0)).scores["baseline"]
     assert baseline == approx({"rows": 2, "rmse": 17**0.5, "mae": 4, "r2": -16})
 

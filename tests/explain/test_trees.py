@@ -95,7 +95,13 @@ def test_a_small_tree_in_full():
 
 @pytest.mark.parametrize("kind", ["binary", "encoded", "boosted"])
 def test_a_split_divides_just_the_categories_that_reach_it(kind):
-    nodes = model_of(kind, "spend").tree()["nodes"]
+    # A boosted tree draws its columns, so not each has the city.
+    trees = map(model_of(kind, "spend").tree, range(KINDS[kind].get("n_trees", 1)))
+    nodes = next(
+        tree["nodes"]
+        for tree in trees
+        if any(node["split"] and node["split"]["feature"] == "city" for node in tree["nodes"])
+    )
     reaching = {0: {f"city{at}" for at in range(25)}}
     for node in (node for node in nodes if node["split"]):
         split, here = node["split"], reaching[node["id"]]
