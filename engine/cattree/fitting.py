@@ -109,7 +109,7 @@ class _Fitter:
 def _measure(
     problem: Problem, fitter: _Fitter, examples: Examples, folds: list[FoldRows]
 ) -> tuple[Fitted, HeldOut]:
-    """The first fold's fit, and all the folds' test rows with their answers."""
+    """The first fold's choices, and all the folds' test rows with their answers."""
     first, answers, constants = None, [], []
     for at, rows in enumerate(folds):
         train, test = Fold.of(problem, examples, rows)
@@ -117,7 +117,7 @@ def _measure(
         test = fitted.scores.as_predicted(test)
         answers.append(fitted.fit.predictor.predict(test.codes, threads=problem.threads))
         constants.append(best_constant(fitter.target, train, len(test.y)))
-        first = first or fitted
+        first = first or fitted._replace(fit=fitted.fit.without_trees())
     assert first is not None
     tested = examples.take(np.concatenate([rows.test for rows in folds]))
     return first, HeldOut(tested, np.concatenate(answers), np.concatenate(constants))

@@ -7,6 +7,7 @@ and n times the learning rate.
 """
 
 from cattree.boosting.chain import BoostingTarget, Chain
+from cattree.data.heap import release_freed_memory
 from cattree.data.reading import Examples
 from cattree.learning.problem import Problem
 from cattree.learning.training_table import table_for_boosting
@@ -18,6 +19,7 @@ from cattree.scoring.predictor import Predictor
 from cattree.tree.forest import Forest, join
 
 _HIGHEST_RATE = 0.25  # of a chain; above it, orders have to share chains
+_SCORES_A_ROUND = 250_000
 
 
 def most_chains(learning_rate: float) -> int:
@@ -52,6 +54,17 @@ class Booster:
         self.losses: list[float] = []  # of the validation rows after each tree, as a weighted sum
 
     def add_trees(self, count: int) -> None:
+        # A round holds each of its trees' scores for the validation rows.
+        most = max(_SCORES_A_ROUND // max(self._scores_validation.size, 1), len(self._chains))
+        for done in range(0, count, most):
+            self._add_round(min(most, count - done))
+
+    def finish(self) -> None:
+        """Free the table and the chains. No tree can be added afterwards."""
+        self._chains.clear()
+        release_freed_memory(len(self._target.y))
+
+    def _add_round(self, count: int) -> None:
         n_chains, n_fitted = len(self._chains), len(self._target.y)
         wanted = range(len(self.trees), len(self.trees) + count)
         grown: dict[int, tuple[Forest, Array]] = {}

@@ -30,7 +30,7 @@ def fit_boosting(
         return _unstopped(problem, params, examples, validation)
     if validation is not None:
         return _stopped(problem, params, examples, validation)
-    chosen = _stopped(problem.during(0, 0.6), params, examples, None)
+    chosen = _stopped(problem.during(0, 0.6), params, examples, None).without_trees()
     return _refit(problem.during(0.6, 1), examples, chosen)
 
 
@@ -68,6 +68,7 @@ def _stopped(
     else:
         params = params.model_copy(update={"n_trees": run.best_count})
     curve = problem.loss.curve(losses / weight).tolist()
+    run.boosters[0].finish()
     fit = Fit(run.boosters[0].predictor(run.best_count), params, curve=curve)
     return fit.validated_on(folds[0].test, problem.threads)
 
@@ -85,4 +86,5 @@ def _grow(problem: Problem, params: Params, examples: Examples) -> Predictor:
     while left := n_trees - len(booster.trees):
         booster.add_trees(min(left, TREES_PER_ROUND))
         problem.progress(len(booster.trees) / n_trees)
+    booster.finish()
     return booster.predictor(n_trees)

@@ -8,12 +8,14 @@ import numpy as np
 
 from cattree.data.reading import Examples
 from cattree.data.schema import Column, Feature
+from cattree.encoders.stored import Encoders
 from cattree.learning.monotone import trends_of
 from cattree.losses import loss_for
 from cattree.losses.loss import Loss
 from cattree.params import Params
 from cattree.runtime.jit import Array
 from cattree.scoring.predictor import Predictor
+from cattree.tree.forest import Forest
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,12 @@ class Fit(NamedTuple):
     params: Params  # with every default filled in
     validation: tuple[Examples, Array] | None = None  # rows that pruned or stopped, and answers
     curve: list[float] | None = None  # boosting: their loss after each tree
+
+    def without_trees(self) -> Self:
+        """All that a refit reads of it. The trees and encoders would only take its memory."""
+        forest = Forest(*(array[:0].copy() for array in self.predictor.forest))
+        empty = replace(self.predictor, forest=forest, encoders=Encoders(0, [], [], {}))
+        return self._replace(predictor=empty)
 
     def validated_on(self, rows: Examples, threads: int) -> Self:
         return self._replace(validation=(rows, self.predictor.predict(rows.codes, threads=threads)))
