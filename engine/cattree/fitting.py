@@ -9,7 +9,7 @@ import numpy as np
 
 from cattree.boosting.learner import fit_boosting
 from cattree.calendar_choice import failing_calendar_parts
-from cattree.data.heap import release_freed_memory
+from cattree.data.heap import frugal_threads, release_freed_memory
 from cattree.data.reading import Examples, TrainingSet, read_examples
 from cattree.data.schema import Schema
 from cattree.errors import InputError
@@ -111,11 +111,12 @@ def _measure(
 ) -> tuple[Fitted, HeldOut]:
     """The first fold's choices, and all the folds' test rows with their answers."""
     first, answers, constants = None, [], []
+    threads = frugal_threads(problem.threads, len(examples.y))
     for at, rows in enumerate(folds):
         train, test = Fold.of(problem, examples, rows)
         fitted = fitter.fit(problem.during(at / len(folds), (at + 1) / len(folds)), train, first)
         test = fitted.scores.as_predicted(test)
-        answers.append(fitted.fit.predictor.predict(test.codes, threads=problem.threads))
+        answers.append(fitted.fit.predictor.predict(test.codes, threads=threads))
         constants.append(best_constant(fitter.target, train, len(test.y)))
         first = first or fitted._replace(fit=fitted.fit.without_trees())
     assert first is not None

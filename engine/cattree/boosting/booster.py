@@ -50,6 +50,7 @@ class Booster:
             for _ in range(n_chains)
         ]
         self._scores_validation = self._chains[0].scores[len(weights) :].copy()
+        release_freed_memory(len(weights))
         self.trees: list[Forest] = []
         self.losses: list[float] = []  # of the validation rows after each tree, as a weighted sum
 

@@ -12,6 +12,15 @@ from functools import cache
 LONG_TABLE = 500_000
 """In rows. On fewer, faulting pages in again costs more than they are worth."""
 
+_ROWS_A_THREAD, _MOST_THREADS = 800_000, 4
+
+
+def frugal_threads(threads: int, n_rows: int) -> int:
+    """For a brief stage on a long table. Each thread's heap keeps some 10 MB for good."""
+    if n_rows < LONG_TABLE:
+        return threads
+    return min(threads, max(n_rows // _ROWS_A_THREAD, 1), _MOST_THREADS)
+
 
 def release_freed_memory(n_rows: int) -> None:
     if n_rows < LONG_TABLE:

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from cattree.data.heap import frugal_threads
 from cattree.data.reading import Examples
 from cattree.data.schema import Column, Feature
 from cattree.encoders.stored import Encoders
@@ -92,4 +93,5 @@ class Fit(NamedTuple):
         return self._replace(predictor=empty)
 
     def validated_on(self, rows: Examples, threads: int) -> Self:
+        threads = frugal_threads(threads, rows.codes.n_stored_rows)
         return self._replace(validation=(rows, self.predictor.predict(rows.codes, threads=threads)))

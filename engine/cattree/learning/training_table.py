@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cattree.data.code_table import CodeTable
-from cattree.data.heap import LONG_TABLE, release_freed_memory
+from cattree.data.heap import frugal_threads, release_freed_memory
 from cattree.data.narrow import blocks
 from cattree.data.reading import Examples
 from cattree.encoders.stored import Encoders
@@ -26,8 +26,6 @@ from cattree.tree.table_builder import PlannedColumn, TableBuilder, bin_bounds
 _BINS_OF_TIME = 12
 _USUAL_BINS = 255  # a caller who asks for more gets them on that axis too
 _SAMPLED_ROWS = 100_000  # from twice as many on, about so many set an encoding's bins
-# For a long table. Each thread holds several bytes a row, and its heap keeps some 10 MB for good.
-_ROWS_A_THREAD, _MOST_THREADS = 800_000, 4
 _VALIDATION_ROWS = 4096  # a block, whose features are all held as float64
 
 
@@ -112,9 +110,7 @@ def _build(
     def bin_encodings(at: int) -> None:
         _bin_encodings(builder, firsts[at], ordered, encodings[at], max_bins)
 
-    threads = problem.threads
-    if (n_stored := examples.codes.n_stored_rows) >= LONG_TABLE:
-        threads = min(threads, max(n_stored // _ROWS_A_THREAD, 1), _MOST_THREADS)
+    threads = frugal_threads(problem.threads, examples.codes.n_stored_rows)
     map_in_threads(bin_native, range(len(ordered.native)), threads)
     map_in_threads(bin_encodings, range(len(encodings)), threads)
     if validation:
