@@ -25,12 +25,14 @@ class Incidence(NamedTuple):
         return Incidence(ends_among(stays, self.row_ends), numbers[self.columns[stays]])
 
     def row_sums(self, by_column: Array) -> Array:
-        rows = np.repeat(np.arange(len(self.row_ends)), np.diff(self.row_ends, prepend=0))
-        return np.bincount(rows, by_column[self.columns], len(self.row_ends))
+        sums = np.zeros(len(self.row_ends))
+        _add_row_sums(*self, by_column, sums)
+        return sums
 
     def column_sums(self, by_row: Array, n_columns: int) -> Array:
-        by_entry = np.repeat(by_row, np.diff(self.row_ends, prepend=0))
-        return np.bincount(self.columns, by_entry, n_columns)
+        sums = np.zeros(n_columns)
+        _add_column_sums(*self, by_row.astype(float), sums)
+        return sums
 
     def transposed(self, n_columns: int) -> "Incidence":
         sizes = np.bincount(self.columns, minlength=n_columns)
@@ -60,6 +62,20 @@ def zero_vectors(n_rows: int) -> Array:
 def ends_among(flags: Array, ends: Array) -> Array:
     """Where the same stretches stop, once all that is not flagged is left out."""
     return np.searchsorted(np.flatnonzero(flags), ends)
+
+
+@kernel
+def _add_row_sums(row_ends: Array, columns: Array, by_column: Array, sums: Array) -> None:
+    for row in range(len(row_ends)):
+        for column in columns[row_ends[row - 1] if row else 0 : row_ends[row]]:
+            sums[row] += by_column[column]
+
+
+@kernel
+def _add_column_sums(row_ends: Array, columns: Array, by_row: Array, sums: Array) -> None:
+    for row in range(len(row_ends)):
+        for column in columns[row_ends[row - 1] if row else 0 : row_ends[row]]:
+            sums[column] += by_row[row]
 
 
 @kernel

@@ -8,13 +8,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cattree.encoders.category_ids import CategoryIds, combine
-from cattree.runtime.jit import Array
+from cattree.runtime.intrinsics import prefetch
+from cattree.runtime.jit import Array, allocating_kernel
 from cattree.text.incidence import N_VECTORS, Incidence, ends_among, zero_vectors
 from cattree.text.score import length_scale
 from cattree.text.terms import (
     CLASSES,
-    HASH_BITS,
     NO_TERM,
     Content,
     grams_of,
@@ -29,6 +28,8 @@ N_FITS = N_VECTORS
 _FEWEST_TEXTS = 2  # a rarer term has no weight of its own
 _IDF_POWER = 2.4  # of a weight's prior variance. Plain TF-IDF amounts to 2.
 _GRAM_VARIANCE = 0.12  # beside that of a word, which has about a dozen n-grams
+_LOOK_AHEAD = 16  # hashes whose places are prefetched
+_ONE = np.uint64(1)
 
 
 class TermMatrix:
@@ -43,10 +44,9 @@ class TermMatrix:
         is_term = terms.hashes != NO_TERM
         n_words = np.diff(ends_among(is_term[:, 0], terms.text_ends), prepend=0)
         self.scales = length_scale(n_words)
-        entries = np.flatnonzero(is_term)
-        ids, an_entry = _numbered(terms.hashes.ravel()[entries])
+        ids, an_entry = _numbered(terms.hashes.ravel())
         by_text = Incidence(ends_among(is_term.ravel(), 2 * terms.text_ends), ids)
-        word, is_pair = np.divmod(entries[an_entry], 2)
+        word, is_pair = np.divmod(an_entry, 2)
         counts = by_text.column_sums(frequency, len(word))
         is_known = _commonest(counts, most_terms)
         has_grams = (is_pair == 0) & (not is_tags(contents))
@@ -98,14 +98,30 @@ class TermMatrix:
         return np.asarray(self._by_text.row_sums(whole) * self.scales)
 
 
+@allocating_kernel
 def _numbered(hashes: Array) -> tuple[Array, Array]:
-    """A number for each different hash, and the position of one hash with each number."""
-    size = 1 << HASH_BITS // 2
-    halves = (hashes >> HASH_BITS // 2, hashes & size - 1)
-    ids, count = combine(*(CategoryIds(half.astype(np.uint32), size) for half in halves))
-    positions = np.empty(count, np.int64)
-    positions[ids] = np.arange(len(ids))
-    return ids, positions
+    """For each hash but NO_TERM its number, and for each number the position of its first hash."""
+    size = 2
+    while size <= len(hashes):
+        size *= 2
+    table, last = np.zeros((size, 1), np.uint32), np.uint64(size - 1)  # 1 + a number
+    ids, firsts = np.empty(len(hashes), np.uint32), np.empty(len(hashes), np.int64)
+    known, n_ids, count = np.empty(len(hashes), np.uint64), 0, 0
+    for position in range(len(hashes)):
+        prefetch(table, (hashes[min(position + _LOOK_AHEAD, len(hashes) - 1)] >> _ONE) & last)
+        term = hashes[position]
+        if term == NO_TERM:
+            continue
+        at = (term >> _ONE) & last
+        while table[at, 0] and known[table[at, 0] - 1] != term:
+            at = (at + _ONE) & last
+        if not table[at, 0]:
+            known[count], firsts[count] = term, position
+            count += 1
+            table[at, 0] = count
+        ids[n_ids] = table[at, 0] - 1
+        n_ids += 1
+    return ids[:n_ids], firsts[:count]
 
 
 def _commonest(counts: Array, most: int) -> Array:

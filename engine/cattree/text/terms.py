@@ -17,7 +17,7 @@ Content = str | tuple[str, ...]
 """A text, or a set of tags."""
 
 NO_TERM = 0  # in place of a hash, for a term that came earlier in the same text
-HASH_BITS = 62
+_HASH_BITS = 62
 
 # A run of letters or of katakana is a word, and so is each symbol. In scripts that put no spaces
 # between words, each two neighbouring characters stand for a word.
@@ -118,7 +118,7 @@ def _next_tag(text: Array, at: int, stop: int) -> tuple[int, int, int]:
 
 @inlined
 def _finished(digest: Any) -> Any:
-    return (scramble(digest) >> np.uint64(64 - HASH_BITS)) | np.uint64(1)
+    return (scramble(digest) >> np.uint64(64 - _HASH_BITS)) | np.uint64(1)
 
 
 @inlined
