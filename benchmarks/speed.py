@@ -27,10 +27,10 @@ SINGLE_ROWS = 2_000
 TARGETS = {
     "tree": ("Train one tree, depth 12, 20 rows a leaf, native splits", "LightGBM", 2, 3),
     "trees": ("Train 300 trees of 63 leaves, native splits", "LightGBM", 1.5, 2.5),
-    "batch": ("Predict a batch with 300 trees and default encoding, one thread", "CatBoost", 2, 5),
-    "row": ("Predict one row in Python", "CatBoost", 4, 10),
-    "http 1": ("`/predict`, 1 row, one core", "FastAPI and CatBoost", 2, 3),
-    "http 1000": ("`/predict`, 1,000 rows, one core", "FastAPI and CatBoost", 4, 8),
+    "batch": ("Predict a batch with 300 trees and default encoding, one thread", "CatBoost", 3, 6),
+    "row": ("Predict one row in Python", "CatBoost", 7, 30),
+    "http 1": ("`/predict`, 1 row, one core", "FastAPI and CatBoost", 2.3, 3.8),
+    "http 1000": ("`/predict`, 1,000 rows, one core", "FastAPI and CatBoost", 5, 8),
 }
 
 
