@@ -1,6 +1,6 @@
 """Loss with default params, over the peers' loss on the same folds.
 
-python -m benchmarks.accuracy [--only tree|boosting|text|splits|losses] [NAME ...]
+python -m benchmarks.accuracy [--only untuned|tree|boosting|text|splits|losses] [NAME ...]
 
 The peers' losses are the recorded ones, and a table that has none runs its peers here. On large
 tables with a record CatBoost and LightGBM also run, for their CPU time, unless --no-peers is given.
@@ -110,14 +110,16 @@ def chosen_names(part, asked):
     """The part's tables or cases that were asked for, or its usual ones if none were."""
     if part in uses.KINDS:
         return [name for name in uses.case_names(part) if name in asked or not asked]
+    if part == "untuned":
+        return [name for name in shipped.UNTUNED if name in asked or not asked]
     larger_set = read_json("datasets.json").keys() - {SEPARABLE}
     if asked:
-        return [name for name in asked if name in larger_set or name in shipped.TABLES]
-    return sorted(larger_set or shipped.TABLES.keys() - {SLOW_FOR_PEERS})
+        return [name for name in asked if name in larger_set or name in shipped.TUNED]
+    return sorted(larger_set or shipped.TUNED.keys() - {SLOW_FOR_PEERS})
 
 
 def main():
-    parts = ["tree", "boosting", *uses.KINDS]
+    parts = ["untuned", "tree", "boosting", *uses.KINDS]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="tables or cases")
     parser.add_argument("--only", choices=parts)
@@ -132,10 +134,8 @@ def main():
     if unknown := set(arguments.names).difference(*names.values()):
         parser.error(f"no such table or case: {', '.join(sorted(unknown))}")
 
-    row_of = {
-        "tree": tree_row,
-        "boosting": partial(boosting_row, time_peers=not arguments.no_peers),
-    }
+    boosting = partial(boosting_row, time_peers=not arguments.no_peers)
+    row_of = {"untuned": boosting, "tree": tree_row, "boosting": boosting}
     recorded = read_json("peers.json")
     warm_training()
     for part in filter(names.get, parts):

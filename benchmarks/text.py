@@ -59,7 +59,7 @@ def main():
     missed = False
     for algorithm in ("tree", "boosting"):
         train("text", algorithm, 1_000)  # compiles the kernels
-        training = race([partial(train, "text", algorithm)], [partial(pipeline, algorithm)], 1)
+        training = race([partial(train, "text", algorithm)], [partial(pipeline, algorithm)], 3)
         ways = [
             [partial(predict_each, which, frame[:SINGLE_ROWS].drop(columns="y").to_dict("records"))]
             for which, frame in frames.items()
