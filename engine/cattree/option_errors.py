@@ -30,6 +30,7 @@ _PEERS_NAMES = {
     "params.colsample": "colsample_bytree feature_fraction max_features rsm",
     "params.early_stopping_rounds": "early_stopping n_iter_no_change od_wait",
     "params.class_weight": "auto_class_weights is_unbalance",
+    "params.loss": "objective loss_function",
     "params.monotone": "monotone_constraints monotonic_cst",
     "params.seed": "random_state random_seed",
     "params.threads": "n_jobs nthread num_threads thread_count",

@@ -3,6 +3,7 @@
 # scikit-learn ships no type annotations, so its base classes are `Any`.
 # mypy: allow-subclassing-any
 
+import warnings
 from typing import Any, Self, overload
 
 import numpy as np
@@ -134,6 +135,11 @@ class _Learner(_Estimator):
         keywords = self.get_params(deep=False)
         del keywords["params"], keywords["types"], keywords["random_state"]
         if (exposure := keywords.pop("exposure", None)) is not None:
+            if not isinstance(exposure, str):
+                raise InputError(
+                    "invalid_params",
+                    'exposure must be the name of a column of X, such as "years" or "x2".',
+                )
             options["features"] = [name for name in options["features"] if name != exposure]
             options["exposure"] = exposure
         given = {name: value for name, value in keywords.items() if value is not None}
@@ -143,7 +149,11 @@ class _Learner(_Estimator):
 
     def _predict(self, X: Any, interval: float | None = None) -> Prediction:
         check_is_fitted(self, "model_")
-        return self.model_.predict(self._table(X), interval=interval)
+        answer = self.model_.predict(self._table(X), interval=interval)
+        for found in answer.warnings:
+            if found.code == "missing_exposure":  # or rates would pass for totals
+                warnings.warn(found.message, stacklevel=3)
+        return answer
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:

@@ -159,7 +159,9 @@ def test_a_leaf_without_claims_predicts_a_small_rate():
     model = train(rows, params=WHOLE_TREE, features=None)
     home, work = model.predict([{"use": "home"}, {"use": "work"}]).predictions
     assert home / work == approx(0.1 / 2)
-    assert "per unit of years" in model.tree(format="text")
+    drawn = model.tree(format="text")
+    assert "per unit of years" in drawn
+    assert "exposure 9, rate 0]" in drawn
 
 
 def test_pruning_on_validation_rows_goes_by_deviance():
@@ -198,6 +200,7 @@ def test_a_value_out_of_range_is_refused_by_row(column, value, kind, words):
         ({"params": {"loss": "gamma"}}, "boosting"),
         ({"params": {"loss": "tweedie"}}, "boosting"),
         ({"params": {**BOOSTING, "tweedie_power": 1.2}}, "needs loss 'tweedie'"),
+        ({"params": {"objective": "poisson"}}, "use params.loss"),
         ({"params": {"criterion": "mse"}}, "needs loss 'squared'"),
         ({"params": {"class_weight": "balanced"}}, "does not apply to regression"),
         ({"task": "classification"}, "exposure does not apply"),
@@ -230,6 +233,10 @@ def test_the_estimator_finds_the_exposure_in_x():
     estimator = CatTreeRegressor(exposure="years").fit(X, TRAINING["claims"], TRAINING["w"])
     assert estimator.predict(X) == approx(answers(model_of("tree"), X)[:, 0])
     assert estimator.feature_importances_[1] == 0 < estimator.feature_importances_[0]
+    with pytest.warns(UserWarning, match="their prediction is the rate"):
+        estimator.predict(X[:2].assign(years=[1, None]))
+    with pytest.raises(ValueError, match="the name of a column"):
+        CatTreeRegressor(exposure=X["years"]).fit(X, TRAINING["claims"])
 
 
 def test_the_tenths_of_the_report_average_to_the_held_out_rates():
@@ -254,3 +261,12 @@ def test_a_tree_is_tuned_on_huge_counts_beside_zeros():
     rows = TRAINING.eval("claims = claims * 1e90")
     held_out = train(rows).metrics["held_out"]
     assert held_out["deviance"] < held_out["baseline"]["deviance"]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_held_out_deviance_that_overflows_is_null():
+    rows = NEW[:100].assign(day=range(100), cost=[1e-300] * 85 + [1e90] * 15)
+    params = {**BOOSTING, "loss": "gamma"}
+    model = train(rows, "cost", params, exposure=None, time="day")
+    assert model.metrics["held_out"]["deviance"] is None
+    assert "Deviance is undefined" in " ".join(model.describe().split())

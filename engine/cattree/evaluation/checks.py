@@ -12,6 +12,7 @@ from cattree.params import TrainOptions
 
 _FEWEST_ROWS = 30
 _LEAST_GAIN = 0.001  # over the baseline, that the message calls one
+_NAMES = {"pinball": "pinball loss"}
 _UNITS = {"random": "rows", "time": "times", "group": "groups", "time_and_group": "times or groups"}
 
 
@@ -43,13 +44,14 @@ def _no_better_than_constant(
     if options.params.class_weight is None:
         name, key = ("RMSE", "rmse") if "rmse" in scores else ("Brier score", "brier")
         if loss_metric := table.target.loss.metric:
-            name = key = loss_metric
+            name, key = _NAMES.get(loss_metric, loss_metric), loss_metric
         is_better, is_ahead = measurement.beats_baseline, measurement.explained > _LEAST_GAIN
     else:
         name, key, interval = "AUC", "auc", scores["intervals"]["auc"]
         is_better = interval is None or interval[0] > 0.5
         is_ahead = (scores["auc"] or 0) > 0.5 + _LEAST_GAIN
-    if is_better:
+    own, of_baseline = scores.get(key), scores["baseline"].get(key)
+    if is_better or own is None or of_baseline is None:  # A deviance can overflow.
         return []
     units = _UNITS[scores["split"]]
     verdict = (
@@ -58,8 +60,7 @@ def _no_better_than_constant(
         else f"The columns may say little about the target, or there may be too few {units}."
     )
     message = (
-        f"On {scores['rows']:,} held-out rows the model's {name} is {scores.get(key):.4g}, which "
-        f"is not clearly better than the {scores['baseline'].get(key):.4g} of giving every row the "
-        f"same answer. {verdict}"
+        f"On {scores['rows']:,} held-out rows the model's {name} is {own:.4g}, which is not "
+        f"clearly better than the {of_baseline:.4g} of giving every row the same answer. {verdict}"
     )
     return [notice("no_better_than_constant", None, message)]

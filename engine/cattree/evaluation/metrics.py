@@ -29,7 +29,7 @@ class RegressionErrors:
     def __init__(self, loss: Loss, examples: Examples, predicted: Array) -> None:
         y, errors = examples.y, predicted[:, 0] - examples.y
         self._squared, self._metric = errors**2, loss.metric
-        self.judged = loss.row_metrics(y, predicted) if loss.metric else self._squared
+        self.judged = loss.row_metrics(y, predicted)
         self._absolute = np.abs(errors)
         self.covered = y <= loss.quantiles(predicted).T  # [levels, rows]
         # Centred, so that a variance loses no digits to a large mean.

@@ -195,7 +195,8 @@ class _Outcomes:
                 commonest = self._output(means)
                 rows += f", {means[commonest]:.0%} {self._classes[commonest]}"
             else:
-                rows += f", mean {number_text(float(means[0]))}"
+                figure = "mean" if self._unit is None else "rate"
+                rows += f", {figure} {number_text(float(means[0]))}"
         return f"{outcome}, guarded", rows
 
     def is_guarded(self, at: int) -> bool:
