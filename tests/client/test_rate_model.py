@@ -4,6 +4,7 @@ import numpy as np
 from pytest import approx
 
 from cattree_service.client import Client
+from cattree_service.web.charts import Axis
 from tests.engine.test_rates import FEATURES, NEW, TRAINING
 from tests.support.command import cattree, output_of
 
@@ -37,3 +38,16 @@ def test_the_exposure_reaches_every_route_and_the_report(server, tmp_path):
     for words in ("by tenths", "Deviance", "The exposure column is", 'name="c3" value="3"'):
         assert words in page
     assert "missing_exposure" not in page
+
+
+def test_the_report_says_which_charts_show_rates(server):
+    params = {"algorithm": "boosting", "loss": "absolute"}
+    with Client(server.url) as client:
+        client.train("median-rates", NEW, target="premium", exposure="years", params=params)
+    page = server.http.get("/models/median-rates/versions/1/report").text
+    for words in ("Actual median rate", "It compares rates", 'class="figures five"'):
+        assert words in page
+
+
+def test_an_axis_around_the_smallest_numbers_has_ticks():
+    assert (0, "0") in Axis.around("Actual", [0, 5e-324]).ticks()

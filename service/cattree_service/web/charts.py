@@ -12,6 +12,7 @@ from cattree.internal.pages import COLOURS, Trained, class_text, number_text
 # The plot's edges in the template's view box.
 LEFT, RIGHT, TOP, BOTTOM = 54, 306, 8, 218
 _CURVE_POINTS = 200
+_LEAST_MARGIN = 1e-305  # below it, the step between ticks may underflow
 _SUFFIXES = ((1e9, "G"), (1e6, "M"), (1e3, "k"))
 
 Points = Sequence[Sequence[float]]
@@ -27,7 +28,8 @@ class Axis:
     def around(cls, title: str, values: Any) -> "Axis":
         low, high = float(np.min(values)), float(np.max(values))
         # A spread past the ninth digit is rounding error, and is drawn as none.
-        margin = (high - low) / 25 if high - low > 1e-9 * abs(high) else abs(high) / 10 or 1.0
+        margin = (high - low) / 25 if high - low > 1e-9 * abs(high) else abs(high) / 10
+        margin = margin if margin > _LEAST_MARGIN else 1.0
         return cls(title, low - margin, high + margin)
 
     def share(self, value: float) -> float:
@@ -109,16 +111,13 @@ def _calibration(trained: Trained, bins: Points) -> Chart:
 
 def _tenths(trained: Trained, bins: Points) -> Chart:
     points = [point[:2] for point in bins]
-    figure = "rate" if trained.target.exposure else trained.target.loss.average
+    figure: str = trained.target.loss.average
+    if trained.target.exposure:
+        figure += " rate"
     x, y = Axis.around(f"Predicted {figure}", points), Axis.around(f"Actual {figure}", points)
-    caption = (
-        "Each point is a tenth of the rows, by their prediction; few rows or equal predictions "
-        "make fewer points. Above the dashed line, the prediction was too low."
-    )
+    caption = "The rows, grouped by their prediction. Above the dashed line, it was too low."
     guide = [(x.low, x.low), (x.high, x.high)]
-    return Chart(
-        "Actual against predicted, by tenths", caption, x, y, [("", points)], points, guide
-    )
+    return Chart("Calibration by tenths", caption, x, y, [("", points)], points, guide)
 
 
 def _residuals(predicted: Any, actual: Any) -> list[Chart]:
@@ -149,10 +148,15 @@ def _learning(trained: Trained, losses: Any) -> Chart:
     best = int(losses.argmin())
     drawn = np.union1d(np.linspace(0, len(losses) - 1, _CURVE_POINTS).astype(int), [best])
     y = Axis.around(trained.target.loss.curve_name, losses)
+    caption = (
+        f"The validation loss is least, {number_text(losses[best])}, at tree {best + 1:,} of the "
+        "fit that chose the number of trees."
+    )
+    if trained.target.exposure:
+        caption += " It compares rates, while the metrics above compare totals."
     return Chart(
         "Learning curve",
-        f"The validation loss is least, {number_text(losses[best])}, at tree {best + 1:,} of the "
-        "fit that chose the number of trees.",
+        caption,
         Axis("Trees", 0, max(len(losses), 5)),
         y,
         [("", np.column_stack([drawn + 1, losses[drawn]]).tolist())],
