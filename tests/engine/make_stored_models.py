@@ -44,7 +44,12 @@ MODELS = {
     "boosted-three-classes": (3, BOOSTING),
     "boosted-regression": (0, {**BOOSTING, "encoding": {**ENCODING, "target_borders": 2}}),
 }
-RATES = {"exposure": "days", "params": {**FEW_TREES, "encoding": {"columns": ["shop"]}}}
+BY_SHOP = {**FEW_TREES, "encoding": {"columns": ["shop"]}}
+WITH_EXPOSURE = {
+    "rates": BY_SHOP,
+    "rate-tree": {},
+    "quantiles": {**BY_SHOP, "quantiles": [0.1, 0.3, 0.9]},
+}
 
 
 def store_estimators():
@@ -99,6 +104,8 @@ def store(name, model, rows):
     }
     if model.classes is None and model.metrics["held_out"]:
         stored["intervals"] = model.predict(rows, interval=0.8).intervals.tolist()
+    if (quantiles := model.predict(rows).quantiles) is not None:
+        stored["quantiles"] = quantiles.tolist()
     path = FOLDER / f"format-{FORMAT}-{name}.joblib"
     model.save(path)
     path.with_suffix(".json").write_text(json.dumps(stored) + "\n")
@@ -112,7 +119,9 @@ def main():
     store(
         "every-kind", cattree.train(orders(200, 0), target="y", params=params), rows + orders(6, 2)
     )
-    store("rates", cattree.train(visits(200, 0), target="y", **RATES), visits(12, 1))
+    for name, params in WITH_EXPOSURE.items():
+        model = cattree.train(visits(200, 0), target="y", exposure="days", params=params)
+        store(name, model, visits(12, 1))
     for name, (n_classes, params) in MODELS.items():
         table = make_table(0, 212, n_classes, levels=(3, 5, 12), numbers=(4, 100), missing=0.15)
         known, new = split_table(table, 200)

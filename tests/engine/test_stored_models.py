@@ -29,6 +29,8 @@ def test_a_stored_model_gives_its_stored_answers(path):
     if "intervals" in stored:
         intervals = model.predict(rows, interval=0.8).intervals
         assert intervals == approx(np.array(stored["intervals"]), abs=1e-12)
+    if "quantiles" in stored:
+        assert model.predict(rows).quantiles == approx(np.array(stored["quantiles"]), abs=1e-12)
     assert model.explain(rows).predictions == model.predict(rows).predictions
     assert model.target in model.describe()
 
