@@ -1,5 +1,6 @@
 """From a table and its options to a model, with its scores and warnings."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -38,6 +39,7 @@ from cattree.scoring.predictor import Predictor
 from cattree.storage.trained import Trained
 
 _LARGE_TABLE = 20_000
+_ROWS_TO_SAVE_MEMORY = 500_000
 
 
 @suggests_options
@@ -129,15 +131,18 @@ def fit(
         },
         {"curve": final.curve, **diagnose(target, held_out and held_out[:2], final.validation)},
         table.warnings,
-        table.sha256,
+        "",  # the fingerprint, which follows
         time=table.time,
         group=table.group,
         calibration=None if target.classes else calibrate(problem, examples, held_out, schema),
     )
-    importances, random = importances_of(trained), problem.random("checks")
-    doubts = score_warnings(table, options, importances, measurement, random)
-    doubts += mostly_distinct(table.schema, examples.codes, importances)
-    return Model(replace(trained, warnings=table.warnings + doubts))
+    with ThreadPoolExecutor(1) as pool:
+        if problem.threads > 1 and len(examples.y) < _ROWS_TO_SAVE_MEMORY:
+            pool.submit(lambda: table.sha256)  # which is cached
+        importances, random = importances_of(trained), problem.random("checks")
+        doubts = score_warnings(table, options, importances, measurement, random)
+        doubts += mostly_distinct(table.schema, examples.codes, importances)
+    return Model(replace(trained, warnings=table.warnings + doubts, data_sha256=table.sha256))
 
 
 def make_problem(table: TrainingSet, params: Params) -> Problem:

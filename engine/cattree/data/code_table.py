@@ -135,5 +135,7 @@ class CodeTable:
     def count_missing(self) -> int:
         if self._matrix is not None:
             return int(np.count_nonzero(np.isnan(self._matrix)))
-        found = (np.isnan(own) for feature in range(len(self)) for own in self.blocks(feature))
+        columns = enumerate(column for column, _ in self._features)
+        suspects = (at for at, own in columns if own.has_missing or own.array.dtype.kind == "f")
+        found = (np.isnan(own) for feature in suspects for own in self.blocks(feature))
         return int(sum(map(np.count_nonzero, found)))

@@ -156,10 +156,12 @@ class ColumnChecks:
             return None
         cells = unique_numbers(candidate.values(sample.rows))[1]
         explained, is_clear = sample.by_cells(cells)
+        by_model = explained if explained_by_model is None else explained_by_model
+        least_at_stake = _LOSS_RISE * (1 - by_model)
+        if not is_clear or explained < least_at_stake:
+            return None
         # Unlike those of a measurement, neighbouring ids have unrelated targets.
-        if not is_clear or (
-            column.type == "numeric" and sample.by_cells(cells // 4).explained > explained / 2
-        ):
+        if column.type == "numeric" and sample.by_cells(cells // 4).explained > explained / 2:
             return None
         sizes = keys.sizes_of(candidate.values())
         n_entities = keys.effective_count(sizes)
@@ -174,9 +176,7 @@ class ColumnChecks:
         entities, rows = cells[order], sample.rows[order]
         attributes = [c for c in others if keys.is_attribute(entities, c.values(rows))]
         importance += sum(each.importance for each in attributes)
-        by_model = explained if explained_by_model is None else explained_by_model
-        at_stake = min(importance * by_model, explained)
-        if importance < _LEANED_ON or at_stake < _LOSS_RISE * (1 - by_model):
+        if importance < _LEANED_ON or importance * by_model < least_at_stake:
             return None
         has_signs = bool(attributes) or keys.is_named_as_id(column)
         if not has_signs and n_entities < _SURELY_ENTITIES:

@@ -47,7 +47,9 @@ def grow_unpruned(problem: Problem, params: Params, examples: Examples) -> Unpru
     """Pessimistic pruning happens here too, as it needs the rows that the tree was grown on."""
     encoders, table, (columns,) = table_for_single_tree(problem, params, examples)
     repeats = table.narrow.shape[1] // len(examples.y)
-    y, weights = np.tile(examples.y, repeats), np.tile(problem.weights(examples) / repeats, repeats)
+    y, weights = examples.y, problem.weights(examples)
+    if repeats > 1:
+        y, weights = np.tile(y, repeats), np.tile(weights / repeats, repeats)
     # Centring keeps the squares of large targets from swallowing their differences.
     criterion = POISSON if params.loss == "poisson" else _CRITERIA[params.criterion]
     centre = 0.0 if criterion != MSE else float(np.median(examples.y[:1000]))
