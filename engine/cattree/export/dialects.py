@@ -6,6 +6,10 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import ClassVar
 
+Row = Sequence[int | str]
+"""Integers, and literals."""
+
+_MOST_LISTED_ROWS = 200
 _GROUP = 30  # SQLite limits an expression's depth, and a function's arguments
 
 
@@ -37,9 +41,10 @@ class Dialect:
     }
     has_bit = "({1} >> {0}) & 1 = 1"
     greatest, least = "GREATEST", "LEAST"
-    lookup = "VALUES\n    {rows}"
     # Ends a step, so that the engine does not copy its expressions to wherever they are used.
-    fence = ""
+    fence = late_fence = ""  # the second from the trees on
+    select_inputs = "SELECT"
+    booleans: ClassVar[dict[str, str]] = {}  # as text, where that is not true and false
     nul: str | None = "chr(0)"  # None if no text can hold that character
 
     def identity(self, name: str) -> str:
@@ -61,13 +66,19 @@ class Dialect:
         text = repr(float(number))
         return text if "e" in text else f"{text}e0"
 
-    def among(self, value: str, listed: Sequence[str]) -> str:
-        return f"{value} = {listed[0]}" if len(listed) == 1 else f"{value} IN ({', '.join(listed)})"
+    def among(self, value: str, listed: Sequence[str], *, negated: bool = False) -> str:
+        if len(listed) == 1:
+            return f"{value} {'<>' if negated else '='} {listed[0]}"
+        return f"{value} {'NOT ' * negated}IN ({', '.join(listed)})"
 
     def pick(self, position: str, numbers: Sequence[float]) -> str:
         """The number at a position, counted from 1."""
         arms = (f"WHEN {at} THEN {self.number(it)}" for at, it in enumerate(numbers, 1))
         return f"CASE {position} {' '.join(arms)} END"
+
+    def lookup(self, keys: list[str], values: list[str], rows: Sequence[Row]) -> str:
+        """A query that gives these rows. Their first columns are the keys."""
+        return "VALUES\n    " + ",\n    ".join(f"({', '.join(map(str, row))})" for row in rows)
 
     def row(self, columns: Sequence[str]) -> str:
         """One value that stands for a row of `_source`, of which the model reads `columns`."""
@@ -81,14 +92,24 @@ class Dialect:
 class DuckDB(Dialect):
     microseconds = "epoch_us({0})"
 
-    def among(self, value: str, listed: Sequence[str]) -> str:
+    def among(self, value: str, listed: Sequence[str], *, negated: bool = False) -> str:
         """Each longer IN would become a join."""
         if len(listed) < 5:
-            return super().among(value, listed)
-        return f"list_contains([{', '.join(listed)}], {value})"
+            return super().among(value, listed, negated=negated)
+        return f"{'NOT ' * negated}list_contains([{', '.join(listed)}], {value})"
 
     def pick(self, position: str, numbers: Sequence[float]) -> str:
         return f"[{', '.join(map(self.number, numbers))}][{position}]"
+
+    def lookup(self, keys: list[str], values: list[str], rows: Sequence[Row]) -> str:
+        """Each row of VALUES costs the planner some 15 kB, and a list within a text costs none."""
+        if len(rows) <= _MOST_LISTED_ROWS:
+            return super().lookup(keys, values, rows)
+        lists = []
+        for column in zip(*rows, strict=True):
+            listed = f"[{', '.join(map(str, column))}]"
+            lists.append(f"CAST('{listed}' AS INTEGER[])" if type(column[0]) is int else listed)
+        return "SELECT\n    " + ",\n    ".join(f"UNNEST({it})" for it in lists)
 
     def row(self, columns: Sequence[str]) -> str:
         return "struct_pack(*COLUMNS(*))"
@@ -97,9 +118,10 @@ class DuckDB(Dialect):
 class Postgres(Dialect):
     microseconds = "CAST(EXTRACT(EPOCH FROM {0}) * 1000000 AS float8)"
     has_bit = "({1}::int8 >> {0}) & 1 = 1"
-    # The planner must know that the keys are unique, or it expects each join to multiply the rows.
-    lookup = "SELECT DISTINCT ON ({keys}) * FROM (VALUES\n    {rows}\n  ) AS _listed ({columns})"
     fence = "OFFSET 0"
+    # No limit, but the planner takes it to leave a tenth. That keeps the estimated cost below the
+    # one at which PostgreSQL compiles a query, which for these trees would take minutes.
+    late_fence = "LIMIT (SELECT NULL::int8)"
     nul = None
 
     def identity(self, name: str) -> str:
@@ -115,6 +137,12 @@ class Postgres(Dialect):
 
     def pick(self, position: str, numbers: Sequence[float]) -> str:
         return f"('{{{','.join(repr(float(it)) for it in numbers)}}}'::float8[])[{position}]"
+
+    def lookup(self, keys: list[str], values: list[str], rows: Sequence[Row]) -> str:
+        """Unless it knows that the keys are unique, the planner expects joins to multiply rows."""
+        names = ", ".join(keys + values)
+        listed = f"({super().lookup(keys, values, rows)}\n  ) AS _listed ({names})"
+        return f"SELECT DISTINCT ON ({', '.join(keys)}) * FROM {listed}"
 
     def row(self, columns: Sequence[str]) -> str:
         return "COALESCE(_source.*)"
@@ -139,7 +167,9 @@ class SQLite(Dialect):
     part = "CAST(STRFTIME('%{1}', SUBSTR({0}, 1, 19)) AS INTEGER)"
     fields: ClassVar[dict[str, str]] = dict(zip(Dialect.fields, "MHdmjw", strict=True))
     greatest, least = "MAX", "MIN"
-    fence = "LIMIT -1 OFFSET 0"
+    fence = late_fence = "LIMIT -1 OFFSET 0"
+    select_inputs = "SELECT DISTINCT"  # See `row`.
+    booleans: ClassVar[dict[str, str]] = {"true": "1", "false": "0"}
     nul = "CHAR(0)"
 
     def number(self, number: float) -> str:

@@ -8,7 +8,7 @@ import json
 import re
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ import numpy as np
 from cattree.data.kinds.calendar import WEEKDAYS, CalendarPart, Gap
 from cattree.data.values import quote
 from cattree.errors import InputError
-from cattree.export.dialects import DIALECTS, Dialect, SQLite, folded
+from cattree.export.dialects import DIALECTS, Dialect, Row, folded
 from cattree.export.plan import Encoding, Input, Plan, refusal
 from cattree.losses.links import LOG, SIGMOID, SOFTMAX
 from cattree.params import Label
@@ -43,6 +43,7 @@ def write(plan: Plan, dialect: str = "duckdb", table: str = "data") -> str:
     _check_names(dialect, sorted(set(inputs)))
     query = _Query(DIALECTS[dialect], table, inputs)
     trees = _Trees(plan, query, _Features(plan, query))
+    query.fence = query.sql.late_fence
     scores = trees.add_boosted() if plan.boosted else trees.add_single()
     if not plan.classes:
         return query.finish(_values(plan, query, scores))
@@ -77,12 +78,12 @@ class _Lookup(NamedTuple):
 
     keys: list[str]  # what its first columns must equal
     defaults: Columns  # for a row that is not listed
-    rows: Iterable[Iterable[object]]
+    rows: Sequence[Row]
 
 
 class _Query:
     def __init__(self, sql: Dialect, table: str, inputs: list[str]) -> None:
-        self.sql, self._table = sql, sql.name(table)
+        self.sql, self.fence, self._table = sql, sql.fence, sql.name(table)
         self._row = sql.row([self.source(name) for name in inputs])
         self._prefix = "_cattree" if table.lower().startswith("cattree") else "cattree"
         self._steps: list[str] = []
@@ -102,14 +103,15 @@ class _Query:
         name: str,
         added: Columns,
         about: str = "",
+        *,
         keep: Sequence[str] | None = None,
-        *more: str,
+        clauses: Sequence[str] = (),
+        select: str = "SELECT",
     ) -> list[str]:
-        """Select the columns to `keep`, by default all, and `added`. `more` follows the FROM."""
+        """From the last step, the columns to `keep`, by default all, and those that are `added`."""
         if keep is None:
-            listed, keep = [f"{self.last}.*" if more else "*"], self.columns
+            listed, keep = [f"{self.last}.*" if clauses else "*"], self.columns
         else:
-            keep = [it for it in keep if it not in added]
             listed = [", ".join(keep)] if keep else []
         self.columns = [*keep, *added]
         if len(self.columns) > _MOST_COLUMNS:
@@ -119,11 +121,8 @@ class _Query:
                 f"take {_MOST_COLUMNS:,}. Train with fewer features, or a lower params.max_depth.",
             )
         listed += [f"{expression} AS {alias}" for alias, expression in added.items()]
-        select = (
-            "SELECT DISTINCT" if name == "inputs" and isinstance(self.sql, SQLite) else "SELECT"
-        )
-        lines = [f"{select}\n    " + ",\n    ".join(listed), f"FROM {self.last}", *more]
-        self.last = self.define(name, "\n  ".join(filter(None, [*lines, self.sql.fence])), about)
+        lines = [f"{select}\n    " + ",\n    ".join(listed), f"FROM {self.last}", *clauses]
+        self.last = self.define(name, "\n  ".join(filter(None, [*lines, self.fence])), about)
         return list(added)
 
     def start(self, inputs: Columns) -> None:
@@ -131,7 +130,8 @@ class _Query:
             "A cattree model. It expects categories spelled as in training, numbers and\n"
             "timestamps in columns of those types, and NULL for a missing value."
         )
-        self.step("inputs", {"_row": self._row, **inputs}, about, [])
+        added = {"_row": self._row, **inputs}
+        self.step("inputs", added, about, keep=[], select=self.sql.select_inputs)
 
     def join(self, name: str, lookups: list[_Lookup], about: str) -> None:
         for start in range(0, len(lookups), _JOINS_A_STEP):
@@ -139,17 +139,14 @@ class _Query:
             for keys, defaults, rows in lookups[start : start + _JOINS_A_STEP]:
                 own_keys = [f"_key{at}" for at in range(len(keys))]
                 columns = ", ".join([*own_keys, *defaults])
-                listed = ",\n    ".join(f"({', '.join(map(str, row))})" for row in rows)
-                body = self.sql.lookup.format(
-                    keys=", ".join(own_keys), columns=columns, rows=listed
-                )
+                body = self.sql.lookup(own_keys, list(defaults), rows)
                 table, about = self.define("lookup", body, about, columns), ""
                 equal = (f"{table}.{own} = {key}" for own, key in zip(own_keys, keys, strict=True))
                 joins.append(f"LEFT JOIN {table} ON {' AND '.join(equal)}")
                 for column, default in defaults.items():
                     found = f"{table}.{column}"
                     added[column] = f"COALESCE({found}, {default})" if default else found
-            self.step(name, added, "", None, *joins)
+            self.step(name, added, clauses=joins)
 
     def finish(self, outputs: Columns) -> str:
         added = ",\n  ".join(f"{it} AS {self.sql.name(name)}" for name, it in outputs.items())
@@ -224,8 +221,8 @@ class _Features:
     def _among(self, name: str, takes: Array, literal: Callable[[int], str]) -> str:
         """By the shorter of the two lists."""
         is_listed = 0 < 2 * takes.sum() <= len(takes) or takes.all()
-        test = self._sql.among(name, [literal(it) for it in np.flatnonzero(takes == is_listed)])
-        return test if is_listed else f"NOT {test}"
+        listed = [literal(it) for it in np.flatnonzero(takes == is_listed)]
+        return self._sql.among(name, listed, negated=not is_listed)
 
     def _text(self, category: str) -> str:
         """A text that the engine cannot hold must match no row. No category starts with a space."""
@@ -272,7 +269,7 @@ class _Features:
                 f"THEN CASE WHEN {is_valid} THEN _in END ELSE 1 END"
             )
         if numbers:
-            query.step("numbers", numbers, "", ["_row", *(f"_in{at}" for at in texts)])
+            query.step("numbers", numbers, keep=["_row", *(f"_in{at}" for at in texts)])
         lookups = [self._categories_of(at, each) for at, each in texts.items()]
         query.join(
             "categories", lookups, "The known categories of each column, by their spellings."
@@ -307,7 +304,7 @@ class _Features:
         if column.kind != "number":
             values.append(self._seconds(f"_clock{at}"))
         if listed := [sql.number(it) for it in column.missing_numbers if np.isfinite(it)]:
-            tests += [f"NOT {sql.among(value, listed)}" for value in values]
+            tests += [sql.among(value, listed, negated=True) for value in values]
         return " AND ".join(tests)
 
     def _derive(self, at: int, feature: CalendarPart | Gap) -> Columns:
@@ -332,12 +329,11 @@ class _Features:
 
     def _categories_of(self, at: int, column: Input) -> _Lookup:
         codes = {"": -1} | column.codes
-        if isinstance(self._sql, SQLite) and {"true", "false"} >= set(column.categories):
-            # It stores booleans as 1 and 0.
+        if {"true", "false"} >= set(column.categories):
             codes = {
-                it: codes[key] for it, key in (("1", "true"), ("0", "false")) if key in codes
+                it: codes[key] for key, it in self._sql.booleans.items() if key in codes
             } | codes
-        rows = [[self._text(text), code + 1] for text, code in codes.items()]
+        rows: list[list[int | str]] = [[self._text(text), code + 1] for text, code in codes.items()]
         defaults = {f"_cell{at}": str(column.other_code + 1)}
         if not self._plan.boosted and column.categories:
             defaults[self._names[at]] = ""
@@ -398,17 +394,11 @@ class _Trees:
         leaves, kept = list(self._leaves(0)), self._features.carried
         is_shared = bool(((nodes["kind"] != LEAF) & (nodes["missing"] == SHARED)).any())
         about = "The tree, which gives each row its leaf. The first condition that holds decides."
-        if is_shared:
-            about += (
-                "\nA row that lacks the value for a split has no one leaf, and is shared below."
-            )
-        query.step(
-            "tree", {"_leaf": self._choice(0, str, "\n    ")}, about, kept + self._features.columns
-        )
-        tree = query.last, query.columns
-        rows = (
-            [at, *map(sql.number, self._base + self._forest.values[at])] for at in sorted(leaves)
-        )
+        about += "\nA row that lacks the value for a split is shared below." * is_shared
+        leaf = {"_leaf": self._choice(0, str, "\n    ")}
+        query.step("tree", leaf, about, keep=kept + self._features.columns)
+        tree, values = (query.last, query.columns), self._base + self._forest.values
+        rows = [[at, *map(sql.number, values[at])] for at in sorted(leaves)]
         about = "Each leaf, with its value or with the probability of each class."
         query.join("leaves", [_Lookup(["_leaf"], dict.fromkeys(self._scores, ""), rows)], about)
         if is_shared:
@@ -428,7 +418,8 @@ class _Trees:
             paths = {at: list(self._path(at)) for at in leaves[start : start + _TERMS_A_STEP]}
             reached = sorted({at for path in paths.values() for at in path})
             shares = {f"_share{at}": self._share(at) for at in reached}
-            query.step("shares", shares, *(() if start else (about, None, "WHERE _leaf IS NULL")))
+            clauses = [] if start else ["WHERE _leaf IS NULL"]
+            query.step("shares", shares, "" if start else about, clauses=clauses)
             products = (folded([f"_share{at}" for at in it], " * ") for it in paths.values())
             query.step("weights", dict(zip(map("_weight{}".format, paths), products, strict=True)))
             terms = [
@@ -441,22 +432,24 @@ class _Trees:
         starts = map(self._query.sql.number, self._base) if is_first else self._scores
         sums = (folded([start, *it], "\n      + ") for start, it in zip(starts, terms, strict=True))
         keep = self._features.carried + ([] if is_last else self._features.columns)
-        self._query.step("scores", dict(zip(self._scores, sums, strict=True)), "", keep)
+        self._query.step("scores", dict(zip(self._scores, sums, strict=True)), keep=keep)
 
-    def _choice(self, at: int, leaf: Callable[[int], str], line: str = " ") -> str:
+    def _choice(
+        self, at: int, leaf: Callable[[int], str], line: str = " ", checked: Set[str] = frozenset()
+    ) -> str:
         """The largest branch continues its parent's CASE, which keeps the nesting shallow."""
         nodes, features, arms = self._forest.nodes, self._features, []
         inner = line if line == " " else f"{line}  "
         while (node := nodes[at])["kind"] != LEAF:
             children = self._children(at)
             at = max(reversed(children), key=self._sizes.__getitem__)
-            if node["missing"] == SHARED:
-                arms.append(f"{inner}WHEN {features.lacks(node)} THEN NULL")
-            arms += [
-                f"{inner}WHEN {features.takes(node, branch)} THEN {self._choice(it, leaf, inner)}"
-                for branch, it in enumerate(children)
-                if it != at
-            ]
+            if node["missing"] == SHARED and (lacks := features.lacks(node)) not in checked:
+                arms.append(f"{inner}WHEN {lacks} THEN NULL")
+                checked = checked | {lacks}
+            for branch, child in enumerate(children):
+                if child != at:
+                    choice = self._choice(child, leaf, inner, checked)
+                    arms.append(f"{inner}WHEN {features.takes(node, branch)} THEN {choice}")
         return f"CASE{''.join(arms)}{inner}ELSE {leaf(at)}{line}END" if arms else leaf(at)
 
     def _share(self, at: int) -> str:
@@ -493,13 +486,12 @@ def _values(plan: Plan, query: _Query, scores: list[str]) -> Columns:
     values = [_exp(sql, score) for score in scores] if plan.link == LOG else scores
     values = [f"{it} * _exposure" for it in values] if plan.exposure else values
     names = [f"_value{at}" for at in range(len(values))]
-    query.step("values", dict(zip(names, values, strict=True)), "", ["_row"])
-    outputs = {"prediction": f"{query.last}.{names[0]}"}
+    query.step("values", dict(zip(names, values, strict=True)), keep=["_row"])
+    names = [f"{query.last}.{name}" for name in names]
+    outputs = {"prediction": names[0]}
     for level, own in plan.quantiles.items():
         outermost = sql.least if level < 0.5 else sql.greatest
-        outputs[f"quantile_{level}"] = folded(
-            [f"{query.last}.{names[at]}" for at in own], ", ", outermost
-        )
+        outputs[f"quantile_{level}"] = folded([names[at] for at in own], ", ", outermost)
     return outputs
 
 
@@ -510,11 +502,11 @@ def _probabilities(plan: Plan, query: _Query, scores: list[str]) -> list[str]:
         values = [f"1 - {second}", second]
     elif plan.link == SOFTMAX:
         query.step("largest", {"_largest": folded(scores, ", ", sql.greatest)})
-        query.step("odds", {it: _exp(sql, f"{it} - _largest") for it in scores}, "", ["_row"])
+        query.step("odds", {it: _exp(sql, f"{it} - _largest") for it in scores}, keep=["_row"])
         query.step("total", {"_total": folded(scores, " + ")})
         values = [f"{score} / _total" for score in scores]
     probabilities = {f"_probability{at}": it for at, it in enumerate(values)}
-    names = query.step("probabilities", probabilities, "", ["_row"])
+    names = query.step("probabilities", probabilities, keep=["_row"])
     query.step(
         "likeliest", {"_least": f"{folded(names, ', ', sql.greatest)} - {sql.number(1e-12)}"}
     )
