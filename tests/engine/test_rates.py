@@ -209,6 +209,7 @@ def test_a_value_out_of_range_is_refused_by_row(column, value, kind, words):
         ({"validation_rows": NEW.drop(columns="years")}, "validation rows: Row 0"),
         ({"table": NEW.assign(years=[None, *NEW["years"][1:]])}, "Row 0"),
         ({"table": NEW.assign(claims=0)}, "0 in every row"),
+        ({"table": NEW.assign(claims=1e-320)}, "at most 1e-100 in every row"),
     ],
 )
 def test_what_cannot_work_is_refused(options, words):
@@ -264,9 +265,12 @@ def test_a_tree_is_tuned_on_huge_counts_beside_zeros():
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-def test_a_held_out_deviance_that_overflows_is_null():
-    rows = NEW[:100].assign(day=range(100), cost=[1e-300] * 85 + [1e90] * 15)
+@pytest.mark.parametrize("tiny", [1e-300, 1e-320])
+def test_a_held_out_deviance_that_overflows_is_null(tiny):
+    rows = NEW[:100].assign(day=range(100), cost=[tiny] * 85 + [1e90] * 15)
     params = {**BOOSTING, "loss": "gamma"}
-    model = train(rows, "cost", params, exposure=None, time="day")
+    stored = file_of(train(rows, "cost", params, exposure=None, time="day"))
+    model = cattree.load(io.BytesIO(stored))
+    assert np.isfinite(model.predict(rows, interval=0.8).intervals).all()
     assert model.metrics["held_out"]["deviance"] is None
     assert "Deviance is undefined" in " ".join(model.describe().split())

@@ -179,8 +179,10 @@ def read_training(data: Any, options: TrainOptions, limits: Limits) -> TrainingS
     positive = find_positive(column, options.positive_class)
     target = Target(column, loss, positive, weight_column, exposure_column)
     _check_range(target, y, keep)
-    if not (y[keep] > loss.lowest).any():
-        message = f"The target {quote(target.name)} is 0 in every row, so it has no rate to learn."
+    if not (y[keep] > loss.lowest + 1 / _LARGEST_SUMMAND).any():
+        nothing = "at most 1e-100" if y[keep].any() else "0"
+        message = f"The target {quote(target.name)} is {nothing} in every row, so it has no rate "
+        message += "to learn."
         raise InputError("invalid_data", message)
 
     kept = None if keep.all() else np.flatnonzero(keep)

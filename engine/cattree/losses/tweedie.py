@@ -16,6 +16,7 @@ _BLOCK_ROWS = 256
 _PRIOR_CASES = 50
 _MOST_PRIOR = 0.02  # of all the weight
 _CASES_WHEN_NONE = 0.01  # rows that are all zero start from this total, which has a logarithm
+_LEAST_MEAN = 1e-300  # which has a finite inverse
 
 
 class Tweedie(Loss):
@@ -42,7 +43,8 @@ class Tweedie(Loss):
 
         A row's hessian is then near its weight, so `l2` means the same in any currency.
         """
-        self._mean = float(((y * weights).sum() or _CASES_WHEN_NONE) / weights.sum())
+        total = (y * weights).sum() or _CASES_WHEN_NONE
+        self._mean = max(float(total / weights.sum()), _LEAST_MEAN)
         return np.log([self._mean])
 
     def fill_gradients(self, scored: Scored, rows: Array, gradients: Gradients) -> None:
