@@ -19,15 +19,13 @@ from cattree.explain.contributions import importances_of
 from cattree.explain.explanation import Explainer
 from cattree.explain.tree_json import encoded_feature
 from cattree.export import export
-from cattree.params import CounterMode, Label, Task
+from cattree.params import CounterMode, ExportFormat, Label, SqlDialect, Task
 from cattree.results import (
     ColumnInfo,
     Encoding,
     Evaluation,
     Explanation,
-    ExportFormat,
     Prediction,
-    SqlDialect,
     TrainingMetrics,
     Tree,
     TreeFormat,

@@ -19,6 +19,8 @@ LossName = Literal["squared", "absolute", "poisson", "gamma", "tweedie"]
 Criterion = Literal["gini", "entropy", "gain_ratio", "mse"]
 Pruning = Literal["none", "pre", "post", "pessimistic", "cost_complexity"]
 Trend = Literal["increasing", "decreasing"]
+ExportFormat = Literal["sql", "onnx"]
+SqlDialect = Literal["duckdb", "postgres", "sqlite", "spark"]
 ColumnType = Annotated[
     str, Field(pattern=r"^(categorical|numeric|duration|text|datetime(:.+)?|tags(:[\s\S]+)?)$")
 ]

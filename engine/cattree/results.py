@@ -10,12 +10,10 @@ from typing_extensions import TypedDict
 from cattree.errors import Notice
 from cattree.params import EncoderType, Label
 
-ExportFormat = Literal["sql", "onnx"]
 Scale = Literal["probability", "target", "logit", "log"]
 SplitKind = Literal[
     "numeric", "datetime", "duration", "categorical", "encoded", "derived", "presence"
 ]
-SqlDialect = Literal["duckdb", "postgres", "sqlite", "spark"]
 Stage = Literal["reading", "measuring", "fitting"]
 SplitMethod = Literal["random", "time", "group", "time_and_group"]
 TreeFormat = Literal["json", "text", "dot", "svg"]

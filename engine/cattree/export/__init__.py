@@ -8,7 +8,7 @@ from typing import get_args
 
 from cattree.errors import InputError
 from cattree.export.plan import plan_of
-from cattree.results import ExportFormat
+from cattree.params import ExportFormat
 from cattree.storage.trained import Trained
 
 

@@ -96,7 +96,7 @@ def plan_of(trained: Trained) -> Plan:
         predictor.link,
         predictor.boosted,
         list(target.classes or ()),
-        target.exposure and _input(target.exposure),
+        _input(target.exposure) if target.exposure else None,
         {level: target.loss.outputs_of(level) for level in target.loss.levels},
     )
 

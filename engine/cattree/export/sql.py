@@ -221,7 +221,7 @@ class _Features:
     def _among(self, name: str, takes: Array, literal: Callable[[int], str]) -> str:
         """By the shorter of the two lists."""
         is_listed = 0 < 2 * takes.sum() <= len(takes) or takes.all()
-        listed = [literal(it) for it in np.flatnonzero(takes == is_listed)]
+        listed = [literal(it) for it in np.flatnonzero(takes == is_listed).tolist()]
         return self._sql.among(name, listed, negated=not is_listed)
 
     def _text(self, category: str) -> str:
@@ -246,7 +246,7 @@ class _Features:
 
     def _add_steps(self, query: _Query) -> None:
         plan, sql, names = self._plan, self._sql, self._names
-        inputs = {}
+        inputs: Columns = {}
         for at, each in plan.inputs.items():
             inputs |= self._read(each, at, query.source(each.name))
         if plan.exposure:
@@ -398,7 +398,7 @@ class _Trees:
         leaf = {"_leaf": self._choice(0, str, "\n    ")}
         query.step("tree", leaf, about, keep=kept + self._features.columns)
         tree, values = (query.last, query.columns), self._base + self._forest.values
-        rows = [[at, *map(sql.number, values[at])] for at in sorted(leaves)]
+        rows: list[Row] = [[at, *map(sql.number, values[at])] for at in sorted(leaves)]
         about = "Each leaf, with its value or with the probability of each class."
         query.join("leaves", [_Lookup(["_leaf"], dict.fromkeys(self._scores, ""), rows)], about)
         if is_shared:

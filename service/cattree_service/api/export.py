@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
-from cattree.results import ExportFormat, SqlDialect
+from cattree.params import ExportFormat, SqlDialect
 from cattree_service.bodies.fields import ModelName, VersionText
 from cattree_service.http.dependencies import ServicesDep
 from cattree_service.http.openapi import problems

@@ -1,4 +1,4 @@
-"""`cattree export` and `cattree import`. They open the store that the settings name."""
+"""`cattree export` and `cattree import`. For archives, they open the store of the settings."""
 
 import re
 from hashlib import sha256
@@ -8,16 +8,42 @@ from typing import Annotated
 
 import typer
 
+from cattree.params import ExportFormat, SqlDialect
 from cattree_service.cli import options
 from cattree_service.problems import SetupError
 
 
 def export_version(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="The archive to write.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The file to write.")],
     model: options.ModelName,
     version: options.Version = None,
+    format: Annotated[
+        ExportFormat | None,
+        typer.Option(help="In place of an archive, ask the service at --url for this format."),
+    ] = None,
+    dialect: Annotated[SqlDialect | None, typer.Option(help="For SQL. Default: duckdb.")] = None,
+    table: Annotated[
+        str | None, typer.Option(metavar="NAME", help="For SQL: what to read. Default: data.")
+    ] = None,
+    url: options.Url = options.DEFAULT_URL,
+    api_key: options.ApiKey = None,
 ) -> None:
-    """Write one version from this installation's store to an archive."""
+    """Write one version from this installation's store to an archive, or as SQL or ONNX."""
+    from cattree_service.cli.writing import replacing
+    from cattree_service.client import Client
+
+    if format != "sql" and (dialect, table) != (None, None):
+        raise SetupError("--dialect and --table need --format sql.")
+    if format is None:
+        _write_archive(file, model, version)
+        return
+    with options.connect(Client, url, api_key) as client:
+        content = client.export(model, format, version=version, dialect=dialect, table=table)
+    with replacing(file) as partial:
+        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def _write_archive(file: Path, model: str, version: str | None) -> None:
     from cattree_service.cli import archive
     from cattree_service.cli.writing import replacing
     from cattree_service.settings import load_settings

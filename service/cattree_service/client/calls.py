@@ -8,7 +8,7 @@ from typing import Any, Self, cast
 from urllib.parse import quote
 from uuid import uuid4
 
-from cattree.params import CounterMode
+from cattree.params import CounterMode, ExportFormat, SqlDialect
 from cattree_service.client.answers import (
     Dataset,
     Evaluation,
@@ -180,6 +180,25 @@ class Client:
     def evaluate(self, model: str, rows: Any = None, **fields: Any) -> Evaluation:
         """Score `rows`, or a `dataset`, that include the target. Keywords as in `predict`."""
         return cast(Evaluation, self._ask("/evaluate", model, rows, **fields))
+
+    def export(
+        self,
+        model: str,
+        format: ExportFormat = "sql",
+        *,
+        version: int | str | None = None,
+        dialect: SqlDialect | None = None,
+        table: str | None = None,
+    ) -> str | bytes:
+        """The text of an SQL query, or the bytes of an ONNX file. `version` is as in `predict`."""
+        if version is None:
+            listing = self._transport.send("GET", route("models", model))
+            version = listing["aliases"].get("production", listing["latest"])
+        content = self._transport.fetch(
+            route("models", model, "versions", version, "export"),
+            params=_given(format=format, dialect=dialect, table=table),
+        )
+        return content.decode() if format == "sql" else content
 
     def _ask(self, path: str, model: str, rows: Any, **fields: Any) -> Any:
         return self._transport.send("POST", path, _body(model, rows, **fields), headers=_JSON)

@@ -62,6 +62,19 @@ class Transport:
         self._http.close()
 
     def send(
+        self, method: str, path: str, content: bytes | BinaryIO | None = None, **options: Any
+    ) -> Any:
+        """The answer's JSON."""
+        return self._read(self._request(method, path, content, **options))
+
+    def fetch(self, path: str, **options: Any) -> bytes:
+        """A file. A gateway's own page has no file name."""
+        answer = self._request("GET", path, **options)
+        if answer.is_success and "Content-Disposition" in answer.headers:
+            return answer.content
+        raise self._error_of(answer)
+
+    def _request(
         self,
         method: str,
         path: str,
@@ -69,8 +82,8 @@ class Transport:
         *,
         repeatable: bool = True,
         **options: Any,
-    ) -> Any:
-        """The answer's JSON. `repeatable` says that doing the request twice does no harm."""
+    ) -> httpx.Response:
+        """`repeatable` says that doing the request twice does no harm."""
         attempt = 0
         while True:
             may_retry = attempt < self._retries
@@ -90,30 +103,36 @@ class Transport:
                 status = answer.status_code
                 is_passing = status in _TURNED_AWAY or (repeatable and status in _LOST_BY_GATEWAY)
                 if not (may_retry and is_passing):
-                    return self._read(answer)
+                    return answer
                 asked = answer.headers.get("Retry-After", "")
                 pause = max(pause, int(asked) if asked.isdecimal() else 0)
             time.sleep(min(pause, _LONGEST_PAUSE) * random.uniform(1, 1.25))
             attempt += 1
 
     def _read(self, answer: httpx.Response) -> Any:
-        status = answer.status_code
-        if status == 204:
+        if answer.status_code == 204:
             return None
-        try:
-            body = answer.json()
-        except ValueError:
-            body = None
-        if answer.is_success and isinstance(body, dict):
+        if answer.is_success and isinstance(body := _json_of(answer), dict):
             return body
-        match body:
+        raise self._error_of(answer)
+
+    def _error_of(self, answer: httpx.Response) -> ServiceError:
+        status = answer.status_code
+        match body := _json_of(answer):
             case {"code": code, "detail": detail, "errors": errors}:
-                raise ServiceError(code, detail, status, errors, body.get("job"))
+                return ServiceError(code, detail, status, errors, body.get("job"))
             case {"error": str(detail)}:
-                raise ServiceError("unexpected_answer", detail, status)
-        raise ServiceError(
+                return ServiceError("unexpected_answer", detail, status)
+        return ServiceError(
             "unexpected_answer",
             f"{self._shown_url} answered {status} {answer.reason_phrase}, and not as cattree does. "
             "Check the URL, with its path prefix, and any gateway in between.",
             status,
         )
+
+
+def _json_of(answer: httpx.Response) -> Any:
+    try:
+        return answer.json()
+    except ValueError:
+        return None
