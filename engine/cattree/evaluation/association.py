@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cattree.data.cells import unique_numbers
 from cattree.runtime.jit import Array
 
 _CLEAR_Z = 4.0
@@ -64,9 +65,12 @@ class TargetSample:
         n_spare = n_rows - n_cells
         if n_cells < 2 or not n_spare or not self.n_unusual:
             return _NONE
-        if self._is_classes:
+        if self._n_values > 2 and self._is_classes:
             pairs, counts = np.unique(cells * self._n_values + self._values, return_counts=True)
             within = n_rows - (counts**2 / sizes[pairs // self._n_values]).sum()
+        elif self._is_classes:
+            ones = np.bincount(cells, self._values)
+            within = 2 * (ones - ones**2 / np.maximum(sizes, 1)).sum()
         else:
             sums = np.bincount(cells, self._values)
             within = self._total - (sums**2 / np.maximum(sizes, 1)).sum()
@@ -78,8 +82,9 @@ class TargetSample:
         return Association(explained, is_clear and has_rows)
 
     def by_values(self, values: Array) -> Association:
-        """Rows of equal value share a cell. So do missing ones, and so do all that occur once."""
-        _, cells, sizes = np.unique(values, return_inverse=True, return_counts=True)
+        """Rows of one category share a cell. So do missing ones, and so do all that occur once."""
+        cells = unique_numbers(np.nan_to_num(values, nan=-1.0))[1]
+        sizes = np.bincount(cells)
         is_single = (sizes[cells] == 1) & ~np.isnan(values)
         return self.by_cells(np.where(is_single, len(sizes), cells))
 

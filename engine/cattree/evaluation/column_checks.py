@@ -80,7 +80,9 @@ class ColumnChecks:
 
     def warnings(self, explained_by_model: float | None) -> list[Notice]:
         """`explained_by_model` is the share of the baseline's squared error that it removes."""
-        possible_keys = [c for c in self._foremost if keys.could_be_key(c.column, c.values())]
+        possible_keys = [
+            c for c in self._foremost if keys.could_be_key(c.column, c.codes, c.position)
+        ]
         identifiers = [found for c in possible_keys for found in self._identifier(c)]
         row_ids = {found.column for found in identifiers}
         others = [c for c in self._foremost if c.column.name not in row_ids]

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from cattree.data.code_table import CodeTable
 from cattree.data.column import Column
 from cattree.runtime.jit import Array
 
@@ -25,12 +26,12 @@ def has_numbered_labels(column: Column) -> bool:
     return all(_NUMBERED_LABEL.fullmatch(label) for label in _some_labels(column))
 
 
-def could_be_key(column: Column, values: Array) -> bool:
+def could_be_key(column: Column, codes: CodeTable, position: int) -> bool:
     """A quick screen for whole numbers, or for labels that are not sentences."""
     if column.categories:
         words = [len(label.split()) for label in _some_labels(column)]
         return 0 < sum(words) <= _LONGEST_NAME * len(words)
-    some = values[:: max(len(values) // _SCREENED, 1)]
+    some = codes.at(position, np.arange(0, codes.n_rows, max(codes.n_rows // _SCREENED, 1)))
     return column.type == "numeric" and not (some - np.floor(some) > 0).any()
 
 
@@ -39,6 +40,8 @@ def looks_like_row_id(column: Column, values: Array) -> bool:
     if column.categories:
         is_distinct = len(column.categories) >= _DISTINCT_SHARE * len(values)
         return is_distinct and (has_numbered_labels(column) or is_named_as_id(column))
+    if np.fmax.reduce(values) - np.fmin.reduce(values) + 1 < _DISTINCT_SHARE * len(values):
+        return False  # Too few whole numbers lie between, which spares the sort.
     distinct = np.unique(values[~np.isnan(values)])
     if len(distinct) < _DISTINCT_SHARE * len(values) or (distinct != np.floor(distinct)).any():
         return False

@@ -1,6 +1,7 @@
 """Coarse parallel work, for kernels that release the GIL."""
 
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextvars import ContextVar
@@ -11,6 +12,8 @@ import joblib
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+
+_AHEAD = 4  # Some items are slow to make and others slow to use, so one would leave both waiting.
 
 # An event for each `map_in_threads` that this thread works for, set once its caller has left.
 _ABANDONED: ContextVar[tuple[threading.Event, ...]] = ContextVar("abandoned", default=())
@@ -52,16 +55,17 @@ def stop_if_abandoned() -> None:
 def map_ahead(
     function: Callable[[_Item], _Result], items: Sequence[_Item], threads: int
 ) -> Iterator[_Result]:
-    """`map`, in which a second thread makes the next result while the caller uses this one."""
+    """`map`, in which a second thread makes the next few results while the caller uses this one."""
     if threads == 1 or len(items) < 2:
         yield from map(function, items)
         return
     with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(function, items[0])
-        for item in items[1:]:
-            ready, coming = coming, pool.submit(function, item)
-            yield ready.result()
-        yield coming.result()
+        coming = deque(pool.submit(function, item) for item in items[:_AHEAD])
+        for item in items[_AHEAD:]:
+            coming.append(pool.submit(function, item))
+            yield coming.popleft().result()
+        while coming:
+            yield coming.popleft().result()
 
 
 class ThreadTeam:
