@@ -7,6 +7,7 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
+from cattree.data.categories import CategoryIndex
 from cattree.data.cells import Distinct, Numbers, from_array
 from cattree.data.sources.table import Columns
 from cattree.data.spellings.numerals import is_identifier, read_numeral, read_tidy_numerals
@@ -90,11 +91,12 @@ def test_short_cuts_give_what_the_rules_give(seed):
     assert compared > 100
 
 
-def test_many_categories_are_found_by_their_hashes_as_they_are_one_by_one():
+@pytest.mark.parametrize("first", [[0, 1, 7, True], [0, "1", "7", "true"]])
+def test_many_categories_are_found_in_a_batch_as_they_are_one_by_one(first):
     names = [f"Name {number}" for number in range(1500)] + ["0", "1", "7", "NA"]
     table = {"p": names * 2, "y": [0, 1] * len(names)}
     schema = read(table, types={"p": "categorical"}, missing_values=["NA"]).schema
-    later = [0, 1, 7, True, None, "", "name 3", " Name 4", "Name 1500", *names[::-3], *names[-4:]]
+    later = [*first, None, "", "name 3", " Name 4", "Name 1500", *names[::-3], *names[-4:]]
     codes, notices = reading(schema, {"p": later})
     one_by_one = [reading(schema, {"p": [value]})[0][0][0] for value in later]
     n_known = len(schema.columns[0].categories)
@@ -141,3 +143,13 @@ def test_float32_widens_to_the_number_that_it_prints_as():
     powers = [2.0 ** np.arange(-45, 30), 10.0 ** np.arange(-14, 9)]
     narrow = np.concatenate([any_bits, *rounded, *powers], dtype=np.float32)
     np.testing.assert_array_equal(from_array(narrow).array, [float(str(x)) for x in narrow])
+
+
+@pytest.mark.parametrize("known", [["Ng"], ["李"], ["Ng", "李"]])
+@pytest.mark.parametrize("asked", ["Ng", "李"])
+def test_texts_that_python_hashes_alike_stay_apart_in_a_batch(known, asked):
+    labels = [*known, *(f"Name {number}" for number in range(1000))]
+    values = [asked, None, *labels[-200:]]
+    cells = Distinct(values, np.arange(len(values)))
+    codes = CategoryIndex(labels, frozenset()).read("name", cells, [])
+    assert codes[0] == (known.index(asked) if asked in known else len(labels))

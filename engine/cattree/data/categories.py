@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from cattree.data.cells import Distinct, Floats, look_up_all, pack
-from cattree.data.hashed_codes import HashedCodes
+from cattree.data.hashed_codes import HashedCodes, are_ascii
 from cattree.data.report import keys_of, notice
 from cattree.data.values import MISSING, all_keys, label_order, quote, quote_all, typed
 from cattree.errors import Notice
@@ -68,7 +68,8 @@ class CategoryIndex:
     def _exact_codes(self, values: list[Any]) -> Floats:
         """_UNKNOWN for the values that are not written just as in training, or perhaps for all."""
         with suppress(TypeError, ValueError):
-            if len(values) >= _MANY_VALUES and type(values[-1]) is str and self._hashed:
+            are_many_texts = len(values) >= _MANY_VALUES and type(values[-1]) is str
+            if are_many_texts and self._hashed and are_ascii(values):
                 codes = self._hashed.look_up(values, _UNKNOWN)
                 others = (codes == _UNKNOWN).nonzero()[0]
                 codes[others] = self._from_dict([values[at] for at in others.tolist()])
