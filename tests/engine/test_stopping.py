@@ -73,6 +73,15 @@ def test_a_long_fit_takes_a_higher_rate_unless_it_is_set(monkeypatch):
     assert free["learning_rate"] * 20 == approx(0.03 * fixed["n_trees"], rel=0.02)
 
 
+@pytest.mark.parametrize("rate", [0.01, 0.0001])
+def test_a_low_rate_adds_no_trees_past_the_most(boosters, monkeypatch, rate):
+    monkeypatch.setattr("cattree.boosting.defaults._MOST_TREES", 40)
+    table = {"x": [0, 1, 2] * 100, "y": [0.5, 7.5, 2.5] * 100}
+    assert fit(table, {**BOOSTING, "learning_rate": rate}).params["n_trees"] == 40
+    draft = boosters[-2]
+    assert draft.params.learning_rate * len(draft.trees) == approx(rate * 40)
+
+
 def test_a_target_without_noise_stops_the_quick_fit(boosters):
     table = {"x": [0, 1, 2] * 100, "y": [0.5, 7.5, 2.5] * 100}
     model = fit(table, BOOSTING)

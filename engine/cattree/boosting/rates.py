@@ -42,15 +42,15 @@ def for_refit(
     reach = best_count * tried_rate * further
     if asked.learning_rate is None and asked.n_trees is None:
         rate = max(rate, round(reach / _LONG_FIT, 3))
-    n_trees = round(reach / rate)
-    n_trees = min(n_trees, asked.n_trees or n_trees)
+    n_trees = min(round(reach / rate), params.n_trees or 1)
     return _at_rate(params, rate, n_trees, asked.encoding.permutations)
 
 
 def _hastened(params: Params, least_rate: float, orders: int | None) -> Params:
+    """The same reach in fewer trees, and at least one."""
     rate, n_trees = params.learning_rate or 1, params.n_trees or 1
-    higher = max(rate, least_rate)
-    return _at_rate(params, higher, max(round(n_trees * rate / higher), 1), orders)
+    higher = max(rate, min(least_rate, rate * n_trees))
+    return _at_rate(params, higher, round(n_trees * rate / higher), orders)
 
 
 def _at_rate(params: Params, rate: float, n_trees: int, orders: int | None) -> Params:
