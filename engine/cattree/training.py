@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from cattree.data.derived import Derived
-from cattree.data.heap import release_freed_memory
+from cattree.data.heap import LONG_TABLE, release_freed_memory
 from cattree.data.hints import mostly_distinct
 from cattree.data.names import with_names
 from cattree.data.reading import TrainingSet, read_training
@@ -39,7 +39,6 @@ from cattree.scoring.predictor import Predictor
 from cattree.storage.trained import Trained
 
 _LARGE_TABLE = 20_000
-_ROWS_TO_SAVE_MEMORY = 500_000
 
 
 @suggests_options
@@ -137,7 +136,7 @@ def fit(
         calibration=None if target.classes else calibrate(problem, examples, held_out, schema),
     )
     with ThreadPoolExecutor(1) as pool:
-        if problem.threads > 1 and len(examples.y) < _ROWS_TO_SAVE_MEMORY:
+        if problem.threads > 1 and len(examples.y) < LONG_TABLE:
             pool.submit(lambda: table.sha256)  # which is cached
         importances, random = importances_of(trained), problem.random("checks")
         doubts = score_warnings(table, options, importances, measurement, random)

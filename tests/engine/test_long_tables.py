@@ -5,6 +5,7 @@ import pytest
 from pytest import approx
 
 import cattree
+from cattree.boosting import chain
 from cattree.data import cells, code_table, heap, narrow
 from cattree.data.code_table import CodeTable
 from cattree.data.float32 import widen
@@ -23,6 +24,7 @@ def as_if_long(monkeypatch, *, on_disk):
     monkeypatch.setattr(cells, "_KEYS_AT_ONCE", 233)
     monkeypatch.setattr(training_table, "_VALIDATION_ROWS", 31)
     monkeypatch.setattr(heap, "LONG_TABLE", 1)
+    monkeypatch.setattr(chain, "LONG_TABLE", 1)
 
 
 def columns_and_sizes():

@@ -14,6 +14,7 @@ from cattree.boosting.steps import (
     sample_rows,
     sum_leaves,
 )
+from cattree.data.heap import LONG_TABLE
 from cattree.learning.monotone_leaves import make_monotone
 from cattree.losses.loss import Gradients, Leaves, Loss, Scored
 from cattree.params import Params
@@ -28,7 +29,6 @@ _NOISE = 1.0  # each column's gain is multiplied by a random factor from 1 to e^
 _RARE_CATEGORY = 10.0  # in rows
 _SUMS_FOR_THREADS = 100_000  # fewer are filled before a thread would wake
 _SKETCH_OUTPUTS = 5  # many classes are searched through so many sums of their gradients
-_ROWS_TO_SAVE_MEMORY = 500_000  # from here, the packed words take the place of the hessians
 
 _partition_other_rows = with_first(partition_other_rows)  # Its types are always the same.
 
@@ -72,7 +72,8 @@ class Chain:
         )
         self.team = self._grower.team
         self._packed, n_fitted = packed_targets(target.weights, searched), len(target.y)
-        self._overwrites_hessians = n_fitted >= _ROWS_TO_SAVE_MEMORY
+        # To save memory, the packed words can take the place of the hessians.
+        self._overwrites_hessians = n_fitted >= LONG_TABLE
         self._gradients = Gradients(
             np.empty((n_fitted, outputs)),
             self._packed.words[0].view(float) if self._overwrites_hessians else np.empty(n_fitted),
