@@ -25,7 +25,7 @@ WORKFLOW = "train"
 
 QUEUES = (MAIN_QUEUE, SIDE_QUEUE)
 
-# A job within these limits is small. Boosting's default is at most 2,000 trees.
+# A job within these limits is small. So is one that leaves its number of trees to training.
 _SMALL_CELLS = 250_000
 _SMALL_BYTES = 16 * MIB
 _SMALL_TREES = 2000
