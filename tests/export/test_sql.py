@@ -1,6 +1,8 @@
 """Exported SQL answers as the model does, in real DuckDB, SQLite and PostgreSQL."""
 
 import json
+import sqlite3
+from contextlib import closing
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -175,6 +177,25 @@ def test_typed_categories_and_missing_markers(check, params):
     check(model, rows)
     rows["amount"] = pa.array([it and it + 0.05 for it in rows["amount"]], pa.float32())
     check(model, pa.table(rows), dialects=["duckdb"])
+
+
+@pytest.mark.parametrize("params", [TREE, BOOSTING], ids=["tree", "boosting"])
+def test_letter_case_counts_only_where_it_does_in_cattree(check, params):
+    known = ["Pro", "free", "ab", "AB", "na", "Größe", "École", "ΟΔΟΣ", "izmir", "İstanbul", "True"]
+    table = {"c": [*known, "NA", "none"] * 20, "y": [float(at) ** 2 for at in range(13)] * 20}
+    params = {**params, "max_leaves": 13, "min_samples_leaf": 1, "encoding": NATIVE}
+    model = fit(table, params, missing_values=["NA", "none"])
+    others = ["PRO", "Free", "Ab", "Na", "NA", "none", "None", "GRöSSE", "ÉCOLE"]
+    check(model, {"c": [*known, *others, "école", "İzmir", "IZMIR", "istanbul", "tRUE"]})
+
+
+def test_sqlite_finds_each_rows_answers_by_an_index():
+    table = make_table(3, 300, 0, levels=(2,) * 12, numbers=())
+    query = fit(table, {**BOOSTING, "n_trees": 30, "colsample": 0.3}).export(dialect="sqlite")
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.execute(f"CREATE TABLE data ({', '.join(table)})")
+        *_, last_step = connection.execute(f"EXPLAIN QUERY PLAN {query}")
+    assert "AUTOMATIC" in last_step[-1]
 
 
 def test_a_deep_tree_with_shared_rows_stays_within_the_engines_limits(check):

@@ -27,6 +27,7 @@ class Dialect:
     as_text = "CAST({0} AS TEXT)"
     # By way of text, a 32-bit 0.1 becomes the 64-bit 0.1, as it does in cattree.
     as_number = "CAST(NULLIF(TRIM(CAST({0} AS TEXT)), '') AS DOUBLE PRECISION)"
+    lower = "LOWER({0})"  # at least A to Z, and never two texts alike that cattree keeps apart
     as_timestamp = "CAST({0} AS TIMESTAMP)"
     clock = as_timestamp  # a timestamp without its zone
     microseconds: str  # since 1970. A timestamp without a zone is in UTC
@@ -41,6 +42,7 @@ class Dialect:
     }
     has_bit = "({1} >> {0}) & 1 = 1"
     greatest, least = "GREATEST", "LEAST"
+    join_condition = "{0}"
     # Ends a step, so that the engine does not copy its expressions to wherever they are used.
     fence = late_fence = ""  # the second from the trees on
     select_inputs = "SELECT"
@@ -90,6 +92,7 @@ class Dialect:
 
 
 class DuckDB(Dialect):
+    lower = "LOWER(REPLACE({0}, chr(304), 'i' || chr(775)))"  # A dotted capital I keeps its dot.
     microseconds = "epoch_us({0})"
 
     def among(self, value: str, listed: Sequence[str], *, negated: bool = False) -> str:
@@ -116,6 +119,7 @@ class DuckDB(Dialect):
 
 
 class Postgres(Dialect):
+    lower = 'LOWER({0} COLLATE "C")'  # the same under any locale
     microseconds = "CAST(EXTRACT(EPOCH FROM {0}) * 1000000 AS float8)"
     has_bit = "({1}::int8 >> {0}) & 1 = 1"
     fence = "OFFSET 0"
@@ -167,6 +171,8 @@ class SQLite(Dialect):
     part = "CAST(STRFTIME('%{1}', SUBSTR({0}, 1, 19)) AS INTEGER)"
     fields: ClassVar[dict[str, str]] = dict(zip(Dialect.fields, "MHdmjw", strict=True))
     greatest, least = "MAX", "MIN"
+    # Or the planner expects each join to lose rows, until it sees no need for an index.
+    join_condition = "LIKELY({0})"
     fence = late_fence = "LIMIT -1 OFFSET 0"
     select_inputs = "SELECT DISTINCT"  # See `row`.
     booleans: ClassVar[dict[str, str]] = {"true": "1", "false": "0"}

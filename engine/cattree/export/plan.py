@@ -4,6 +4,7 @@ Features are numbered as in the forest: columns, derived features, then encoding
 those that some split depends on.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
@@ -39,6 +40,8 @@ class Input:
     categories: tuple[str, ...] = ()  # by code
     codes: dict[str, int] = field(default_factory=dict)  # of each spelling, or MISSING_CODE
     other_code: int = 0  # of any other text: the first code that is unseen, as a rule
+    # By casefolded text, for one that is not in `codes` but differs from a category only in case.
+    loose_codes: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -152,7 +155,9 @@ def _input(column: Column) -> Input:
     by_key |= dict.fromkeys([MISSING, *sorted(column.missing)], MISSING_CODE)
     codes = {text: code for key, code in by_key.items() for text in _spellings(key)}
     codes |= {text: by_key[key] for text, key in zip(texts, keys, strict=True)}
-    return Input(column.name, "category", (), tuple(texts), codes, len(keys))
+    counts = Counter(map(str.casefold, keys))
+    loose = {key.casefold(): code for code, key in enumerate(keys) if counts[key.casefold()] == 1}
+    return Input(column.name, "category", (), tuple(texts), codes, len(keys), loose)
 
 
 def _spellings(key: str) -> list[str]:

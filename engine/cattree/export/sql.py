@@ -17,7 +17,7 @@ from cattree.data.kinds.calendar import WEEKDAYS, CalendarPart, Gap
 from cattree.data.values import quote
 from cattree.errors import InputError
 from cattree.export.dialects import DIALECTS, Dialect, Row, folded
-from cattree.export.plan import Encoding, Input, Plan, refusal
+from cattree.export.plan import MISSING_CODE, Encoding, Input, Plan, refusal
 from cattree.losses.links import LOG, SIGMOID, SOFTMAX
 from cattree.params import Label
 from cattree.runtime.jit import Array
@@ -127,8 +127,8 @@ class _Query:
 
     def start(self, inputs: Columns) -> None:
         about = (
-            "A cattree model. It expects categories spelled as in training, numbers and\n"
-            "timestamps in columns of those types, and NULL for a missing value."
+            "A cattree model. It expects numbers and timestamps in columns of those types,\n"
+            "NULL for a missing value, and categories as in training, but for spaces and case."
         )
         added = {"_row": self._row, **inputs}
         self.step("inputs", added, about, keep=[], select=self.sql.select_inputs)
@@ -142,7 +142,8 @@ class _Query:
                 body = self.sql.lookup(own_keys, list(defaults), rows)
                 table, about = self.define("lookup", body, about, columns), ""
                 equal = (f"{table}.{own} = {key}" for own, key in zip(own_keys, keys, strict=True))
-                joins.append(f"LEFT JOIN {table} ON {' AND '.join(equal)}")
+                condition = " AND ".join(map(self.sql.join_condition.format, equal))
+                joins.append(f"LEFT JOIN {table} ON {condition}")
                 for column, default in defaults.items():
                     found = f"{table}.{column}"
                     added[column] = f"COALESCE({found}, {default})" if default else found
@@ -225,9 +226,9 @@ class _Features:
         return self._sql.among(name, listed, negated=not is_listed)
 
     def _text(self, category: str) -> str:
-        """A text that the engine cannot hold must match no row. No category starts with a space."""
+        """A text that the engine cannot hold must match no row, as one with a space after it."""
         is_held = self._sql.nul or "\0" not in category
-        return self._sql.text(category if is_held else f" {category!a}")
+        return self._sql.text(category if is_held else f"{category!a} ")
 
     def _choose_names(self) -> dict[int, str]:
         """A single tree uses the user's names, where they are plain and distinct."""
@@ -271,9 +272,8 @@ class _Features:
         if numbers:
             query.step("numbers", numbers, keep=["_row", *(f"_in{at}" for at in texts)])
         lookups = [self._categories_of(at, each) for at, each in texts.items()]
-        query.join(
-            "categories", lookups, "The known categories of each column, by their spellings."
-        )
+        about = "The known categories, in lower case. After a space come those whose case counts."
+        query.join("categories", lookups, about)
         if ranges := {
             f"_cell{at}": self._range_of(names[at], edges)
             for at, edges in plan.edges.items()
@@ -328,18 +328,22 @@ class _Features:
         return {name: f"CASE WHEN {present} THEN {value} END"}
 
     def _categories_of(self, at: int, column: Input) -> _Lookup:
-        codes = {"": -1} | column.codes
+        sql, text = self._sql, f"_in{at}"
+        codes, exact = _by_lower_case(column)
         if {"true", "false"} >= set(column.categories):
-            codes = {
-                it: codes[key] for key, it in self._sql.booleans.items() if key in codes
-            } | codes
-        rows: list[list[int | str]] = [[self._text(text), code + 1] for text, code in codes.items()]
+            codes = {it: codes[key] for key, it in sql.booleans.items() if key in codes} | codes
+        codes |= {f" {it}": column.codes[it] for it in exact}
+        key = sql.lower.format(text)
+        if exact:
+            listed = ", ".join(map(self._text, exact))
+            key = f"CASE WHEN {text} IN ({listed}) THEN ' ' || {text} ELSE {key} END"
+        rows: list[list[int | str]] = [[self._text(it), code + 1] for it, code in codes.items()]
         defaults = {f"_cell{at}": str(column.other_code + 1)}
         if not self._plan.boosted and column.categories:
             defaults[self._names[at]] = ""
             for row, code in zip(rows, codes.values(), strict=True):
                 row.append("NULL" if code < 0 else self._text(column.categories[code]))
-        return _Lookup([f"_in{at}"], defaults, rows)
+        return _Lookup([key], defaults, rows)
 
     def _range_of(self, name: str, edges: Array) -> str:
         arms = (f"WHEN {name} <= {self._sql.number(it)} THEN {n} " for n, it in enumerate(edges, 1))
@@ -356,6 +360,23 @@ class _Features:
             {self._names[at]: str(it) for at, it in zip(encoding.features, ranks[-1], strict=True)},
             np.hstack([encoding.cells.T, ranks[:-1]])[differs].tolist(),
         )
+
+
+def _by_lower_case(column: Input) -> tuple[dict[str, int], list[str]]:
+    """Codes by text in lower case, and the spellings that must be matched exactly instead.
+
+    Those are the ones whose case matters, and the ones that engines lower differently.
+    """
+    codes, exact = {"": MISSING_CODE}, []
+    for text, code in column.codes.items():
+        lowered = {text.lower(), text.encode().lower().decode()}  # the second only from A to Z
+        is_caseless = text.lower() == text.upper() == text.casefold()
+        is_loose = is_caseless or column.loose_codes.get(text.casefold()) == code
+        if is_loose:
+            codes |= dict.fromkeys(sorted({*lowered, text.casefold()}), code)
+        if not is_loose or len(lowered) > 1:
+            exact.append(text)
+    return codes, exact
 
 
 class _Trees:
