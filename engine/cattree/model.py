@@ -1,5 +1,6 @@
 """A trained model."""
 
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,7 @@ import numpy as np
 from cattree.data.exposure import ExposureReader
 from cattree.data.reading import read_examples
 from cattree.data.schema import Codes
+from cattree.encoders.counter import RequestCounts
 from cattree.errors import InputError, Notice
 from cattree.evaluation.metrics import chosen_classes, evaluation_scores
 from cattree.explain import views
@@ -45,6 +47,7 @@ class ReadRows:
     codes: Codes
     exposure: Array | None  # float64 [rows]
     warnings: list[Notice]
+    counts: Sequence[RequestCounts] = ()  # if the rows are only a piece of their request
 
 
 class Model:
@@ -283,7 +286,7 @@ class Model:
         self._check(counter_mode, threshold, threads)
         calibration = None if interval is None else self._calibration_for(interval)
         codes, exposure, warnings = rows.codes, rows.exposure, rows.warnings
-        answers = self._trained.predictor.predict(codes, counter_mode, threads)
+        answers = self._trained.predictor.predict(codes, counter_mode, threads, rows.counts)
         if exposure is not None:
             answers *= exposure[:, None]
         if not self._classes:

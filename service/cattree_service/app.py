@@ -11,6 +11,7 @@ from fastapi import FastAPI
 from starlette.types import ASGIApp
 
 from cattree_service.api import (
+    batches,
     datasets,
     explain,
     export,
@@ -46,7 +47,7 @@ def create_api() -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     handle_errors(api)
-    resources = (train, predict, explain, jobs, datasets, models, trees, export)
+    resources = (train, predict, explain, jobs, batches, datasets, models, trees, export)
     for resource in (*resources, pages, reference, health, metrics, oip):
         api.include_router(resource.router)
     return api

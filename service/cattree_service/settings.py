@@ -106,6 +106,7 @@ class Settings(BaseSettings):
     job_attempts: PositiveInt = 5
     job_niceness: Annotated[int, Field(ge=0, le=19)] = 10
     job_retention: PositiveFloat = 30 * 24 * 3600
+    batch_retention: PositiveFloat = 7 * 24 * 3600
     orphan_retention: PositiveFloat = 24 * 3600
     queue_poll_interval: Annotated[float, Field(ge=0.01)] | None = None
     worker_timeout: PositiveFloat = 10

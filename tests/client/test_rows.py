@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 
-from cattree_service.cli.writing import PredictionWriter
+from cattree_service.cli.writing import write_answers
 from cattree_service.client.rows import to_json, training_options
 from tests.data.helpers import outcome, predicted_values, read_one
 
@@ -38,8 +38,8 @@ def test_ordinary_text_with_an_offset_is_still_a_category_of_its_own():
 
 
 def test_a_kept_zoned_time_is_written_as_usual():
-    stream = io.StringIO()
-    PredictionWriter(stream, "jsonl", ["at"]).write([{"at": ZONED[0]}], {"predictions": [1]})
+    stream = io.BytesIO()
+    write_answers([([{"at": ZONED[0]}], {"predictions": [1]})], ["at"], stream, "jsonl")
     assert json.loads(stream.getvalue())["at"] == "2024-01-05T01:00:00+01:00"
 
 

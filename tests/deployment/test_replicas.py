@@ -1,6 +1,7 @@
 """Two API processes and two workers behind nginx, on PostgreSQL and S3-compatible storage."""
 
 import random
+import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -179,3 +180,43 @@ def test_twenty_jobs_give_twenty_versions_while_processes_are_killed(stack):
         assert stack.client.version("survivor", job["version"])["params"]["seed"] == seed
         first, second = (a.predict("survivor", PROBE, version=job["version"]) for a in stack.apis)
         assert first == second
+
+
+def test_both_workers_score_a_batch_and_one_that_is_killed_costs_no_row(stack, tmp_path):
+    client, file = stack.client, tmp_path / "rows.csv"
+    lines = (f"{n:07},p{n * n % 11},{18 + n % 50}\n" for n in range(40_000))
+    file.write_text("id,plan,age\n" + "".join(lines))
+    encoding = {"columns": ["plan"], "encoders": [{"type": "Counter"}]}
+    client.train("scored", ROWS, target="y", params={"encoding": encoding})
+    dataset = client.upload(file)["id"]
+    fields = {"keep": ["id"], "reasons": 1, "counter_mode": "PrefixTest"}
+
+    def result_of(batch):
+        client.download_batch(client.wait_batch(batch)["id"], tmp_path / "result.csv")
+        return (tmp_path / "result.csv").read_text().splitlines()
+
+    victim, survivor = stack.workers
+    batch = client.submit_batch("scored", dataset, **fields)["id"]
+    # With its child frozen, the victim stays in the middle of its next part.
+    wait_until(lambda: re.search(rf"{batch}-\S+ succeeded", victim.log), interval=0.01)
+    for process in victim.descendants():
+        process.suspend()
+    for _ in range(20):
+        if held := unfinished_parts(victim, settle=0.5):
+            break
+        batch = client.submit_batch("scored", dataset, **fields)["id"]
+    victim.kill()
+    try:
+        (part,) = held
+        interrupted = result_of(part.partition("-")[0])
+        assert f"{part} started, attempt 2" in survivor.log
+    finally:
+        victim.start()
+    assert [line[:7] for line in interrupted[1:]] == [f"{n:07}" for n in range(40_000)]
+    assert interrupted == result_of(client.submit_batch("scored", dataset, **fields)["id"])
+
+
+def unfinished_parts(worker, settle):
+    time.sleep(settle)
+    started, ended = (set(re.findall(rf"Part (\S+) {w}", worker.log)) for w in ("started", "succ"))
+    return started - ended

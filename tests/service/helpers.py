@@ -114,7 +114,7 @@ def process_running(server, *words):
 
 
 def fitting_process(server):
-    return process_running(server, "cattree_service.jobs.fitting")
+    return process_running(server, "cattree_service.jobs.child_main")
 
 
 def has_ended(process):

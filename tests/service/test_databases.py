@@ -139,9 +139,9 @@ def test_a_wait_for_a_job_ends_with_its_time_or_with_a_new_job(postgres, tmp_pat
     url = postgres.create_database() if on_postgres else None
     store = Store(Settings(data_dir=tmp_path, database_url=url, storage_url=None))
     store.prepare()
-    store.jobs.wait_for_live(0.01, 0.05)
+    store.wait_for_work(0.01, 0.05)
     with ThreadPoolExecutor() as threads:
-        waiting = threads.submit(store.jobs.wait_for_live, 0.01, PATIENCE)
+        waiting = threads.submit(store.wait_for_work, 0.01, PATIENCE)
         with pytest.raises(TimeoutError):
             waiting.result(0.2)
         job = Submission("job", "m", StoredFile("key", "sha256", 0), 1, None, None, None, False)

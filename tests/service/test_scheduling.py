@@ -76,7 +76,7 @@ def test_many_bytes_or_trees_make_a_job_of_few_cells_large(store):
 def fit_arguments(folder, name, rows, params):
     request = folder / f"{name}.json"
     request.write_text(json.dumps({"model": name, "target": "y", "rows": rows, "params": params}))
-    return {
+    return "train", {
         "request": request,
         "request_format": 1,
         "dataset": None,
@@ -89,7 +89,7 @@ def test_a_fit_reports_its_stages_in_order(tmp_path):
     child, seen = Child(Settings(job_niceness=0)), []
     try:
         arguments = fit_arguments(tmp_path, "m", churn_rows(400), {})
-        child.fit(arguments, threading.Event(), lambda *report: seen.append(report))
+        child.run(arguments, threading.Event(), lambda *report: seen.append(report))
     finally:
         child.kill()
     stages = dict.fromkeys(stage for stage, _ in seen if stage not in ("waiting", "compiling"))
@@ -110,7 +110,7 @@ def test_compiling_is_a_stage_and_no_part_of_the_time_limit(tmp_path, monkeypatc
 
     try:
         with pytest.raises(Stopped):
-            child.fit(fit_arguments(tmp_path, "m", ROWS[:6], {}), stop, on_progress)
+            child.run(fit_arguments(tmp_path, "m", ROWS[:6], {}), stop, on_progress)
     finally:
         child.kill()
 
@@ -124,12 +124,12 @@ def test_of_two_fits_past_the_memory_limit_the_later_waits_and_neither_fails(tmp
         try:
             arguments = fit_arguments(tmp_path, "long", noise_rows(5000), SLOW)
             long = threads.submit(
-                children.fit, arguments, stop_long, lambda *_: long_has_begun.set()
+                children.run, arguments, stop_long, lambda *_: long_has_begun.set()
             )
             assert long_has_begun.wait(PATIENCE)
             arguments = fit_arguments(tmp_path, "small", ROWS, {})
             small = threads.submit(
-                children.fit, arguments, stop_small, lambda s, _: stages.append(s)
+                children.run, arguments, stop_small, lambda s, _: stages.append(s)
             )
             wait_until(lambda: stages)
             with pytest.raises(TimeoutError):

@@ -1,13 +1,13 @@
 """Fitted encoders: the counts that a model keeps, and their values for new rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from cattree.encoders.counter import counts_with_request
+from cattree.encoders.counter import RequestCounts, counts_with_request
 from cattree.encoders.lookup import (
     COLUMN,
     FORMULA,
@@ -55,16 +55,21 @@ class Encoders:
     def columns_of(self, feature: int) -> tuple[int, ...]:
         return (feature,) if feature < self.n_columns else self.describe(feature)[0].columns
 
-    def features(self, codes: Array, mode: CounterMode | None = None) -> Array:
-        """The columns, then their encodings: float64 [features, rows]. `codes` is one request."""
+    def features(
+        self, codes: Array, mode: CounterMode | None = None, counts: Sequence[RequestCounts] = ()
+    ) -> Array:
+        """The columns, then their encodings: float64 [features, rows].
+
+        `codes` is one request, or a piece of one whose `counts` are given for each source.
+        """
         if not self.sources:
             return codes
         codes = np.ascontiguousarray(codes, np.float64)
         identified = self.identify(codes)
         features = self._features_of(codes, identified[1])
         if self.rows_interact(mode):
-            keys, found = identified
-            self._count_request(keys, found, features, prefix=(mode or self.mode) == "PrefixTest")
+            prefix = (mode or self.mode) == "PrefixTest"
+            self._set_counters(features, counts or self._count(identified, prefix), prefix)
         return features
 
     @cached_property
@@ -82,13 +87,18 @@ class Encoders:
             statistic.type == "Counter" for statistic in self.statistics
         )
 
-    def _count_request(self, keys: Array, found: Array, features: Array, *, prefix: bool) -> None:
+    def _count(self, identified: Array, prefix: bool) -> Iterator[RequestCounts]:
         lookup = self.lookup
+        for keys, found, trained_max in zip(*identified, lookup.sources["max_count"], strict=True):
+            trained = lookup.tallies[found, COUNT]
+            yield counts_with_request(keys, trained, trained_max, prefix=prefix)
+
+    def _set_counters(
+        self, features: Array, counted: Iterable[RequestCounts], prefix: bool
+    ) -> None:
         encodings = iter(features[self.n_columns :])
-        by_source = zip(keys, found, lookup.sources["max_count"], strict=True)
-        for own_keys, categories, trained_max in by_source:
-            trained = lookup.tallies[categories, COUNT]
-            counts, most = counts_with_request(own_keys, trained, trained_max, prefix=prefix)
+        maxima = self.lookup.sources["max_count"]
+        for (counts, most), trained_max in zip(counted, maxima, strict=True):
             total = trained_max if self.train_max and not prefix else most
             for statistic, values in zip(self.statistics, encodings, strict=False):
                 if statistic.type == "Counter":

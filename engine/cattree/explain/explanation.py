@@ -13,11 +13,12 @@ from cattree.explain.wording import joint_name
 from cattree.explain.words import MOST_WORDS, Words
 from cattree.losses.links import LOG
 from cattree.params import CounterMode
-from cattree.results import Explanation, Prediction
+from cattree.results import Explanation, Prediction, Reason
 from cattree.runtime.jit import Array
 from cattree.runtime.threads import threads_for
 from cattree.storage.trained import Trained
 
+_MOST_REASONS = 5
 _NUMBERS_PER_PATH = 2  # beside its conditions: the leaf and the weight
 
 
@@ -62,17 +63,9 @@ class Explainer:
             )
             paths = paths_of(trained, codes, reached, mode)
         threads = threads_for(threads)
-        amounts = contributions.of_rows(features, threads)
-        if exposure is not None:
-            amounts = self._with_exposure(amounts, exposure)
+        amounts = self.amounts(features, exposure, threads)
         outputs = subject_outputs(trained, prediction)
-        reasons = reasons_of(
-            self._columns,
-            table,
-            self._players,
-            towards(trained, amounts, outputs),
-            contributions.base_value[outputs],
-        )
+        reasons = self.reasons(table, amounts, prediction, _MOST_REASONS)
         return Explanation(
             prediction.predictions,
             prediction.classes,
@@ -90,6 +83,18 @@ class Explainer:
             quantile_levels=prediction.quantile_levels,
             quantiles=prediction.quantiles,
         )
+
+    def amounts(self, features: Array, exposure: Array | None, threads: int) -> Array:
+        """The contributions [rows, outputs, players]."""
+        amounts = self._contributions.of_rows(features, threads)
+        return amounts if exposure is None else self._with_exposure(amounts, exposure)
+
+    def reasons(
+        self, table: Table, amounts: Array, prediction: Prediction, most: int
+    ) -> list[list[Reason]]:
+        outputs = subject_outputs(self._trained, prediction)
+        own, base = towards(self._trained, amounts, outputs), self._contributions.base_value
+        return reasons_of(self._columns, table, self._players, own, base[outputs], most)
 
     def _with_exposure(self, amounts: Array, exposure: Array) -> Array:
         """Add the exposure's part: all that lies between the rate and the total."""

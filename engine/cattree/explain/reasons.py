@@ -13,19 +13,23 @@ from cattree.params import Label
 from cattree.results import Reason
 from cattree.runtime.jit import Array
 
-_MOST_REASONS = 5
 _ROUNDING = 1e-12  # relative: a smaller contribution is rounding error
 
 
 def reasons_of(
-    names: list[str], table: Table, players: Sequence[tuple[int, ...]], amounts: Array, base: Array
+    names: list[str],
+    table: Table,
+    players: Sequence[tuple[int, ...]],
+    amounts: Array,
+    base: Array,
+    most: int,
 ) -> list[list[Reason]]:
     """`amounts` [rows, players] are the contributions to one output, and `base` [rows] its base."""
     by_column = amounts[:, : len(names)].copy()
     for player in range(len(names), len(players)):
         by_column[:, players[player]] += amounts[:, [player]] / len(players[player])
     sizes = np.abs(by_column)
-    ranked = np.argsort(-sizes, axis=1, kind="stable")[:, :_MOST_REASONS]
+    ranked = np.argsort(-sizes, axis=1, kind="stable")[:, :most]
     floors = _ROUNDING * (np.abs(base) + sizes.max(axis=1))
     largest = np.take_along_axis(by_column, ranked, axis=1)
 

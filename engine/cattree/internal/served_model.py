@@ -8,7 +8,8 @@ import numpy as np
 from cattree.explain.views import view_tree
 from cattree.model import Model, ReadRows
 from cattree.params import CounterMode
-from cattree.results import Explanation, Prediction, Tree, TreeFormat
+from cattree.results import Explanation, Prediction, Reason, Tree, TreeFormat
+from cattree.runtime.threads import threads_for
 
 # Called with the size of an answer as it grows, and raises to refuse it.
 SizeCheck = Callable[[int], None]
@@ -79,6 +80,24 @@ class ServedModel(Model):
         return self._explainer.explain(
             table, read.codes, read.exposure, prediction, counter_mode, 1, check_size
         )
+
+    def reasons(
+        self,
+        rows: Any,
+        read: ReadRows,
+        prediction: Prediction,
+        counter_mode: CounterMode | None,
+        most: int,
+    ) -> list[list[Reason]]:
+        """Of an explanation, only the reasons."""
+        features = self._trained.predictor.encoders.features(read.codes, counter_mode, read.counts)
+        amounts = self._explainer.amounts(features, read.exposure, threads_for(None))
+        return self._explainer.reasons(self._schema.open(rows), amounts, prediction, most)
+
+    def counting_mode(self, asked: CounterMode | None) -> CounterMode:
+        """The mode in effect. It is SkipTest if the model has no Counter."""
+        encoders = self._trained.predictor.encoders
+        return (asked or encoders.mode) if encoders.rows_interact(asked) else "SkipTest"
 
     def view_tree(
         self,

@@ -3,10 +3,12 @@
 from cattree.data.sources.columnar_json import read_columnar
 from cattree.data.sources.json_scan import outline_of
 from cattree.internal.served_model import ServedModel
+from cattree.model import ReadRows
 from cattree.runtime.threads import available_threads
 from cattree.warmup import warm_json, warm_prediction
 
 __all__ = [
+    "ReadRows",
     "ServedModel",
     "available_threads",
     "outline_of",

@@ -1,17 +1,27 @@
 """Tables and their values, for reading and writing files. Nothing here imports numba."""
 
-from cattree.data.cells import Distinct, Durations, Moments, Numbers, RawColumn, factorize, to_cells
+from cattree.data.cells import (
+    Distinct,
+    Durations,
+    Moments,
+    Numbers,
+    RawColumn,
+    factorize,
+    from_dictionary,
+    to_cells,
+)
 from cattree.data.float32 import widen
 from cattree.data.inference import inferred_type
 from cattree.data.names import name_of, refuse_repeats, with_names
 from cattree.data.sources.columns import by_row
-from cattree.data.sources.nested import Flattened, by_dotted_name
-from cattree.data.sources.table import Table, as_table, check_size
+from cattree.data.sources.nested import Flattened, by_dotted_name, objects_around, open_objects
+from cattree.data.sources.table import Columns, Table, as_table, check_size
 from cattree.data.spellings.numerals import MARKS, read_numeral
 from cattree.data.values import UnusableValueError, plain, quote, quote_all, write_zoned
 
 __all__ = [
     "MARKS",
+    "Columns",
     "Distinct",
     "Durations",
     "Flattened",
@@ -25,8 +35,11 @@ __all__ = [
     "by_row",
     "check_size",
     "factorize",
+    "from_dictionary",
     "inferred_type",
     "name_of",
+    "objects_around",
+    "open_objects",
     "plain",
     "quote",
     "quote_all",

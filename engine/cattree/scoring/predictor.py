@@ -1,12 +1,13 @@
 """The serving form of a model: codes in, probabilities or values out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from cattree.data.code_table import CodeTable
+from cattree.encoders.counter import RequestCounts
 from cattree.encoders.stored import Encoders
 from cattree.losses.links import IDENTITY, answers_of
 from cattree.params import CounterMode
@@ -39,11 +40,15 @@ class Predictor:
         return with_first(add_leaf_values, *self.forest[:4])
 
     def predict(
-        self, codes: Array | CodeTable, mode: CounterMode | None = None, threads: int | None = None
+        self,
+        codes: Array | CodeTable,
+        mode: CounterMode | None = None,
+        threads: int | None = None,
+        counts: Sequence[RequestCounts] = (),
     ) -> Array:
-        """Probabilities [rows, classes], or values [rows, 1]. `codes` is one request."""
+        """Probabilities [rows, classes], or values [rows, 1]. Encoded as by `Encoders.features`."""
         is_encoded = self.encoders.rows_interact(mode)
-        inputs = self.encoders.features(_whole(codes), mode) if is_encoded else codes
+        inputs = self.encoders.features(_whole(codes), mode, counts) if is_encoded else codes
         if inputs.shape[1] <= _CHUNK_ROWS:
             return self._answer(_whole(inputs), is_encoded)
         return self._answer_in_chunks(inputs, is_encoded, threads_for(threads))

@@ -1,4 +1,4 @@
-"""Tables that are uploaded as files, to train on or to evaluate with."""
+"""Tables that are uploaded as files, to train on, to evaluate with or to score."""
 
 from datetime import datetime
 from functools import partial
@@ -115,7 +115,7 @@ async def get_dataset(id: Id, services: ServicesDep) -> JsonAnswer:
 
 @router.delete("/datasets/{id}", status_code=204, responses=problems(404, 409))
 async def delete_dataset(id: Id, services: ServicesDep) -> None:
-    """Refused while a job that has not ended needs it."""
+    """Refused while a job or a batch that has not ended needs it."""
     key = await services.query(services.store.datasets.delete, id)
     await services.transfer(services.store.files.discard, key)
 

@@ -20,6 +20,7 @@ from cattree_service.http.parameters import Parameters
 from cattree_service.http.statuses import document_of
 from cattree_service.job_states import JobStage, JobStatus
 from cattree_service.problems import Problem
+from cattree_service.serving.job_watcher import Awaited, JobWatcher
 from cattree_service.serving.receiving import disconnection
 from cattree_service.serving.services import Services
 from cattree_service.store.jobs import Job
@@ -110,7 +111,7 @@ async def get_job(
 ) -> JsonAnswer:
     """A job that has ended answers 200, even if it failed: `error` then says why."""
     job = services.jobs.awaited(id, parameters.wait) or await read_job(services, id)
-    return job_answer(await wait_for(services, job, parameters.wait, request))
+    return job_answer(await wait_for(services, services.jobs, job, parameters.wait, request))
 
 
 @router.post("/jobs/{id}/cancel", response_model=JobAnswer, responses=openapi.problems(404, 409))
@@ -147,12 +148,14 @@ async def read_job(services: Services, job_id: str) -> Job:
     return job
 
 
-async def wait_for(services: Services, job: Job, seconds: float, request: Request) -> Job:
+async def wait_for(
+    services: Services, watcher: JobWatcher[Awaited], job: Awaited, seconds: float, request: Request
+) -> Awaited:
     """The job once it has ended, or as it was last seen when the waiting had to stop."""
     seconds = min(seconds, services.settings.max_wait)
     if not job.is_live or not seconds:
         return job
-    async with services.jobs.watch(job) as watch:
+    async with watcher.watch(job) as watch:
         endings = [
             asyncio.ensure_future(e) for e in (watch.over.wait(), disconnection(request.receive))
         ]

@@ -31,7 +31,7 @@ IdempotencyKey = Annotated[
     Header(
         alias="Idempotency-Key",
         max_length=255,
-        description="A repeat with this key and the same body returns the same job.",
+        description="A repeat with this key and the same body returns the same job or batch.",
     ),
 ]
 
@@ -53,7 +53,7 @@ async def train(
     A job that fails while this request waits is answered with its problem, and its id in `job`.
     """
     job = await _submit(services, request, idempotency_key)
-    job = await wait_for(services, job, parameters.wait, request)
+    job = await wait_for(services, services.jobs, job, parameters.wait, request)
     headers = {"Location": f"{request.scope['root_path']}/jobs/{job.id}"}
     if job.error is not None and parameters.wait:
         return problem_response(Problem.from_plain(job.error), "/train", headers, job=job.id)

@@ -43,7 +43,7 @@ def serve(
 
         store = Store(settings)
         if embedded:
-            store.jobs.on_change = embedded.notify
+            store.jobs.on_change = store.batches.on_change = embedded.notify
 
         from cattree_service.app import create_app
         from cattree_service.server import run_server
@@ -53,7 +53,7 @@ def serve(
         app = create_app(services)
         listener = _listen(host, port)
         _announce(listener, settings.root_path)
-        run_server(app, settings, host, listener, services.run, services.jobs.stop)
+        run_server(app, settings, host, listener, services.run, services.release_waiters)
 
 
 def worker(host: Host = "127.0.0.1", port: Port = 8001) -> None:

@@ -1,6 +1,7 @@
 """A client for the HTTP API. Importing it loads neither the server nor the compiled kernels."""
 
 from cattree_service.client.answers import (
+    Batch,
     Dataset,
     Evaluation,
     Explanation,
@@ -13,6 +14,7 @@ from cattree_service.client.calls import Client
 from cattree_service.client.transport import ServiceError
 
 __all__ = [
+    "Batch",
     "Client",
     "Dataset",
     "Evaluation",

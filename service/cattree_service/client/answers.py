@@ -57,6 +57,23 @@ class Job(TypedDict):
     finished_at: str | None
 
 
+class Batch(TypedDict):
+    id: str
+    model: str
+    version: int
+    dataset: str
+    status: JobStatus
+    progress: float
+    rows: int | None
+    skipped_rows: int | None
+    warnings: list[Notice]
+    error: Problem | None
+    created_at: str
+    started_at: str | None
+    finished_at: str | None
+    expires_at: str | None
+
+
 class ModelListing(TypedDict):
     name: str
     versions: list[int]

@@ -2,14 +2,16 @@
 
 import time
 from collections.abc import Callable, Iterator
+from io import BytesIO
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, BinaryIO, Self, cast
 from urllib.parse import quote
 from uuid import uuid4
 
 from cattree.params import CounterMode, ExportFormat, SqlDialect
 from cattree_service.client.answers import (
+    Batch,
     Dataset,
     Evaluation,
     Explanation,
@@ -21,6 +23,8 @@ from cattree_service.client.answers import (
 from cattree_service.client.rows import to_json, to_rows, training_options
 from cattree_service.client.transport import ServiceError, Transport
 from cattree_service.job_states import JobStatus
+from cattree_service.replacing import replacing
+from cattree_service.results import ResultFormat, format_of
 from cattree_service.tables import media_type_of
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -115,23 +119,33 @@ class Client:
         on_progress: Callable[[Job], object] | None = None,
     ) -> Job:
         """Poll until the job has succeeded. After a `TimeoutError` the job goes on."""
+        return cast(Job, self._wait("Job", "jobs", job, timeout, on_progress))
+
+    def _wait(
+        self,
+        subject: str,
+        resource: str,
+        job: str,
+        timeout: float | None,
+        on_progress: Callable[[Any], object] | None,
+    ) -> Any:
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
         while True:
             asked = time.monotonic()
             wait = max(min(_POLL_SECONDS, deadline - asked, self._timeout / 2), 0)
-            state: Job = self._transport.send("GET", route("jobs", job), params={"wait": wait})
+            state = self._transport.send("GET", route(resource, job), params={"wait": wait})
             if on_progress:
                 on_progress(state)
             if state["status"] == "succeeded":
                 return state
             if state["status"] == "cancelled":
-                raise ServiceError("job_cancelled", f"Job {job} was cancelled.", job=job)
+                raise ServiceError("job_cancelled", f"{subject} {job} was cancelled.", job=job)
             if error := state["error"]:
                 raise ServiceError(
                     error["code"], error["detail"], error["status"], error["errors"], job
                 )
             if time.monotonic() >= deadline:
-                raise TimeoutError(f"Job {job} is still {state['status']} after {timeout} s.")
+                raise TimeoutError(f"{subject} {job} is still {state['status']} after {timeout} s.")
             # A server whose MAX_WAIT is 0 answers at once.
             time.sleep(max(asked + _SHORTEST_POLL_SECONDS - time.monotonic(), 0))
 
@@ -194,11 +208,60 @@ class Client:
         if version is None:
             listing = self._transport.send("GET", route("models", model))
             version = listing["aliases"].get("production", listing["latest"])
-        content = self._transport.fetch(
+        self._transport.fetch(
             route("models", model, "versions", version, "export"),
+            file := BytesIO(),
             params=_given(format=format, dialect=dialect, table=table),
         )
-        return content.decode() if format == "sql" else content
+        return file.getvalue().decode() if format == "sql" else file.getvalue()
+
+    def submit_batch(
+        self, model: str, dataset: str, *, idempotency_key: str | None = None, **fields: Any
+    ) -> Batch:
+        """Queue a batch, exactly once. `fields` are those of POST /batches, such as `keep`."""
+        headers = _JSON | {"Idempotency-Key": idempotency_key or uuid4().hex}
+        body = _body(model, None, dataset=dataset, **fields)
+        return cast(Batch, self._transport.send("POST", "/batches", body, headers=headers))
+
+    def wait_batch(
+        self,
+        batch: str,
+        *,
+        timeout: float | None = None,
+        on_progress: Callable[[Batch], object] | None = None,
+    ) -> Batch:
+        """As `wait`."""
+        return cast(Batch, self._wait("Batch", "batches", batch, timeout, on_progress))
+
+    def download_batch(
+        self,
+        batch: str,
+        file: str | PathLike[str] | BinaryIO,
+        *,
+        format: ResultFormat | None = None,
+    ) -> None:
+        """Stream a result to a binary file, or to a path, which is replaced only by a whole one.
+
+        By default the path's name tells the format, and otherwise it is CSV.
+        """
+        if isinstance(file, str | PathLike):
+            with replacing(Path(file)) as partial, partial.open("wb") as opened:
+                self.download_batch(batch, opened, format=format or format_of(Path(file)))
+        else:
+            path = route("batches", batch, "result")
+            self._transport.fetch(path, file, params=_given(format=format))
+
+    def cancel_batch(self, batch: str) -> Batch:
+        return cast(Batch, self._transport.send("POST", route("batches", batch, "cancel")))
+
+    def delete_batch(self, batch: str) -> None:
+        self._transport.send("DELETE", route("batches", batch), repeatable=False)
+
+    def batches(
+        self, *, model: str | None = None, status: JobStatus | None = None
+    ) -> Iterator[Batch]:
+        """Every batch, newest first."""
+        return self._items("/batches", _given(model=model, status=status))
 
     def _ask(self, path: str, model: str, rows: Any, **fields: Any) -> Any:
         return self._transport.send("POST", path, _body(model, rows, **fields), headers=_JSON)

@@ -19,7 +19,7 @@ _RETRIES_OF_A_FIRST_CONNECTION = 3
 
 
 class ServiceError(Exception):
-    """A refused request, a failed job, or a service that cannot be reached.
+    """A refused request, a failed job or batch, or a service that cannot be reached.
 
     `code` is the service's problem code, or one of the client's own: `unreachable`,
     `unexpected_answer`, `job_cancelled`. `status` is None where there was no refusal over HTTP.
@@ -42,6 +42,11 @@ class ServiceError(Exception):
 
     def __str__(self) -> str:
         return self.detail
+
+
+def _is_file(answer: httpx.Response) -> bool:
+    """A gateway's own page has no file name."""
+    return answer.is_success and "Content-Disposition" in answer.headers
 
 
 class Transport:
@@ -67,12 +72,10 @@ class Transport:
         """The answer's JSON."""
         return self._read(self._request(method, path, content, **options))
 
-    def fetch(self, path: str, **options: Any) -> bytes:
-        """A file. A gateway's own page has no file name."""
-        answer = self._request("GET", path, **options)
-        if answer.is_success and "Content-Disposition" in answer.headers:
-            return answer.content
-        raise self._error_of(answer)
+    def fetch(self, path: str, into: BinaryIO, **options: Any) -> None:
+        """Stream a file."""
+        if not _is_file(answer := self._request("GET", path, into=into, **options)):
+            raise self._error_of(answer)
 
     def _request(
         self,
@@ -81,9 +84,13 @@ class Transport:
         content: bytes | BinaryIO | None = None,
         *,
         repeatable: bool = True,
+        into: BinaryIO | None = None,
         **options: Any,
     ) -> httpx.Response:
-        """`repeatable` says that doing the request twice does no harm."""
+        """`repeatable` says that doing the request twice does no harm.
+
+        With `into`, a file is streamed there, and is not asked for again once begun.
+        """
         attempt = 0
         while True:
             may_retry = attempt < self._retries
@@ -91,7 +98,12 @@ class Transport:
             if content is not None and not isinstance(content, bytes):
                 content.seek(0)
             try:
-                answer = self._http.request(method, path, content=content, **options)
+                with self._http.stream(method, path, content=content, **options) as answer:
+                    if into is not None and _is_file(answer):
+                        may_retry = False
+                        into.writelines(answer.iter_bytes())
+                        return answer
+                    answer.read()
             except httpx.RequestError as error:
                 if isinstance(error, _NEVER_SENT) and not self._has_connected:
                     may_retry &= attempt < _RETRIES_OF_A_FIRST_CONNECTION

@@ -46,6 +46,7 @@ class Problem(TypedDict):
     detail: str
     errors: list[Fault]
     job: NotRequired[str]
+    batch: NotRequired[str]
 
 
 # Routes read their own bodies, for speed and for the limits, so FastAPI does not see these.

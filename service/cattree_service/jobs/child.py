@@ -1,6 +1,6 @@
-"""A child process that fits models, which can be killed without harm to its parent.
+"""A child process that runs jobs, which can be killed without harm to its parent.
 
-The parent writes a fit's arguments as a line of JSON, and `fitting.py` answers in lines of JSON.
+The parent writes a kind of job and its arguments as a line of JSON. `child_main.py` answers so too.
 """
 
 import json
@@ -8,21 +8,22 @@ import select
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
 import psutil
 
-from cattree_service.job_states import JobStage
+from cattree_service.jobs.kinds.kind import OnProgress
 from cattree_service.jobs.processes import spawn
 from cattree_service.problems import Problem
 from cattree_service.settings import MIB, Settings
 
-OnProgress = Callable[[JobStage, float], None]
+# A name in `KINDS`, and the arguments of that kind's `compute`.
+Call = tuple[str, Mapping[str, Any]]
 
 _CHECK_INTERVAL = 0.02
-# A child is kept for the next fit unless it has grown by this much since it began its first.
+# A child is kept for the next task unless it has grown by this much since it began its first.
 _MAX_GROWTH = 192 * MIB
 
 
@@ -35,7 +36,7 @@ class ChildDied(Exception):
 
 
 class Child:
-    """Runs one fit at a time, within a job's limits on time and memory."""
+    """Runs one task at a time, within a job's limits on time and memory."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -49,17 +50,17 @@ class Child:
         except psutil.NoSuchProcess:
             return 0
 
-    def fit(self, arguments: dict[str, Any], stop: threading.Event, on_progress: OnProgress) -> Any:
-        """The model's summary. Raises the fit's `Problem`, `Stopped` or `ChildDied`.
+    def run(self, call: Call, stop: threading.Event, on_progress: OnProgress) -> Any:
+        """The call's result. Raises its `Problem`, `Stopped` or `ChildDied`.
 
-        `on_progress` is called many times a second, and ends the fit by raising.
+        `on_progress` is called many times a second, and ends the call by raising.
         """
         if stop.is_set():
             raise Stopped
         if self._process.poll() is not None:
             self._replace()
         try:
-            answer = self._converse(arguments, stop, on_progress)
+            answer = self._converse(call, stop, on_progress)
         except BaseException:
             self._replace()
             raise
@@ -75,7 +76,7 @@ class Child:
 
     def _start(self) -> None:
         niceness = str(self._settings.job_niceness)
-        self._process = spawn("cattree_service.jobs.fitting", niceness, stdout=subprocess.PIPE)
+        self._process = spawn("cattree_service.jobs.child_main", niceness, stdout=subprocess.PIPE)
         self._usage = psutil.Process(self._process.pid)
         self._first_size = 0
         self._unread = b""
@@ -85,11 +86,11 @@ class Child:
         self._start()
 
     def _converse(
-        self, arguments: dict[str, Any], stop: threading.Event, on_progress: OnProgress
+        self, call: Call, stop: threading.Event, on_progress: OnProgress
     ) -> dict[str, Any]:
         assert self._process.stdin is not None
         with suppress(BrokenPipeError):  # Reading reports the death.
-            self._process.stdin.write(json.dumps(arguments, default=str).encode() + b"\n")
+            self._process.stdin.write(json.dumps(call, default=str).encode() + b"\n")
         state: dict[str, Any] = {"stage": "waiting", "share": 0.0, "compiling": False}
         elapsed, last_look = 0.0, time.monotonic()
         for message in self._messages(stop):

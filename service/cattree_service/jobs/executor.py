@@ -7,17 +7,15 @@ from dbos import DBOS, DBOSPortableJSONSerializer, _dbos
 from cattree_service.jobs.queue import APPLICATION, APPLICATION_VERSION, QUEUES, JobQueue
 from cattree_service.store.database import Database
 
-# The worker wakes a queue when a job is due, so DBOS's own polling is only a safeguard.
-_POLL_INTERVAL = 10.0
 _UNUSED_POLL_INTERVAL = 3600.0
 
 
 def launch(worker_id: str, database: Database, queue: JobQueue) -> None:
-    for name in QUEUES:
+    for name, poll_interval in QUEUES.items():
         queue.client.register_queue(
             name,
             worker_concurrency=1,
-            polling_interval_sec=_POLL_INTERVAL,
+            polling_interval_sec=poll_interval,
             on_conflict="always_update",
         )
     executor = DBOS(

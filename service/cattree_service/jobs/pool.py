@@ -5,22 +5,23 @@ from contextlib import suppress
 from typing import Any
 
 from cattree_service.job_states import JobStage
-from cattree_service.jobs.child import Child, OnProgress, Stopped
+from cattree_service.jobs.child import Call, Child, Stopped
+from cattree_service.jobs.kinds.kind import OnProgress
 from cattree_service.settings import Settings
 
 _CHECK_INTERVAL = 0.1
-# A new child takes seconds to start, and most small fits end sooner.
+# A new child takes seconds to start, and most small tasks end sooner.
 _WAIT_FOR_SPARE = 1.0
 
 
 class _OutOfRoom(Exception):
-    """The fits together are past the memory limit, and this one began last."""
+    """The tasks together are past the memory limit, and this one began last."""
 
 
 class ChildPool:
-    """One child is kept ready, and another starts when two fits overlap.
+    """One child is kept ready, and another starts when two tasks overlap.
 
-    No fit fails for the memory that another uses: the later one is stopped, and starts again
+    No task fails for the memory that another uses: the later one is stopped, and starts again
     once the earlier has ended.
     """
 
@@ -28,43 +29,43 @@ class ChildPool:
         self._settings = settings
         self._lock = threading.Condition()
         self._spare: Child | None = Child(settings)
-        # Each fit by its stop event, the earliest first. One that is waiting has no child.
-        self._fits: dict[threading.Event, Child | None] = {}
+        # Each task by its stop event, the earliest first. One that is waiting has no child.
+        self._tasks: dict[threading.Event, Child | None] = {}
 
-    def fit(self, arguments: dict[str, Any], stop: threading.Event, on_progress: OnProgress) -> Any:
-        """As `Child.fit`."""
+    def run(self, call: Call, stop: threading.Event, on_progress: OnProgress) -> Any:
+        """As `Child.run`."""
         try:
             with suppress(_OutOfRoom):
-                return self._fit(arguments, stop, on_progress)
+                return self._run(call, stop, on_progress)
             on_progress("waiting", 0.0)
             while not self._is_earliest(stop):
                 if stop.wait(_CHECK_INTERVAL):
                     raise Stopped
-            return self._fit(arguments, stop, on_progress)
+            return self._run(call, stop, on_progress)
         finally:
             with self._lock:
-                self._fits.pop(stop, None)
+                self._tasks.pop(stop, None)
 
     def kill(self) -> None:
         for child in self._children():
             child.kill()
 
-    def _fit(self, arguments: dict[str, Any], stop: threading.Event, report: OnProgress) -> Any:
+    def _run(self, call: Call, stop: threading.Event, report: OnProgress) -> Any:
         def on_progress(stage: JobStage, share: float) -> None:
             if self._is_past_limit() and not self._is_earliest(stop):
                 raise _OutOfRoom
             report(stage, share)
 
         with self._lock:
-            self._fits[stop] = None
+            self._tasks[stop] = None
             self._lock.wait_for(lambda: self._spare, _WAIT_FOR_SPARE)
-            child = self._fits[stop] = self._spare or Child(self._settings)
+            child = self._tasks[stop] = self._spare or Child(self._settings)
             self._spare = None
         try:
-            return child.fit(arguments, stop, on_progress)
+            return child.run(call, stop, on_progress)
         finally:
             with self._lock:
-                self._fits[stop] = None
+                self._tasks[stop] = None
                 if self._spare:
                     child.kill()
                 else:
@@ -72,7 +73,7 @@ class ChildPool:
                     self._lock.notify()
 
     def _is_past_limit(self) -> bool:
-        """Whether the fits need more than the limit. A spare child is killed to make room."""
+        """Whether the tasks need more than the limit. A spare child is killed to make room."""
         if sum(child.size for child in self._children()) <= self._settings.job_memory:
             return False
         with self._lock:
@@ -83,8 +84,8 @@ class ChildPool:
 
     def _is_earliest(self, stop: threading.Event) -> bool:
         with self._lock:
-            return next(iter(self._fits)) is stop
+            return next(iter(self._tasks)) is stop
 
     def _children(self) -> list[Child]:
         with self._lock:
-            return [child for child in (self._spare, *self._fits.values()) if child]
+            return [child for child in (self._spare, *self._tasks.values()) if child]

@@ -1,12 +1,15 @@
-"""What every worker does beside training: its heartbeat, repairing the queues, and expiry."""
+"""What every worker does beside its jobs: its heartbeat, repairing the queues, and expiry."""
 
 import logging
 import time
 from datetime import timedelta
+from typing import Any
 
 import sqlalchemy as sa
 from dbos import DBOS
 
+from cattree_service.jobs.kinds import KINDS
+from cattree_service.jobs.kinds.kind import Kind
 from cattree_service.jobs.queue import JobQueue
 from cattree_service.settings import Settings
 from cattree_service.store import Store
@@ -14,7 +17,6 @@ from cattree_service.store.tables import now, workers
 
 logger = logging.getLogger(__name__)
 
-_JOBS_DELETED_AT_ONCE = 500
 _ON_QUEUE = ("ENQUEUED", "PENDING")
 
 
@@ -24,6 +26,7 @@ class Upkeep:
         self._settings = settings
         self._store = store
         self._queue = queue
+        self.kinds = {name: kind(settings, store, queue) for name, kind in KINDS.items()}
         # Each worker's count of beats, and when this process first saw that count. Judging by
         # one clock makes skew between machines harmless.
         self._seen: dict[str, tuple[int, float]] = {}
@@ -40,10 +43,14 @@ class Upkeep:
         with self._store.database.transaction() as connection:
             connection.execute(workers.delete().where(workers.c.id == self._worker_id))
 
-    def repair_queues(self, due_ids: list[str]) -> bool:
-        """Enqueue each due job that no living worker holds. True if this worker could take one."""
+    def due(self) -> dict[str, Kind[Any]]:
+        """The id of each task that is due, with its kind."""
+        return {task: kind for kind in self.kinds.values() for task in kind.records.due_ids()}
+
+    def repair_queues(self, due: dict[str, Kind[Any]]) -> bool:
+        """Enqueue each due task that no living worker holds. True if this worker could take one."""
         found = self._queue.client.list_workflows(
-            workflow_ids=due_ids, load_input=False, load_output=False
+            workflow_ids=list(due), load_input=False, load_output=False
         )
         running = [workflow for workflow in found if workflow.status == "PENDING"]
         # A worker beats before it takes a job, so in this order a new one is not taken for dead.
@@ -51,19 +58,17 @@ class Upkeep:
             logger.warning("Taking over the jobs of workers that are gone: %s", sorted(dead))
             DBOS.recover_workflows(sorted(dead))
         statuses = {workflow.workflow_id: workflow.status for workflow in found}
-        off_queue = [job_id for job_id in due_ids if statuses.get(job_id) not in _ON_QUEUE]
-        for job_id in off_queue:
-            self._enqueue(job_id, has_ended_workflow=job_id in statuses)
+        off_queue = [task_id for task_id in due if statuses.get(task_id) not in _ON_QUEUE]
+        for task_id in off_queue:
+            self._enqueue(due[task_id], task_id, has_ended_workflow=task_id in statuses)
         waiting = {w.queue_name for w in found if w.status == "ENQUEUED"}
         busy = {w.queue_name for w in running if w.executor_id == self._worker_id}
         return bool(dead or off_queue or waiting - busy)
 
     def clear_out(self) -> None:
         settings, store = self._settings, self._store
-        expiry = now() - timedelta(seconds=settings.job_retention)
-        while job_ids := store.jobs.ended_before(expiry, _JOBS_DELETED_AT_ONCE):
-            self._queue.client.delete_workflows(job_ids)
-            store.jobs.delete(job_ids)
+        for kind in self.kinds.values():
+            kind.expire()
         store.discard_orphans(now() - timedelta(seconds=settings.orphan_retention))
         store.spool.sweep()
 
@@ -84,10 +89,10 @@ class Upkeep:
                 connection.execute(workers.delete().where(workers.c.id.in_(quiet)))
         return beats.keys() - quiet
 
-    def _enqueue(self, job_id: str, has_ended_workflow: bool) -> None:
-        """A workflow ends before its job if the job was not yet due, or was taken over."""
+    def _enqueue(self, kind: Kind[Any], task_id: str, has_ended_workflow: bool) -> None:
+        """A workflow ends before its task if the task was not yet due, or was taken over."""
         if has_ended_workflow:
-            if not self._store.jobs.get(job_id).is_live:
+            if not kind.records.is_live(task_id):
                 return
-            self._queue.client.delete_workflow(job_id)
-        self._store.jobs.enqueue_if_due(job_id, self._queue.enqueue)
+            self._queue.client.delete_workflow(task_id)
+        kind.enqueue_if_due(task_id)

@@ -1,4 +1,4 @@
-"""Waiting for jobs to end. One loop asks the database for all the waiters of a process."""
+"""Waiting for jobs or batches to end. One loop asks the database for all a process's waiters."""
 
 import asyncio
 import logging
@@ -6,10 +6,12 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from typing import Generic, Protocol, TypeVar
 
 from cattree_service.problems import Problem
 from cattree_service.serving.store_access import StoreAccess
-from cattree_service.store.jobs import Job, JobRegistry
+from cattree_service.store.batches import Batch
+from cattree_service.store.jobs import Job
 
 logger = logging.getLogger(__name__)
 
@@ -18,30 +20,40 @@ _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.02, 0.5
 _PAUSE_SHARE = 1 / 20
 
 
+Awaited = TypeVar("Awaited", Job, Batch)
+
+
+class Findable(Protocol[Awaited]):
+    def find(self, ids: list[str], /) -> list[Awaited]: ...
+
+
 @dataclass
-class Watch:
+class Watch(Generic[Awaited]):
     """`job` is as it was last seen. `over` is set when it has ended, or the server is stopping."""
 
-    job: Job
+    job: Awaited
     over: asyncio.Event = field(default_factory=asyncio.Event)
     since: float = field(default_factory=time.monotonic)
     waiters: int = 0
 
 
-class JobWatcher:
+class JobWatcher(Generic[Awaited]):
     def __init__(
-        self, jobs: JobRegistry, access: StoreAccess, refresh_models: Callable[[], Awaitable[None]]
+        self,
+        jobs: Findable[Awaited],
+        access: StoreAccess,
+        refresh_models: Callable[[], Awaitable[None]],
     ) -> None:
-        self._jobs = jobs
+        self._jobs: Findable[Awaited] = jobs
         self._access = access
         self._refresh_models = refresh_models
-        self._watches: dict[str, Watch] = {}
+        self._watches: dict[str, Watch[Awaited]] = {}
         self._new_watch = asyncio.Event()
         self._is_stopping = False
         self._loop: asyncio.AbstractEventLoop | None = None
 
     @asynccontextmanager
-    async def watch(self, job: Job) -> AsyncIterator[Watch]:
+    async def watch(self, job: Awaited) -> AsyncIterator[Watch[Awaited]]:
         if job.id not in self._watches:
             self._watches[job.id] = Watch(job)
             self._new_watch.set()
@@ -56,7 +68,7 @@ class JobWatcher:
             if not watch.waiters:
                 del self._watches[job.id]
 
-    def awaited(self, job_id: str, seconds: float) -> Job | None:
+    def awaited(self, job_id: str, seconds: float) -> Awaited | None:
         """A job that others wait for, so that one more waiter costs no query.
 
         None for a wait that might end before the next look, and so miss a recent change.

@@ -31,6 +31,7 @@ class Services:
         self._access = access = StoreAccess(store, settings.store_timeout)
         self.models = Models(store, access, settings.model_cache_bytes)
         self.jobs = JobWatcher(store.jobs, access, self.models.refresh)
+        self.batches = JobWatcher(store.batches, access, self.models.refresh)
         self._json_kernels: asyncio.Task[None] | None = None
         # Short names for what most routes call.
         self.query, self.transfer = access.query, access.transfer
@@ -53,7 +54,12 @@ class Services:
 
     async def run(self) -> None:
         """Get ready, then follow other processes' changes until cancelled."""
-        await asyncio.gather(self._serve_models(), self.jobs.run())
+        await asyncio.gather(self._serve_models(), self.jobs.run(), self.batches.run())
+
+    def release_waiters(self) -> None:
+        """A signal handler may call this."""
+        self.jobs.stop()
+        self.batches.stop()
 
     async def _serve_models(self) -> None:
         models = self.models

@@ -9,6 +9,8 @@ import sqlalchemy as sa
 
 from cattree_service.settings import Settings
 from cattree_service.store import tables
+from cattree_service.store.batch_parts import PartRegistry
+from cattree_service.store.batches import BatchRegistry
 from cattree_service.store.database import Database
 from cattree_service.store.datasets import DatasetRegistry
 from cattree_service.store.files import FileStore, StoredFile
@@ -17,7 +19,7 @@ from cattree_service.store.migrations import migrate
 from cattree_service.store.models import ModelRegistry, add_version
 from cattree_service.store.spool import Spool
 
-FileKind = Literal["models", "datasets", "requests"]
+FileKind = Literal["models", "datasets", "requests", "results"]
 
 
 def new_id() -> str:
@@ -40,6 +42,8 @@ class Store:
         self.models = ModelRegistry(self.database)
         self.datasets = DatasetRegistry(self.database)
         self.jobs = JobRegistry(self.database, settings.max_waiting_jobs)
+        self.batches = BatchRegistry(self.database, settings.max_waiting_jobs)
+        self.parts = PartRegistry(self.database)
 
     def prepare(self) -> None:
         """Create or upgrade the database. Call this before anything else."""
@@ -50,8 +54,16 @@ class Store:
 
     def put(self, kind: FileKind, owner_id: str, source: Path) -> StoredFile:
         """Store a file under a key that is never used again."""
-        name = f"{self._installation}-{owner_id}-{new_id()[:8]}{source.suffix}"
-        return self.files.put(f"{kind}/{name}", source)
+        key = f"{self._prefix(kind)}{owner_id}-{new_id()[:8]}{source.suffix}"
+        return self.files.put(key, source)
+
+    def wait_for_work(self, interval: float, timeout: float) -> None:
+        """Return once any job or batch is queued or running, or after `timeout`."""
+        live = sa.union_all(
+            sa.select(tables.jobs.c.id).where(tables.job_is_live),
+            sa.select(tables.batches.c.id).where(tables.batch_is_live),
+        )
+        self.database.wait_for_row(live.limit(1), interval, timeout)
 
     def import_version(self, name: str, source: Path, summary: dict[str, Any]) -> int:
         """Add a model file as the next version of `name`, without a job."""
@@ -64,16 +76,19 @@ class Store:
 
         Other files are spared, so pointing an empty database at full storage destroys nothing.
         """
-        prefixes = [f"{kind}/{self._installation}-" for kind in get_args(FileKind)]
+        prefixes = map(self._prefix, get_args(FileKind))
         keys = [key for prefix in prefixes for key in self.files.keys(prefix, older_than)]
         # Jobs are read first: one that ends meanwhile then shows up among the versions.
-        live_jobs = set(self.jobs.live_ids())
-        named = sa.union(
-            sa.select(tables.versions.c.file_key), sa.select(tables.datasets.c.file_key)
-        )
+        live_jobs = {*self.jobs.live_ids(), *self.batches.live_ids()}
+        naming = (tables.versions, tables.datasets, tables.batch_parts)
+        named = sa.union(*(sa.select(table.c.file_key) for table in naming))
         with self.database.transaction() as connection:
             in_use = set(connection.scalars(named))
         for key in set(keys) - in_use:
             if Path(key).name.split("-")[1] not in live_jobs:
                 self.files.discard(key)
         self.files.discard_partial_writes(older_than)
+
+    def _prefix(self, kind: FileKind) -> str:
+        """Release 0.1.0 would take a result for an orphan if its name began as the others do."""
+        return f"{kind}/{'r' if kind == 'results' else ''}{self._installation}-"

@@ -95,7 +95,7 @@ class Database:
             connection.execute(installation.update().values(revision=installation.c.revision))
             yield connection
 
-    def wait_for_row(self, query: sa.Select[Any], interval: float, timeout: float) -> None:
+    def wait_for_row(self, query: sa.CompoundSelect[Any], interval: float, timeout: float) -> None:
         """Repeat a query until it finds a row, fails, or the time is up.
 
         This asks the driver directly and opens no transaction, which takes a fifth of the CPU time.

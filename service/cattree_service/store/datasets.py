@@ -9,7 +9,8 @@ import sqlalchemy as sa
 from cattree_service.problems import Problem
 from cattree_service.store.database import Database
 from cattree_service.store.files import StoredFile
-from cattree_service.store.tables import datasets, job_is_live, jobs, now
+from cattree_service.store.in_use import refuse_if_scoring
+from cattree_service.store.tables import batches, datasets, job_is_live, jobs, now
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ class DatasetRegistry:
                 raise Problem(
                     "in_use", f"Job {job} needs this dataset. Cancel it or wait for it to end."
                 )
+            refuse_if_scoring(connection, "this dataset", batches.c.dataset == dataset_id)
             connection.execute(datasets.delete().where(datasets.c.id == dataset_id))
         return dataset.file.key
 

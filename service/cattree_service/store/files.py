@@ -1,18 +1,19 @@
 """Immutable files in a folder or in S3-compatible storage, checked against their SHA-256."""
 
 import hashlib
+import io
 import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self
 
 import obstore
 import sqlalchemy as sa
 from obstore.exceptions import PermissionDeniedError
-from obstore.store import LocalStore
+from obstore.store import LocalStore, ObjectStore
 
 from cattree_service.problems import Problem
 from cattree_service.settings import Settings
@@ -24,6 +25,8 @@ from cattree_service.store.objects import (
     open_objects,
     storage_errors,
 )
+
+_READ_AHEAD = 2**18
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,10 +80,20 @@ class FileStore:
             for _ in self._checked_pieces(stored):
                 pass
             return self._folder / stored.key
+        return self.copy(stored, scratch)
+
+    def copy(self, stored: StoredFile, scratch: Path) -> Path:
+        """A checked copy in the folder `scratch`."""
         path = scratch / Path(stored.key).name
         with path.open("wb") as file:
             file.writelines(self._checked_pieces(stored))
         return path
+
+    def open(self, stored: StoredFile) -> IO[bytes]:
+        """For reading a little of a large file, which needs its own checksums, as a zip has."""
+        if self._size(stored) != stored.size:
+            raise _damaged(stored, "is damaged: its size has changed")
+        return io.BufferedReader(_Ranges(self._objects, stored), _READ_AHEAD)
 
     def discard(self, *keys: str) -> None:
         """Delete files if storage answers. If not, they are orphans for the next sweep."""
@@ -102,14 +115,17 @@ class FileStore:
                 if path.stat().st_mtime < older_than.timestamp():
                     path.unlink()
 
-    def _checked_pieces(self, stored: StoredFile) -> Iterator[memoryview]:
-        digest = hashlib.sha256()
+    def _size(self, stored: StoredFile) -> int:
         with storage_errors("read", missing=_damaged(stored, "is missing")):
             try:
-                size = obstore.head(self._objects, stored.key)["size"]
+                return obstore.head(self._objects, stored.key)["size"]
             except (FileNotFoundError, PermissionDeniedError):
                 # Only the answer to GET has a body, which tells a missing bucket from a file.
-                size = obstore.get(self._objects, stored.key).meta["size"]
+                return obstore.get(self._objects, stored.key).meta["size"]
+
+    def _checked_pieces(self, stored: StoredFile) -> Iterator[memoryview]:
+        digest, size = hashlib.sha256(), self._size(stored)
+        with storage_errors("read", missing=_damaged(stored, "is missing")):
             for start in range(0, size, PIECE):
                 end = min(start + PIECE, size)
                 piece = obstore.get_range(self._objects, stored.key, start=start, end=end)
@@ -117,6 +133,33 @@ class FileStore:
                 yield memoryview(piece)
         if digest.hexdigest() != stored.sha256:
             raise _damaged(stored, "is damaged: it does not match its SHA-256")
+
+
+class _Ranges(io.RawIOBase):
+    """obstore has such a reader, but its errors would not be named as problems."""
+
+    def __init__(self, objects: ObjectStore, stored: StoredFile) -> None:
+        self._objects, self._stored, self._at = objects, stored, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._at = offset + (0, self._at, self._stored.size)[whence]
+        return self._at
+
+    def readinto(self, buffer: Any) -> int:
+        stored, start = self._stored, self._at
+        if (end := min(start + len(buffer), stored.size)) <= start:
+            return 0
+        with storage_errors("read", missing=_damaged(stored, "is missing")):
+            piece = obstore.get_range(self._objects, stored.key, start=start, end=end)
+        buffer[: len(piece)] = memoryview(piece)
+        self._at += len(piece)
+        return len(piece)
 
 
 def _damaged(stored: StoredFile, fault: str) -> Problem:

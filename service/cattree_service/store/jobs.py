@@ -151,10 +151,8 @@ class JobRegistry:
         with self._database.transaction() as connection:
             return list(connection.scalars(_DUE_JOBS))
 
-    def wait_for_live(self, interval: float, timeout: float) -> None:
-        """Return once any job is queued or running, or after `timeout`."""
-        query = sa.select(jobs.c.id).where(job_is_live).limit(1)
-        self._database.wait_for_row(query, interval, timeout)
+    def is_live(self, job_id: str) -> bool:
+        return self.get(job_id).is_live
 
     def cancel(self, job_id: str) -> Job:
         ending = jobs.update().where(jobs.c.id == job_id, job_is_live)

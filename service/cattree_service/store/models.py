@@ -10,8 +10,10 @@ from cattree_service.problems import Problem
 from cattree_service.store.catalog import ModelEntry, VersionRef, read_entries, unknown_model
 from cattree_service.store.database import Database
 from cattree_service.store.files import StoredFile
+from cattree_service.store.in_use import refuse_if_scoring
 from cattree_service.store.tables import (
     aliases,
+    batches,
     installation,
     job_is_live,
     jobs,
@@ -99,6 +101,7 @@ class ModelRegistry:
                 raise Problem(
                     "in_use", f"Job {job} is training '{name}'. Cancel it or wait for it to end."
                 )
+            refuse_if_scoring(connection, f"'{name}'", batches.c.model == name)
             entry = _entry(connection, name)
             connection.execute(aliases.delete().where(aliases.c.model == name))
             connection.execute(versions.delete().where(versions.c.model == name))
@@ -116,6 +119,8 @@ class ModelRegistry:
                     f"Version {number} of '{name}' has an alias: {', '.join(names)}. "
                     "Move or delete that first.",
                 )
+            is_used = (batches.c.model == name) & (batches.c.version == number)
+            refuse_if_scoring(connection, f"version {number} of '{name}'", is_used)
             connection.execute(versions.delete().where(_is_version(name, number)))
             _tell_replicas(connection)
         return entry.files[number].key

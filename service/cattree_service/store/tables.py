@@ -102,6 +102,47 @@ jobs = sa.Table(
     sa.Column("on_side_queue", sa.Boolean),
 )
 
+# `options` are the request's. A succeeded batch's `result` has its counts and its columns' types.
+batches = sa.Table(
+    "batches",
+    metadata,
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("id", sa.String, nullable=False, unique=True),
+    sa.Column("model", sa.String, nullable=False, index=True),
+    sa.Column("version", sa.BigInteger, nullable=False),
+    sa.Column("dataset", sa.String, nullable=False),
+    sa.Column("format", sa.Integer, nullable=False),
+    sa.Column("options", sa.JSON, nullable=False),
+    sa.Column("request_sha256", sa.String, nullable=False),
+    sa.Column("idempotency_key", sa.String, unique=True),
+    sa.Column("status", sa.String, nullable=False, index=True),
+    sa.Column("progress", sa.Float, nullable=False),
+    sa.Column("result", sa.JSON),
+    sa.Column("error", sa.JSON),
+    sa.Column("created_at", Timestamp, nullable=False),
+    sa.Column("started_at", Timestamp),
+    sa.Column("finished_at", Timestamp),
+)
+
+# One step of a batch, for the rows from `start` up to `stop`. The file is what it made.
+batch_parts = sa.Table(
+    "batch_parts",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("batch", sa.String, sa.ForeignKey("batches.id"), nullable=False, index=True),
+    sa.Column("step", sa.Integer, nullable=False),
+    sa.Column("number", sa.Integer, nullable=False),
+    sa.Column("start", sa.BigInteger, nullable=False),
+    sa.Column("stop", sa.BigInteger, nullable=False),
+    sa.Column("status", sa.String, nullable=False, index=True),
+    sa.Column("attempts", sa.Integer, nullable=False),
+    sa.Column("owner", sa.String),
+    sa.Column("file_key", sa.String),
+    sa.Column("file_sha256", sa.String),
+    sa.Column("file_size", sa.BigInteger),
+    sa.Column("result", sa.JSON),
+)
+
 workers = sa.Table(
     "workers",
     metadata,
@@ -111,3 +152,4 @@ workers = sa.Table(
 
 LIVE_STATUSES = ("queued", "running")
 job_is_live = jobs.c.status.in_(LIVE_STATUSES)
+batch_is_live = batches.c.status.in_(LIVE_STATUSES)

@@ -18,6 +18,8 @@ _LEAST_BATCH_ROWS = 500
 class Batch(NamedTuple):
     columns: dict[str, RawColumn]
     n_rows: int
+    arrow_schema: bytes = b""
+    """A Parquet file's, serialised."""
 
 
 def batch_rows(n_columns: int) -> int:

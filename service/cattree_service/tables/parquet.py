@@ -26,6 +26,7 @@ def read_parquet(path: Path, limits: Limits) -> Iterator[Batch]:
             file = _open(source)
             _check_size(file, limits)
             are_intervals = [leaf.converted_type == "INTERVAL" for leaf in file.schema]
+            schema = file.schema_arrow.remove_metadata().serialize().to_pybytes()
             for records in file.iter_batches(_rows_a_batch(file.metadata), use_threads=False):
                 if any(are_intervals):
                     leaves = iter(are_intervals)
@@ -33,7 +34,7 @@ def read_parquet(path: Path, limits: Limits) -> Iterator[Batch]:
                     records = pyarrow.record_batch(arrays, records.column_names)
                 table = as_table(records)
                 columns = {name: _within_calendar(table.column(name)) for name in table.names}
-                yield Batch(columns, table.n_rows)
+                yield Batch(columns, table.n_rows, schema)
         except MemoryError:
             raise
         except (pyarrow.ArrowException, OSError, UnicodeError) as error:

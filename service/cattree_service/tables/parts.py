@@ -14,10 +14,12 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
+from decimal import Decimal
 from itertools import chain
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cattree.internal.tables import (
     Distinct,
@@ -27,6 +29,7 @@ from cattree.internal.tables import (
     RawColumn,
     by_row,
     factorize,
+    from_dictionary,
     to_cells,
 )
 from cattree_service.tables.batches import unreadable
@@ -37,6 +40,7 @@ _FROM_TAG: dict[str, Callable[[Any], Any]] = {
     "\0duration": lambda seconds: timedelta(seconds=seconds),
     "\0zoned": datetime.fromisoformat,
     "\0bytes": bytes.fromhex,
+    "\0decimal": Decimal,
 }
 
 
@@ -84,6 +88,8 @@ def _as_json(values: list[Any]) -> dict[str, bytes]:
 def _tagged(value: Any) -> dict[str, Any] | None:
     if isinstance(value, timedelta):
         return {"\0duration": value.total_seconds()}
+    if isinstance(value, Decimal):
+        return {"\0decimal": str(value)}
     if isinstance(value, bytes):
         return {"\0bytes": value.hex()}
     return {"\0zoned": value.isoformat()} if is_zoned(value) else None
@@ -123,6 +129,17 @@ def decode(entries: dict[str, bytes], n_rows: int, texts: dict[Any, Any]) -> Raw
     if len(values) <= _UNIQUE_SHARE * n_rows and set(map(type, values)) <= {str, type(None)}:
         values = list(map(texts.setdefault, values, values))
     return Distinct(values, np.frombuffer(index, f"<u{len(index) // n_rows}").astype(np.intp))
+
+
+def take(column: RawColumn, rows: NDArray[np.intp]) -> RawColumn:
+    """Some rows of a decoded column."""
+    if isinstance(column, list):
+        return list(map(column.__getitem__, rows.tolist()))
+    if isinstance(column, Distinct):
+        return from_dictionary(column.values, column.index[rows])
+    if isinstance(column, Moments):
+        return Moments(column.array[rows], None if column.offsets is None else column.offsets[rows])
+    return type(column)(column.array[rows])
 
 
 def join(parts: list[RawColumn]) -> RawColumn:

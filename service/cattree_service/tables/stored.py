@@ -14,11 +14,15 @@ import zipfile
 import zlib
 from collections.abc import Collection, Container, Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import IO, Any, NotRequired, TypedDict
 
-from cattree.internal.tables import Distinct, RawColumn, Table, quote
+import numpy as np
+from numpy.typing import NDArray
+
+from cattree.internal.tables import Columns, Distinct, RawColumn, Table, quote
 from cattree_service.formats import Format
 from cattree_service.tables import parts
 from cattree_service.tables.batches import Batch, unreadable
@@ -33,6 +37,8 @@ class Manifest(TypedDict):
     with_objects: list[str]
     """The columns that hold an object in some row."""
     keeps_nested: bool
+    arrow_schema: NotRequired[str]
+    """A Parquet file's, in hexadecimal, so that a batch can give columns back in their types."""
 
 
 def _from_format_1(manifest: Any) -> Any:
@@ -47,6 +53,7 @@ def write_dataset(path: Path, batches: Iterable[Batch], *, is_text: bool) -> Non
     positions: dict[str, int] = {}
     sizes: list[int] = []
     with_objects: set[str] = set()
+    arrow_schema = b""
     with zipfile.ZipFile(path, "w") as archive:
         for batch in batches:
             for name, column in batch.columns.items():
@@ -57,6 +64,7 @@ def write_dataset(path: Path, batches: Iterable[Batch], *, is_text: bool) -> Non
                 for suffix, content in parts.encode(column, is_nested=bool(containers)).items():
                     archive.writestr(f"{stem}.{suffix}", content)
             sizes.append(batch.n_rows)
+            arrow_schema = batch.arrow_schema
         manifest = Manifest(
             format=FORMAT.current,
             is_text=is_text,
@@ -64,6 +72,7 @@ def write_dataset(path: Path, batches: Iterable[Batch], *, is_text: bool) -> Non
             parts=sizes,
             with_objects=sorted(with_objects),
             keeps_nested=True,
+            arrow_schema=arrow_schema.hex(),
         )
         archive.writestr("manifest.json", json.dumps(manifest))
 
@@ -71,7 +80,7 @@ def write_dataset(path: Path, batches: Iterable[Batch], *, is_text: bool) -> Non
 class StoredTable(Table):
     """A dataset on disk. Each column is read when it is asked for."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path | IO[bytes]) -> None:
         with _reading():
             # The file stays open, so the table outlives its path. It closes with the table.
             self._archive = zipfile.ZipFile(path)
@@ -81,6 +90,7 @@ class StoredTable(Table):
             self._positions = {name: position for position, name in enumerate(manifest["names"])}
             self.is_text = manifest["is_text"]
             self.n_rows = sum(manifest["parts"])
+            self.arrow_schema = bytes.fromhex(manifest.get("arrow_schema", ""))
 
     @property
     def names(self) -> list[str]:
@@ -99,23 +109,50 @@ class StoredTable(Table):
 
     def column(self, name: str) -> RawColumn:
         texts: dict[Any, Any] = {}
+        numbers = (number for number, n_rows in enumerate(self._manifest["parts"]) if n_rows)
+        return parts.join([self._part(number, name, texts) for number in numbers])
+
+    def pieces(self, start: int, stop: int, most_rows: int) -> Iterator[tuple[int, Table]]:
+        """The rows from `start` up to `stop`, as short tables, each with its first row's number."""
+        bounds = pairwise(accumulate(self._manifest["parts"], initial=0))
+        for number, (first, end) in enumerate(bounds):
+            rows = np.arange(max(start, first), min(stop, end)) - first
+            if len(rows):
+                whole = self._lazy_part(number)
+                for piece in np.array_split(rows, -(-len(rows) // most_rows)):
+                    yield first + int(piece[0]), take_rows(whole, piece)
+
+    def _lazy_part(self, number: int) -> Table:
+        names = self.names
+        fetch = cache(lambda position: self._part(number, names[position], {}))
+        return Columns(names, self._manifest["parts"][number], fetch, is_text=self.is_text)
+
+    def _part(self, number: int, name: str, texts: dict[Any, Any]) -> RawColumn:
         with _reading():
-            found = [
-                parts.decode(self._entries(f"{self._positions[name]}/{number}"), n_rows, texts)
-                for number, n_rows in enumerate(self._manifest["parts"])
-                if n_rows
-            ]
-        listed = (part.values for part in found if isinstance(part, Distinct))
-        if not self._manifest["keeps_nested"] and any(map(parts.containers_in, listed)):
+            entries = self._entries(f"{self._positions[name]}/{number}")
+            part = parts.decode(entries, self._manifest["parts"][number], texts)
+        if (
+            not self._manifest["keeps_nested"]
+            and isinstance(part, Distinct)
+            and parts.containers_in(part)
+        ):
             raise unreadable(
                 f"Column {quote(name)} holds lists or objects, and the release that stored this "
                 "dataset did not keep their contents. Upload the file again, or ignore the column."
             )
-        return parts.join(found)
+        return part
 
     def _entries(self, stem: str) -> dict[str, bytes]:
         suffixes = self._suffixes.get(stem, [])
         return {suffix: self._archive.read(f"{stem}.{suffix}") for suffix in suffixes}
+
+
+def take_rows(table: Table, rows: NDArray[np.intp]) -> Table:
+    """Some of a piece's rows, given in rising order. A column is cut when it is first asked for."""
+    if len(rows) == table.n_rows:
+        return table
+    fetch = cache(lambda position: parts.take(table.column(table.names[position]), rows))
+    return Columns(table.names, len(rows), fetch, is_text=table.is_text)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Predicts a file of any length, in as many requests as the service's limits call for."""
+"""Predicts a file of any length, in as many calls of /predict as the service's limits call for."""
 
 import re
 from collections.abc import Iterator
@@ -13,12 +13,17 @@ from cattree_service.problems import SetupError
 
 Row = dict[str, Any]
 
-_BATCH_ROWS = 10_000
-_BATCH_CELLS = 500_000
-_TOO_LARGE = ("body_too_large", "limit_exceeded")
+_PIECE_ROWS = 10_000
+_PIECE_CELLS = 500_000
+TOO_LARGE = ("body_too_large", "limit_exceeded")
 
 
-class BatchClient(Client):
+def piece_rows(first: Row) -> int:
+    """How many rows like this one a request takes."""
+    return max(min(_PIECE_ROWS, _PIECE_CELLS // max(len(first), 1)), 1)
+
+
+class ResolvingClient(Client):
     def resolve(self, model: str, version: str | None) -> tuple[int, CounterMode]:
         """A version's number and counter mode, from the one route that a predict key opens."""
         path = route("v2", "models", model) + (route("versions", version) if version else "")
@@ -26,12 +31,12 @@ class BatchClient(Client):
         return int(metadata["versions"][0]), metadata["parameters"]["counter_mode"]
 
 
-class BatchRun:
+class PiecewiseRun:
     """Pins one version, so that an alias which moves meanwhile cannot mix two models' answers."""
 
     def __init__(
         self,
-        client: BatchClient,
+        client: ResolvingClient,
         model: str,
         version: str | None,
         counter_mode: CounterMode | None,
@@ -44,7 +49,7 @@ class BatchRun:
         self._model = model
         self._mode = counter_mode or own_mode
         self._fields: dict[str, Any] = dict(fields, version=self.version, counter_mode=counter_mode)
-        self._batch_rows = _BATCH_ROWS
+        self._piece_rows = _PIECE_ROWS
 
     def answers(self, rows: Iterator[Row]) -> Iterator[tuple[list[Row], Prediction]]:
         first = next(rows, None)
@@ -54,31 +59,32 @@ class BatchRun:
         if self._mode != "SkipTest":
             yield self._all_at_once(list(rows))
             return
-        self._batch_rows = max(min(_BATCH_ROWS, _BATCH_CELLS // max(len(first), 1)), 1)
-        while batch := list(islice(rows, self._batch_rows)):
-            yield from self._in_pieces(batch)
+        self._piece_rows = piece_rows(first)
+        while piece := list(islice(rows, self._piece_rows)):
+            yield from self._in_pieces(piece)
 
     def _all_at_once(self, rows: list[Row]) -> tuple[list[Row], Prediction]:
         try:
             return rows, self._predict(rows)
         except ServiceError as error:
-            if error.code in _TOO_LARGE:
+            if error.code in TOO_LARGE:
                 error.detail = (
                     f"Under {self._mode} a row's answer depends on the other rows, so the file "
-                    "cannot be sent in batches, and it is too large for one request. Raise the "
-                    f"limit, or pass --counter-mode SkipTest. The server said: {error.detail}"
+                    "cannot be sent in pieces, and it is too large for one request. Use a key that "
+                    "opens /batches, raise the limit, or pass --counter-mode SkipTest. "
+                    f"The server said: {error.detail}"
                 )
             raise
 
     def _in_pieces(self, rows: list[Row]) -> Iterator[tuple[list[Row], Prediction]]:
         while rows:
-            piece = rows[: self._batch_rows]
+            piece = rows[: self._piece_rows]
             try:
                 answer = self._predict(piece)
             except ServiceError as error:
-                if error.code not in _TOO_LARGE or len(piece) == 1:
+                if error.code not in TOO_LARGE or len(piece) == 1:
                     raise
-                self._batch_rows = len(piece) // 2
+                self._piece_rows = len(piece) // 2
             else:
                 yield piece, answer
                 rows = rows[len(piece) :]
@@ -87,7 +93,7 @@ class BatchRun:
         try:
             answer = self._client.predict(self._model, rows, **self._fields)
         except ServiceError as error:
-            # The server counts from the start of the batch, and the user from that of the file.
+            # The server counts from the start of the request, and the user from that of the file.
             error.detail = re.sub(
                 r"(?<=^Row )\d+", lambda row: str(int(row[0]) + self.rows_done), error.detail
             )

@@ -1,4 +1,4 @@
-"""The inside of a worker's child process: warming up, and fitting one job after another.
+"""The inside of a worker's child process: warming up, and running one task after another.
 
 The engine is imported late, once the process has given way to its parent.
 """
@@ -9,21 +9,20 @@ import sys
 import tempfile
 import threading
 import time
-from pathlib import Path
 from typing import Any, BinaryIO
 
 from pydantic_core import from_json, to_json
 
 from cattree_service.job_states import JobStage
+from cattree_service.jobs.kinds import KINDS
 from cattree_service.jobs.processes import become_child, follow_parent, problem_of
-from cattree_service.jobs.request import read_request
 from cattree_service.logs import configure_logging
 from cattree_service.settings import Settings, load_settings
 
 _PROGRESS_INTERVAL = 0.1
 
 
-class Fitter:
+class Runner:
     def __init__(self, settings: Settings, pipe: BinaryIO) -> None:
         self._settings = settings
         self._pipe = pipe
@@ -31,11 +30,11 @@ class Fitter:
         self._stage: JobStage = "waiting"
         self._share = self._last_report = 0.0
 
-    def answer(self, arguments: dict[str, Any]) -> None:
+    def answer(self, kind: str, arguments: dict[str, Any]) -> None:
         self._stage, self._share = "waiting", 0.0
         self._report_progress("reading", 0.0)
         try:
-            self.send(result=self._fit(**arguments))
+            self.send(result=KINDS[kind].compute(self._settings, self._report_progress, arguments))
         except Exception as error:
             self.send(problem=problem_of(error).to_plain())
         tempfile.tempdir = None
@@ -44,37 +43,6 @@ class Fitter:
         with self._reporting:
             self._pipe.write(to_json(message, inf_nan_mode="null") + b"\n")
             self._pipe.flush()
-
-    def _fit(
-        self,
-        request: str,
-        request_format: int,
-        dataset: str | None,
-        validation_dataset: str | None,
-        destination: str,
-    ) -> dict[str, Any]:
-        from cattree.internal.training import fit
-        from cattree_service import tables
-        from cattree_service.jobs.summary import summarise
-
-        # A large table's codes go to a temporary file, and /tmp may itself be in memory.
-        tempfile.tempdir = str(Path(destination).parent)
-        limits = self._settings.training_limits
-        body = read_request(Path(request), request_format)
-        model = fit(
-            tables.load(Path(dataset), limits) if dataset else body.rows,
-            body.options(),
-            validation=(
-                tables.load(Path(validation_dataset), limits)
-                if validation_dataset
-                else body.validation_rows
-            ),
-            limits=limits,
-            progress=self._report_progress,
-        )
-        self._report_progress("saving", self._share)
-        model.save(Path(destination))
-        return summarise(model)
 
     def _report_progress(self, stage: JobStage, share: float) -> None:
         """The engine's threads report out of order, so the highest share counts."""
@@ -90,18 +58,18 @@ def main(niceness: int) -> None:
     lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     follow_parent(on_gone=lambda: os._exit(0), on_line=lines.put)
     configure_logging()
-    fitter = Fitter(load_settings(), pipe)
+    runner = Runner(load_settings(), pipe)
 
     from cattree.internal.training import TRAINING_STEPS, on_compiling
 
-    on_compiling(lambda is_compiling: fitter.send(compiling=is_compiling))
+    on_compiling(lambda is_compiling: runner.send(compiling=is_compiling))
     warm_up_steps = list(TRAINING_STEPS)
     while True:
         # A job goes before the remaining steps, and compiles only the kernels that it needs.
         if warm_up_steps and lines.empty():
             warm_up_steps.pop(0)()
         else:
-            fitter.answer(from_json(lines.get()))
+            runner.answer(*from_json(lines.get()))
 
 
 if __name__ == "__main__":
