@@ -8,7 +8,7 @@ WORKDIR /source
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY engine engine
 COPY service service
-RUN pip install --no-cache-dir --constraint constraints.txt .
+RUN pip install --no-cache-dir --constraint constraints.txt '.[onnx]'
 COPY deploy/entrypoint.sh /opt/cattree/bin/entrypoint
 RUN chmod 755 /opt/cattree/bin/entrypoint && entrypoint --compile-kernels
 

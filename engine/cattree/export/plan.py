@@ -28,6 +28,7 @@ from cattree.storage.trained import Trained
 from cattree.tree.forest import LEAF, Forest
 
 MISSING_CODE = -1
+Kind = Literal["category", "number", "timestamp", "time_of_day"]
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Input:
     """A column. A date's value is its seconds since 1970, and a duration is a number of seconds."""
 
     name: str
-    kind: Literal["category", "number", "timestamp", "time_of_day"]
+    kind: Kind
     missing_numbers: tuple[float, ...] = ()  # the values that stand for missing, besides NaN
     categories: tuple[str, ...] = ()  # by code
     codes: dict[str, int] = field(default_factory=dict)  # of each spelling, or MISSING_CODE
@@ -63,6 +64,7 @@ class Encoding:
 class Plan:
     """A row's scores are `base` plus its leaves' values. `link` turns them into its answers."""
 
+    columns: list[Input]  # all of them, by name and kind alone
     inputs: dict[int, Input]  # by feature
     derived: dict[int, CalendarPart | Gap]
     edges: dict[int, Array]
@@ -90,6 +92,7 @@ def plan_of(trained: Trained) -> Plan:
     encodings = list(_encodings(encoders, encoded))
     parts = {column for encoding in encodings for column in encoding.columns}
     return Plan(
+        [Input(it.name, _kind(it)) for it in schema.columns],
         {at: _input(schema.columns[at]) for at in sorted(columns)},
         derived,
         {at: edges for at, edges in sorted(encoders.edges.items()) if at in parts},
@@ -137,15 +140,19 @@ def _refuse_words(schema: Schema, read: list[int]) -> None:
         )
 
 
+def _kind(column: Column) -> Kind:
+    if isinstance(column, Datetime) and not column.unused:
+        return "time_of_day" if is_time_of_day(column.spelling) else "timestamp"
+    return "number" if isinstance(column, Numeric) and not column.unused else "category"
+
+
 def _input(column: Column) -> Input:
     if column.unused:
         return Input(column.name, "category", other_code=MISSING_CODE)
     if isinstance(column, Numeric):
         return Input(column.name, "number", tuple(sorted(column.missing_numbers)))
     if isinstance(column, Datetime):
-        missing = tuple(sorted(column.missing_moments))
-        is_time = is_time_of_day(column.spelling)
-        return Input(column.name, "time_of_day" if is_time else "timestamp", missing)
+        return Input(column.name, _kind(column), tuple(sorted(column.missing_moments)))
     assert isinstance(column, Categorical)
     keys = all_keys(column.categories)
     texts = [

@@ -6,7 +6,7 @@ import numpy as np
 
 from cattree.runtime.jit import Array, allocating_kernel
 
-_CLASS_TIE = 1e-12
+CLASS_TIE = 1e-12
 
 
 @allocating_kernel
@@ -16,6 +16,6 @@ def likeliest(probabilities: Array) -> Array:
     for row in range(len(probabilities)):
         best = -math.inf
         for at in range(probabilities.shape[1]):
-            if probabilities[row, at] >= best - _CLASS_TIE:
+            if probabilities[row, at] >= best - CLASS_TIE:
                 best, chosen[row] = max(best, probabilities[row, at]), at
     return chosen

@@ -1,9 +1,10 @@
-"""Exported SQL against `/predict`, on real tables with unseen and missing values mixed in.
+"""Exported SQL and ONNX against `/predict`, on real tables with unseen and missing values mixed in.
 
-    python -m benchmarks.export_sql [TABLE...] [--rows N] [--algorithms ...] [--dialects ...]
+    python -m benchmarks.export [TABLE...] [--rows N] [--algorithms ...] [--engines ...]
 
 Each table's default models are trained by a server, which then predicts and exports. The queries
-run in DuckDB, SQLite and PostgreSQL, on one core. Times include loading the rows and planning.
+run in DuckDB, SQLite and PostgreSQL, and the graph in onnxruntime, on one core. Times include
+loading the rows and planning.
 The exit status is 1 if a class differs, or a number by more than 1e-9 (relative, above 1).
 """
 
@@ -20,7 +21,7 @@ import pyarrow as pa
 from benchmarks import shipped, tables
 from benchmarks.printing import print_table
 from cattree_service.client import Client, ServiceError
-from tests.support import sql_engines
+from tests.support import onnx_runtime, sql_engines
 from tests.support.postgres import running_postgres
 from tests.support.server import Server
 
@@ -55,16 +56,22 @@ def train_exportable(client, name, table, algorithm):
             return
 
 
-def compare(client, name, rows, dialects, url):
+def compare(client, name, rows, engines, url):
     answer = {"classes": None, "quantile_levels": None, **client.predict(name, rows.to_pylist())}
-    figures, differences = {}, []
-    for dialect in dialects:
-        query, start = client.export(name, dialect=dialect), time.perf_counter()
-        added = sql_engines.run(dialect, query, rows, url)
-        figures[f"{dialect}, s"] = round(time.perf_counter() - start, 1)
-        differences.append(sql_engines.largest_difference(added, SimpleNamespace(**answer)))
-    sizes = {"Rows": len(rows), "Query, kB": round(len(query.encode()) / 1000)}
-    return {**sizes, **figures, "Largest difference": float(np.max(differences))}
+    expected, figures, differences = SimpleNamespace(**answer), {"Rows": len(rows)}, []
+    for engine in engines:
+        if engine == "onnx":
+            graph, start = client.export(name, "onnx"), time.perf_counter()
+            outputs = onnx_runtime.run(graph, rows)
+            differences.append(onnx_runtime.largest_difference(outputs, expected))
+            figures["Graph, kB"] = round(len(graph) / 1000)
+        else:
+            query, start = client.export(name, dialect=engine), time.perf_counter()
+            added = sql_engines.run(engine, query, rows, url)
+            differences.append(sql_engines.largest_difference(added, expected))
+            figures["Query, kB"] = round(len(query.encode()) / 1000)
+        figures[f"{engine}, s"] = round(time.perf_counter() - start, 1)
+    return {**figures, "Largest difference": float(np.max(differences))}
 
 
 def main():
@@ -72,8 +79,8 @@ def main():
     parser.add_argument("tables", nargs="*")
     parser.add_argument("--rows", type=int, default=2000)
     parser.add_argument("--algorithms", nargs="+", choices=ALGORITHMS, default=ALGORITHMS)
-    dialects = sql_engines.DIALECTS
-    parser.add_argument("--dialects", nargs="+", choices=dialects, default=dialects)
+    engines = (*sql_engines.DIALECTS, "onnx")
+    parser.add_argument("--engines", nargs="+", choices=engines, default=engines)
     arguments, results = parser.parse_args(), {}
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -87,7 +94,7 @@ def main():
             rows = disturbed_rows(table, arguments.rows)
             for algorithm in arguments.algorithms:
                 train_exportable(client, name := f"{each}-{algorithm}", table, algorithm)
-                results[name] = compare(client, name, rows, arguments.dialects, url)
+                results[name] = compare(client, name, rows, arguments.engines, url)
                 print(name, results[name], flush=True)
     print_table(results, "Model")
     sys.exit(not all(row["Largest difference"] <= MOST_DIFFERENCE for row in results.values()))
