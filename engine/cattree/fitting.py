@@ -61,12 +61,15 @@ def fit_and_measure(
         earlier, held_out = _measure(measuring, fitter, examples, folds)
     fitting = in_stage("fitting", 0.6 if folds else 0.05, 0.95)
     # Choices such as the number of trees do not carry over from a fit on so few of the rows.
-    if folds and len(folds[0].train) < len(examples.y) / 2:
+    has_few_rows = bool(folds) and len(folds[0].train) < len(examples.y) / 2
+    del folds  # Their row numbers would add to the peak of memory.
+    if has_few_rows:
         earlier = fitter.fit(replace(fitting, is_draft=True).during(0, 0.8), examples, None)
         fitting = fitting.during(0.8, 1)
     final = fitter.fit(fitting, examples, earlier)
     problem = replace(problem, columns=final.schema.features)
     counted = recount(problem, final.fit, final.scores.as_predicted(examples))
+    release_freed_memory(len(examples.y))
     if held_out:
         counted, held_out = widened(problem, counted, held_out)
     return final._replace(fit=counted), held_out

@@ -141,6 +141,7 @@ def fit(
         importances, random = importances_of(trained), problem.random("checks")
         doubts = score_warnings(table, options, importances, measurement, random)
         doubts += mostly_distinct(table.schema, examples.codes, importances)
+    release_freed_memory(len(examples.y))  # The fingerprint reads whole columns.
     return Model(replace(trained, warnings=table.warnings + doubts, data_sha256=table.sha256))
 
 

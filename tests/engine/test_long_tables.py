@@ -1,5 +1,7 @@
 """Narrow columns, blocks of rows and the file on disk give what plain float64 arrays give."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from pytest import approx
@@ -126,6 +128,27 @@ def test_trees_too_large_for_a_program_are_recounted_alike_by_blocks(monkeypatch
     assert found["weight"][0] == N_ROWS
     for field in ("weight", "share"):
         np.testing.assert_array_equal(found[field], expected[field])
+
+
+def test_recounting_takes_no_more_memory_for_more_chunks(monkeypatch):
+    recount_boosted, peaks, weights = recount._recount_boosted, [], []
+
+    def measured(*arguments):
+        for rows in (N_ROWS, N_ROWS, 5):  # The first call loads the kernel.
+            monkeypatch.setattr(recount, "_CHUNK_ROWS", rows)
+            tracemalloc.start()
+            forest = recount_boosted(*arguments)
+            peaks.append(tracemalloc.get_traced_memory()[1])
+            tracemalloc.stop()
+            weights.append(forest.nodes["weight"])
+        return forest
+
+    monkeypatch.setattr(recount, "_recount_boosted", measured)
+    params = {"algorithm": "boosting", "n_trees": 150, "max_leaves": 40, "threads": 2}
+    params |= {"min_samples_leaf": 1, "encoding": {"combinations": []}}
+    cattree.train(mixed_table(), target="y", params=params)
+    np.testing.assert_array_equal(weights[2], weights[1])
+    assert peaks[2] < 1.5 * peaks[1]
 
 
 def test_an_encodings_sample_sees_every_phase_of_a_pattern_in_time(monkeypatch):

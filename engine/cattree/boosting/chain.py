@@ -72,12 +72,15 @@ class Chain:
         )
         self.team = self._grower.team
         self._packed, n_fitted = packed_targets(target.weights, searched), len(target.y)
-        # To save memory, the packed words can take the place of the hessians.
-        self._overwrites_hessians = n_fitted >= LONG_TABLE
+        # To save memory, growth can work where the gradients were. They are then filled again.
+        self._reuses_gradients = n_fitted >= LONG_TABLE
         self._gradients = Gradients(
             np.empty((n_fitted, outputs)),
-            self._packed.words[0].view(float) if self._overwrites_hessians else np.empty(n_fitted),
+            self._packed.words[0].view(float) if self._reuses_gradients else np.empty(n_fitted),
         )
+        spare = self._gradients.descents.ravel().view(np.uint32)[:n_rows]
+        if self._reuses_gradients and len(spare) == n_rows:
+            self._grower.entries = self._grower.entries._replace(spare_rows=spare)
         self._sketch = np.empty((n_fitted, searched)) if searched < outputs else None
         self._n_left = np.empty(1, np.int64)
         self.scores = np.tile(target.base, (n_rows, 1))
@@ -95,7 +98,7 @@ class Chain:
         # Rounding can leave a side no hessian at all.
         rules = self._rules._replace(seed=seed, l2=max(self._rules.l2, float(units[HESSIAN])))
         grower.grow(self._columns, self._packed, rows, rules)
-        if self._overwrites_hessians:
+        if self._reuses_gradients:
             self._fill_gradients(rows)
         nodes, listed, _ = grower.result()
         tree, entries = grower.tree, grower.entries

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, islice
@@ -20,7 +20,7 @@ from cattree.data.heap import LONG_TABLE
 from cattree.data.hints import maybe_categorical, total_row
 from cattree.data.inference import derive, settle
 from cattree.data.names import unknown_column
-from cattree.data.narrow import ColumnStore
+from cattree.data.narrow import ColumnStore, blocks
 from cattree.data.report import notice, refusal, refuse_numbers
 from cattree.data.schema import Schema, read_column, refuse_if_strict
 from cattree.data.selection import Selection, select
@@ -113,7 +113,7 @@ class TrainingSet:
         arrays = chain(own, [examples.y, examples.weights])
         kinds = [*(column.categories for column in columns), ()]
         for array, categories in zip(arrays, kinds, strict=True):
-            digest.update(_canonical_bytes(array, len(categories)))
+            _add_canonical(digest.update, array, len(categories))
         for position, reading in self.texts.items():
             if reading.content is not None and not columns[position].categories:
                 values = [*reading.content.values, None]
@@ -121,21 +121,25 @@ class TrainingSet:
                 digest.update(json.dumps(rows).encode())
         for by_row in (examples.times, examples.groups, examples.exposure, *self.offsets):
             if by_row is not None:
-                digest.update(_canonical_bytes(by_row.astype(float), 0))
+                _add_canonical(digest.update, by_row.astype(float), 0)
         return digest.hexdigest()
 
 
-def _canonical_bytes(array: Floats, n_categories: int) -> bytes:
-    """Bytes that equal arrays share. Hashing is slow, so values are narrowed first."""
+def _add_canonical(update: Callable[[bytes], None], array: Floats, n_categories: int) -> None:
+    """Add bytes that equal arrays share, by blocks. Hashing is slow, so values are narrowed."""
+    parts = [array[rows] for rows in blocks(len(array))]
     if n_categories:
         narrow = np.min_scalar_type(n_categories).newbyteorder("<")
-        return np.fmin(array, n_categories).astype(narrow).tobytes()
+        for part in parts:
+            update(np.fmin(part, n_categories).astype(narrow).tobytes())
+        return
     with np.errstate(invalid="ignore"):
-        short = array.astype("<i2")
-    if np.array_equal(short, array):
-        return b"short" + short.tobytes()
-    # Neither NaN nor zero has just one bit pattern, and no value is infinite.
-    return b"float" + (np.fmin(array, np.inf) + 0.0).astype("<f8", copy=False).tobytes()
+        is_short = all(np.array_equal(part.astype("<i2"), part) for part in parts)
+    update(b"short" if is_short else b"float")
+    for part in parts:
+        # Neither NaN nor zero has just one bit pattern, and no value is infinite.
+        canonical = part if is_short else np.fmin(part, np.inf) + 0.0
+        update(canonical.astype("<i2" if is_short else "<f8", copy=False).tobytes())
 
 
 def read_training(data: Any, options: TrainOptions, limits: Limits) -> TrainingSet:

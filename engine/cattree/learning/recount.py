@@ -13,6 +13,7 @@ import numpy as np
 
 from cattree.data.code_table import CodeTable
 from cattree.data.column import Column
+from cattree.data.heap import release_freed_memory
 from cattree.data.narrow import blocks
 from cattree.data.reading import Examples
 from cattree.learning.monotone_shares import CommonShares
@@ -28,6 +29,7 @@ from cattree.scoring.walk import add_leaf_values, branches_of
 from cattree.tree.forest import LEAF, SHARED, Forest
 
 _CHUNK_ROWS = 16_384
+_CHUNKS_A_THREAD = 4
 
 
 def recount(problem: Problem, fit: Fit, examples: Examples) -> Fit:
@@ -77,6 +79,7 @@ def _recount_boosted(
     # With each node's position as its value, the program's leaves say which nodes they are.
     positions = np.arange(len(nodes), dtype=float)[:, None]
     if program := build_program(forest._replace(values=positions), encoders, np.zeros(1)):
+        release_freed_memory(len(weights))
         weigh_chunk = bind(weigh_leaves, program, np.empty((0, 0)), NO_CATEGORIES, np.empty(0))
 
         def weigh(start: int) -> Array:
@@ -85,8 +88,12 @@ def _recount_boosted(
             found = encoders.identify(chunk)[1] if encoders.sources else NO_CATEGORIES
             return weigh_chunk(chunk, found, np.array(weights[rows], np.float64))
 
-        by_chunk = map_in_threads(weigh, range(0, len(weights), _CHUNK_ROWS), threads)
-        nodes["weight"][program.leaf_values[:, 0].astype(np.int64)] = sum(by_chunk)
+        # Each chunk gives a number for every leaf, so only a few are held at once.
+        starts, at_once = range(0, len(weights), _CHUNK_ROWS), _CHUNKS_A_THREAD * threads
+        by_leaf = np.zeros(len(program.leaf_values))
+        for first in range(0, len(starts), at_once):
+            by_leaf = sum(map_in_threads(weigh, starts[first : first + at_once], threads), by_leaf)
+        nodes["weight"][program.leaf_values[:, 0].astype(np.int64)] = by_leaf
     else:
         nodes["weight"] = _weigh_by_walking(predictor, positions, codes, weights)
 
