@@ -190,8 +190,8 @@ def test_letter_case_counts_only_where_it_does_in_cattree(check, params):
 
 
 def test_sqlite_finds_each_rows_answers_by_an_index():
-    table = make_table(3, 300, 0, levels=(2,) * 12, numbers=())
-    query = fit(table, {**BOOSTING, "n_trees": 30, "colsample": 0.3}).export(dialect="sqlite")
+    table = make_table(3, 300, 0, levels=(2,) * 70, numbers=())
+    query = fit(table, {**BOOSTING, "n_trees": 60, "colsample": 0.1}).export(dialect="sqlite")
     with closing(sqlite3.connect(":memory:")) as connection:
         connection.execute(f"CREATE TABLE data ({', '.join(table)})")
         *_, last_step = connection.execute(f"EXPLAIN QUERY PLAN {query}")

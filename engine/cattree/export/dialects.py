@@ -42,7 +42,7 @@ class Dialect:
     }
     has_bit = "({1} >> {0}) & 1 = 1"
     greatest, least = "GREATEST", "LEAST"
-    join_condition = "{0}"
+    renewal = ""  # a step, named `{1}`, that passes on the rows of step `{0}` ahead of a join
     # Ends a step, so that the engine does not copy its expressions to wherever they are used.
     fence = late_fence = ""  # the second from the trees on
     select_inputs = "SELECT"
@@ -88,7 +88,7 @@ class Dialect:
 
     def result(self, added: str, step: str, table: str, row: str) -> str:
         """The table's columns, and those that are `added` from the last step."""
-        return f"SELECT\n  _row.*,\n  {added}\nFROM {step}"
+        return f"SELECT\n  _row.*,\n  {added}\nFROM {step} AS _last"
 
 
 class DuckDB(Dialect):
@@ -152,7 +152,7 @@ class Postgres(Dialect):
         return "COALESCE(_source.*)"
 
     def result(self, added: str, step: str, table: str, row: str) -> str:
-        return f"SELECT\n  (_row).*,\n  {added}\nFROM {step}"
+        return f"SELECT\n  (_row).*,\n  {added}\nFROM {step} AS _last"
 
 
 class SQLite(Dialect):
@@ -171,8 +171,9 @@ class SQLite(Dialect):
     part = "CAST(STRFTIME('%{1}', SUBSTR({0}, 1, 19)) AS INTEGER)"
     fields: ClassVar[dict[str, str]] = dict(zip(Dialect.fields, "MHdmjw", strict=True))
     greatest, least = "MAX", "MIN"
-    # Or the planner expects each join to lose rows, until it sees no need for an index.
-    join_condition = "LIKELY({0})"
+    # The planner expects ever fewer rows from a long chain of steps, until it sees no need for an
+    # index in a join. From a recursive step it expects many.
+    renewal = "SELECT * FROM {0} UNION ALL SELECT * FROM {1} WHERE 0"
     fence = late_fence = "LIMIT -1 OFFSET 0"
     select_inputs = "SELECT DISTINCT"  # See `row`.
     booleans: ClassVar[dict[str, str]] = {"true": "1", "false": "0"}
@@ -189,7 +190,7 @@ class SQLite(Dialect):
         return folded([f"QUOTE({it}) || HEX({it})" for it in columns] or ["''"], " || ',' || ")
 
     def result(self, added: str, step: str, table: str, row: str) -> str:
-        join = f"LEFT JOIN {step} ON {step}._row = {row}"
+        join = f"LEFT JOIN {step} AS _last ON _last._row = {row}"
         return f"SELECT\n  _source.*,\n  {added}\nFROM {table} AS _source\n{join}"
 
 

@@ -52,7 +52,7 @@ def write(plan: Plan, dialect: str = "duckdb", table: str = "data") -> str:
         reason = f"{dialect} cannot name them, or tell their names apart"
         raise refusal(faulty, reason, "Train with other labels for those classes.")
     probabilities = _probabilities(plan, query, scores)
-    chosen = _likeliest(plan.classes, query, probabilities)
+    chosen = _likeliest(plan.classes, query.sql, probabilities)
     return query.finish({"prediction": chosen, **dict(zip(names, probabilities, strict=True))})
 
 
@@ -92,8 +92,11 @@ class _Query:
     def source(self, name: str) -> str:
         return f"_source.{self.sql.name(name)}"
 
+    def _next_name(self, name: str) -> str:
+        return f"{self._prefix}_{len(self._steps) + 1}_{name}"
+
     def define(self, name: str, body: str, about: str = "", columns: str = "") -> str:
-        name = f"{self._prefix}_{len(self._steps) + 1}_{name}"
+        name = self._next_name(name)
         comment = "".join(f"-- {line}\n" for line in about.splitlines())
         self._steps.append(f"{comment}{name}{columns and f' ({columns})'} AS (\n  {body}\n)")
         return name
@@ -134,6 +137,7 @@ class _Query:
         self.step("inputs", added, about, keep=[], select=self.sql.select_inputs)
 
     def join(self, name: str, lookups: list[_Lookup], about: str) -> None:
+        lookups = sorted(lookups, key=lambda it: -len(it.rows))  # See `Dialect.renewal`.
         for start in range(0, len(lookups), _JOINS_A_STEP):
             added, joins = {}, []
             for keys, defaults, rows in lookups[start : start + _JOINS_A_STEP]:
@@ -142,14 +146,21 @@ class _Query:
                 body = self.sql.lookup(own_keys, list(defaults), rows)
                 table, about = self.define("lookup", body, about, columns), ""
                 equal = (f"{table}.{own} = {key}" for own, key in zip(own_keys, keys, strict=True))
-                condition = " AND ".join(map(self.sql.join_condition.format, equal))
-                joins.append(f"LEFT JOIN {table} ON {condition}")
+                joins.append(f"LEFT JOIN {table} ON {' AND '.join(equal)}")
                 for column, default in defaults.items():
                     found = f"{table}.{column}"
                     added[column] = f"COALESCE({found}, {default})" if default else found
             self.step(name, added, clauses=joins)
+            self._renew()
+
+    def _renew(self) -> None:
+        if self.sql.renewal:
+            body = self.sql.renewal.format(self.last, self._next_name("rows"))
+            self.last = self.define("rows", body)
 
     def finish(self, outputs: Columns) -> str:
+        """`outputs` name the last step's columns as `_last._value0`."""
+        self._renew()
         added = ",\n  ".join(f"{it} AS {self.sql.name(name)}" for name, it in outputs.items())
         result = self.sql.result(added, self.last, self._table, self._row)
         return "WITH\n" + ",\n".join(self._steps) + f"\n{result}\n"
@@ -508,7 +519,7 @@ def _values(plan: Plan, query: _Query, scores: list[str]) -> Columns:
     values = [f"{it} * _exposure" for it in values] if plan.exposure else values
     names = [f"_value{at}" for at in range(len(values))]
     query.step("values", dict(zip(names, values, strict=True)), keep=["_row"])
-    names = [f"{query.last}.{name}" for name in names]
+    names = [f"_last.{name}" for name in names]
     outputs = {"prediction": names[0]}
     for level, own in plan.quantiles.items():
         outermost = sql.least if level < 0.5 else sql.greatest
@@ -531,13 +542,13 @@ def _probabilities(plan: Plan, query: _Query, scores: list[str]) -> list[str]:
     query.step(
         "likeliest", {"_least": f"{folded(names, ', ', sql.greatest)} - {sql.number(1e-12)}"}
     )
-    return [f"{query.last}.{name}" for name in names]
+    return [f"_last.{name}" for name in names]
 
 
-def _likeliest(classes: list[Label], query: _Query, probabilities: list[str]) -> str:
+def _likeliest(classes: list[Label], sql: Dialect, probabilities: list[str]) -> str:
     """As in `scoring.classes`, a tie goes to the later class."""
-    labels = zip(probabilities, _literals(query.sql, classes), strict=True)
-    arms = [f"\n    WHEN {it} >= {query.last}._least THEN {label}" for it, label in labels]
+    labels = zip(probabilities, _literals(sql, classes), strict=True)
+    arms = [f"\n    WHEN {it} >= _last._least THEN {label}" for it, label in labels]
     return f"CASE{''.join(reversed(arms))}\n  END"
 
 
