@@ -21,7 +21,7 @@ from cattree.errors import Notice
 
 
 def _read_amount(key: str, mark: DecimalMark) -> float | None:
-    amount = split_amount(key)
+    amount = None if key.isdigit() else split_amount(key)
     return amount.value(mark) if amount else read_numeral(key, mark)
 
 

@@ -185,6 +185,8 @@ def plain_number(value: Any, mark: DecimalMark) -> float | None:
 
 def _amounts_of_one_unit(evidence: Evidence, declared: bool) -> dict[str, Amount]:
     """The parts of each key that is more than a numeral. Empty unless all the keys are amounts."""
+    if all(map(_BARE.fullmatch, filter(None, evidence.keys))):  # Such as millions of ids.
+        return {}
     split = evidence.read_all(lambda _, key: split_amount(key), Amount("", False, "", 0))
     amounts = {
         key: amount
