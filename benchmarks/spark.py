@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from contextlib import chdir
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -85,6 +86,21 @@ def awkward_case(params):
     return model, pa.table(new_rows(table)), "-- `my` table"
 
 
+def calendar_case():
+    """Quantiles from calendar parts, a gap, and dates with and without a time."""
+    random, start = np.random.default_rng(0), datetime(2024, 1, 1)
+    hours, waits = (random.integers(it, size=600).tolist() for it in (20_000, 9))
+    moments = [start + timedelta(hours=it) for it in hours]
+    pairs = list(zip(moments, waits, strict=True))
+    table = {
+        "ordered": moments,
+        "sent": [it.date() + timedelta(wait) for it, wait in pairs],
+        "y": [(it.weekday() == 6) + (it.hour > 9) + it.month % 2 + wait / 3 for it, wait in pairs],
+    }
+    params = {**BOOSTING, "max_leaves": 30, "derive": ["datetime"], "quantiles": [0.1, 0.9]}
+    return fit(table, params), pa.table(new_rows(table))
+
+
 def cases(table, n_rows):
     rows = disturbed_rows(table, n_rows)
     tree, boosted = (
@@ -96,6 +112,7 @@ def cases(table, n_rows):
     yield "SQL, awkward boosting", by_dialect, awkward_case(BOOSTING)
     yield f"SQL, a tree on {table.name}", by_dialect, (tree, rows)
     yield f"SQL, boosting on {table.name}", by_dialect, (boosted, rows)
+    yield "SQL, quantiles from dates", by_dialect, calendar_case()
 
 
 def main():

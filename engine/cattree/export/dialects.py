@@ -78,6 +78,9 @@ class Dialect:
         arms = (f"WHEN {at} THEN {self.number(it)}" for at, it in enumerate(numbers, 1))
         return f"CASE {position} {' '.join(arms)} END"
 
+    def total(self, terms: list[str]) -> str:
+        return folded(terms, "\n      + ")
+
     def lookup(self, keys: list[str], values: list[str], rows: Sequence[Row]) -> str:
         """A query that gives these rows. Their first columns are the keys."""
         return "VALUES\n    " + ",\n    ".join(f"({', '.join(map(str, row))})" for row in rows)
@@ -223,6 +226,11 @@ class Spark(Dialect):
 
     def pick(self, position: str, numbers: Sequence[float]) -> str:
         return f"ELEMENT_AT(ARRAY({', '.join(map(self.number, numbers))}), {position})"
+
+    def total(self, terms: list[str]) -> str:
+        """A flat list. Spark merges the steps, so a chain of sums would be as deep as all trees."""
+        listed = ",\n      ".join(terms)
+        return f"AGGREGATE(ARRAY({listed}), 0D, (_sum, _term) -> _sum + _term)"
 
     def row(self, columns: Sequence[str]) -> str:
         return "STRUCT(_source.*)"

@@ -462,7 +462,9 @@ class _Trees:
 
     def _add(self, terms: list[list[str]], *, is_first: bool, is_last: bool) -> None:
         starts = map(self._query.sql.number, self._base) if is_first else self._scores
-        sums = (folded([start, *it], "\n      + ") for start, it in zip(starts, terms, strict=True))
+        sums = (
+            self._query.sql.total([start, *it]) for start, it in zip(starts, terms, strict=True)
+        )
         keep = self._features.carried + ([] if is_last else self._features.columns)
         self._query.step("scores", dict(zip(self._scores, sums, strict=True)), keep=keep)
 
