@@ -1,5 +1,6 @@
 """The two ways to predict a file, as a batch or through /predict, and the choice between them."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -18,6 +19,14 @@ from cattree_service.client.calls import content_type_of
 from cattree_service.problems import SetupError
 from cattree_service.results import ResultFormat
 from cattree_service.tables import read_rows
+
+_SECONDS_TO_FIND_A_WORKER = 10.0
+# A gateway's limit, a full queue, an outage or a full disk, none of which stops /predict.
+_NO_ROOM = (413, 429, 500, 503, 507)
+
+
+class _NoWorker(Exception):
+    """No worker has begun the batch, and none is busy with another."""
 
 
 class Done(NamedTuple):
@@ -45,22 +54,27 @@ class FilePrediction:
     def run(self) -> Done:
         self._step = self.bar.add_task("Predicting", total=None)
         self._pieces = PiecewiseRun(self.client, self.model, **self.fields)
+        self._is_accepted = False  # as a batch
         if self.reasons or self.on_error == "skip":
             if not self._offers_batches():
                 raise SetupError("--reasons and --on-error skip need a key that opens /batches.")
             return self._as_batch(self._upload())
-        if self._prefers_batch() and self._offers_batches():
+        if self._prefers_batch():
             try:
-                dataset = self._upload()
+                if self._offers_batches():
+                    return self._as_batch(self._upload(), _SECONDS_TO_FIND_A_WORKER)
+            except _NoWorker:
+                pass  # An API without workers still answers /predict.
             except ServiceError as error:
-                if error.code not in TOO_LARGE:
+                has_no_room = error.code in TOO_LARGE or error.status in _NO_ROOM
+                if self._is_accepted or not has_no_room:
                     raise
                 return self._in_pieces()
-            return self._as_batch(dataset)
         try:
             return self._in_pieces()
         except ServiceError as error:
-            if error.code in TOO_LARGE and not self._pieces.rows_done and self._offers_batches():
+            can_start_again = not self._pieces.rows_done and self.file.is_file()
+            if error.code in TOO_LARGE and can_start_again and self._offers_batches():
                 return self._as_batch(self._upload())
             raise
 
@@ -93,11 +107,14 @@ class FilePrediction:
         self.bar.update(self._step, description="Uploading")
         return self.client.upload(self.file, charset=self.charset, sheet=self.sheet)["id"]
 
-    def _as_batch(self, dataset: str) -> Done:
-        """Leaves nothing behind on the service."""
-        client = self.client
+    def _as_batch(self, dataset: str, patience: float = float("inf")) -> Done:
+        """Leaves nothing behind on the service. `patience` is the seconds to wait for a worker."""
+        client, deadline = self.client, time.monotonic() + patience
 
         def show(batch: Batch) -> None:
+            is_overdue = batch["status"] == "queued" and time.monotonic() >= deadline
+            if is_overdue and not any(client.batches(status="running")):
+                raise _NoWorker
             doing = "Predicting" if batch["started_at"] else "Waiting for a worker"
             self.bar.update(self._step, description=doing, total=1, completed=batch["progress"])
 
@@ -106,6 +123,7 @@ class FilePrediction:
         with ExitStack() as undo:
             undo.callback(_quietly, client.delete_dataset, dataset)
             batch_id = client.submit_batch(self.model, dataset, **fields)["id"]
+            self._is_accepted = True
             undo.callback(_quietly, client.delete_batch, batch_id)
             undo.callback(_quietly, client.cancel_batch, batch_id)
             batch = client.wait_batch(batch_id, on_progress=show)
