@@ -118,7 +118,7 @@ def test_typed_categories_other_cases_and_missing_markers(params):
 
 
 def test_a_combination_with_more_keys_than_an_integer_holds(monkeypatch):
-    monkeypatch.setattr("cattree.export.onnx._LARGEST_KEY", 10)
+    monkeypatch.setattr("cattree.export.onnx.features._LARGEST_KEY", 10)
     table = make_table(4, 300, 0, levels=(2, 3, 4), numbers=())
     model = fit(table, {**BOOSTING, "encoding": {"combinations": [["c0", "c1", "c2"]]}})
     assert model.export("onnx").count(b"LabelEncoder") > 8

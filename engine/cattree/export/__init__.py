@@ -1,6 +1,6 @@
-"""Models written for other programs to run. `plan.py` describes a model, and a format is one file.
+"""Models written for other programs to run. `plan.py` describes a model for every format.
 
-A format's file has `write(plan, **options)`, and is imported when it is first asked for.
+A format is a module with `write(plan, **options)`, imported when it is first asked for.
 """
 
 from importlib import import_module
