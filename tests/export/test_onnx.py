@@ -2,7 +2,7 @@
 
 import json
 import sys
-from datetime import date, timedelta
+from datetime import date, time, timedelta
 
 import numpy as np
 import pyarrow as pa
@@ -146,6 +146,16 @@ def test_calendar_parts_are_refused_and_a_plain_date_is_its_seconds():
         fit(table, {**TREE, "derive": ["datetime"]}).export("onnx")
     assert caught.value.code == "not_exportable"
     check(fit(table, {**TREE, "derive": False}), {"day": pa.array(days).cast("timestamp[s]")})
+
+
+@BOTH
+def test_a_time_of_day_is_its_seconds_since_midnight(params):
+    hours = list(range(24)) * 10
+    table = {"opens": [time(it) for it in hours], "y": [float(it) for it in hours]}
+    model = fit(table, {**params, "derive": False}, missing_values=["23:00:00"])
+    outputs = onnx_runtime.run(model.export("onnx"), {"opens": [3600.0 * it for it in hours]})
+    assert len(set(outputs["predictions"])) > 2
+    assert onnx_runtime.largest_difference(outputs, model.predict(table)) < 1e-9
 
 
 def test_without_the_library_the_error_names_the_extra(monkeypatch):

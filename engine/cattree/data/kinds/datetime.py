@@ -37,8 +37,8 @@ Times = tuple[float, float]
 """A moment's seconds since 1970: in UTC, and as its own clock showed it."""
 
 _NO_TIMES = (math.nan, math.nan)
-_MIDNIGHT = seconds_of(datetime(1900, 1, 1))  # of the day on which times of day fall
-_USUAL_YEARS = (_MIDNIGHT, seconds_of(datetime(2100, 1, 1)))
+MIDNIGHT = seconds_of(datetime(1900, 1, 1))  # of the day on which times of day fall
+_USUAL_YEARS = (MIDNIGHT, seconds_of(datetime(2100, 1, 1)))
 _EXPECTED = {
     "unambiguous": "ISO 8601, such as 2024-03-14",
     "day_first": "dates such as 14/03/2024, or ISO 8601",
@@ -181,7 +181,7 @@ class Datetime(Column, Deriving):
             return None
         # Clocks that never passed 24:00 in training may have been durations.
         length = value.total_seconds() if isinstance(value, timedelta) else read_duration(key)
-        return None if length is None else (_MIDNIGHT + length, _MIDNIGHT + length)
+        return None if length is None else (MIDNIGHT + length, MIDNIGHT + length)
 
     @property
     def is_source(self) -> bool:

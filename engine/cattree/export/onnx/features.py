@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cattree.data.kinds.datetime import MIDNIGHT
 from cattree.export.onnx.graph import DOUBLE, INT64, Graph
 from cattree.export.plan import MISSING_CODE, Encoding, Input, Plan
 from cattree.runtime.jit import Array
@@ -11,6 +12,8 @@ _LARGEST_KEY = 2**62
 
 def read_number(graph: Graph, column: Input) -> str:
     number = graph.inputs[column.name]
+    if column.kind == "time_of_day":  # given as seconds since midnight
+        number = graph.op("Add", number, MIDNIGHT)
     for marker in column.missing_numbers:
         number = graph.op("Where", graph.op("Equal", number, marker), np.nan, number)
     return number
