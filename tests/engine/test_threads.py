@@ -97,7 +97,9 @@ def test_ctrl_c_around_the_kernel_leaves_no_thread(large_table, monkeypatch, par
     assert set(threading.enumerate()) <= before
 
 
-def test_ctrl_c_stops_the_work_of_nested_threads():
+def test_ctrl_c_stops_the_work_of_nested_threads(request):
+    signal.siginterrupt(signal.SIGINT, False)  # as importing Polars does
+    request.addfinalizer(lambda: signal.siginterrupt(signal.SIGINT, True))
     all_working, stopped = threading.Barrier(4), []
 
     def work_until_stopped(_):

@@ -13,6 +13,8 @@ import joblib
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
+# Under some libraries' signal handlers, such as Polars', Ctrl-C ends only a wait with a timeout.
+_LONGEST_WAIT = threading.TIMEOUT_MAX / 2
 _AHEAD = 4  # Some items are slow to make and others slow to use, so one would leave both waiting.
 
 # An event for each `map_in_threads` that this thread works for, set once its caller has left.
@@ -41,7 +43,7 @@ def map_in_threads(
     size = min(threads, len(items))
     with ThreadPoolExecutor(size, initializer=_ABANDONED.set, initargs=(events,)) as pool:
         try:
-            return list(pool.map(function, items))
+            return list(pool.map(function, items, timeout=_LONGEST_WAIT))
         finally:
             abandoned.set()
 
