@@ -189,7 +189,8 @@ class JobRegistry:
 
     def fail(self, job_id: str, owner: str, problem: Problem) -> bool:
         values = {"status": "failed", "error": problem.to_plain(), "finished_at": now()}
-        return self._update(job_id, _owned_by(owner), **values) is not None
+        with self._database.using_reserve():  # The problem may be a full disk.
+            return self._update(job_id, _owned_by(owner), **values) is not None
 
     def succeed(self, job: Job, owner: str, file: StoredFile, summary: dict[str, Any]) -> bool:
         """Publish the job's one version. False if the job was cancelled or taken over."""
