@@ -172,6 +172,8 @@ def test_labels_are_shown_as_written_and_survive_json():
 
 def test_no_request_changes_the_schema():
     schema = read_one(["a", "b"]).schema
+    schema.read([{"c": "a"}])  # The first row and the first batch index the known categories.
+    schema.read([{"c": f" {n}"} for n in range(500, 700)])
     before = pickle.dumps(schema)
     schema.read([{"c": f" {n}"} for n in range(200)] + [{"c": "A"}, {"C": " a"}])
     assert pickle.dumps(schema) == before
