@@ -25,6 +25,8 @@ Call = tuple[str, Mapping[str, Any]]
 _CHECK_INTERVAL = 0.02
 # A child is kept for the next task unless it has grown by this much since it began its first.
 _MAX_GROWTH = 192 * MIB
+# A child may begin before it has loaded its libraries and kernels, and those are no growth.
+_WARM_SIZE = 256 * MIB
 
 
 class Stopped(Exception):
@@ -64,7 +66,7 @@ class Child:
         except BaseException:
             self._replace()
             raise
-        if self.size > self._first_size + _MAX_GROWTH:
+        if self.size > max(self._first_size, _WARM_SIZE) + _MAX_GROWTH:
             self._replace()
         if "problem" in answer:
             raise Problem.from_plain(answer["problem"])
