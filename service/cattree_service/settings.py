@@ -74,6 +74,9 @@ class Settings(BaseSettings):
     store_timeout: PositiveFloat = 10
     model_cache_bytes: Size = _share_of_memory(1 / 4)
 
+    live_drift: bool = True
+    drift_retention: PositiveFloat = 30 * 24 * 3600
+
     api_keys: CommaList = Field(default_factory=list, repr=False)
     predict_keys: CommaList = Field(default_factory=list, repr=False)
     root_path: str = ""

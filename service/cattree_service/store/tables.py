@@ -143,6 +143,22 @@ batch_parts = sa.Table(
     sa.Column("result", sa.JSON),
 )
 
+# What one writer has counted of a version's predictions in an hour. The database itself deletes
+# these with their version, as a replica of release 0.1.0 would not.
+drift_counts = sa.Table(
+    "drift_counts",
+    metadata,
+    sa.Column("model", sa.String, primary_key=True),
+    sa.Column("version", sa.BigInteger, primary_key=True),
+    sa.Column("hour", sa.BigInteger, primary_key=True, index=True),
+    sa.Column("writer", sa.String, primary_key=True),
+    sa.Column("n_rows", sa.BigInteger, nullable=False),
+    sa.Column("counts", sa.LargeBinary, nullable=False),
+    sa.ForeignKeyConstraint(
+        ["model", "version"], ["versions.model", "versions.number"], ondelete="CASCADE"
+    ),
+)
+
 workers = sa.Table(
     "workers",
     metadata,

@@ -48,3 +48,15 @@ def upgrade() -> None:
         sa.Column("file_size", sa.BigInteger),
         sa.Column("result", sa.JSON),
     )
+    op.create_table(
+        "drift_counts",
+        sa.Column("model", sa.String, primary_key=True),
+        sa.Column("version", sa.BigInteger, primary_key=True),
+        sa.Column("hour", sa.BigInteger, primary_key=True, index=True),
+        sa.Column("writer", sa.String, primary_key=True),
+        sa.Column("n_rows", sa.BigInteger, nullable=False),
+        sa.Column("counts", sa.LargeBinary, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["model", "version"], ["versions.model", "versions.number"], ondelete="CASCADE"
+        ),
+    )
