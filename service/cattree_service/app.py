@@ -27,7 +27,8 @@ from cattree_service.http.errors import handle_errors
 from cattree_service.http.openapi import DescribedApi
 from cattree_service.oip import routes as oip
 from cattree_service.serving.services import Services
-from cattree_service.web import pages, reference
+from cattree_service.web import index, pages, reference
+from cattree_service.web.errors import page_or_json
 
 if TYPE_CHECKING:
     from cattree_service.jobs.worker import Worker
@@ -46,9 +47,9 @@ def create_api() -> FastAPI:
         separate_input_output_schemas=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    handle_errors(api)
+    handle_errors(api, page_or_json)
     resources = (train, predict, explain, jobs, batches, datasets, models, trees, export)
-    for resource in (*resources, pages, reference, health, metrics, oip):
+    for resource in (*resources, index, pages, reference, health, metrics, oip):
         api.include_router(resource.router)
     return api
 
@@ -62,7 +63,7 @@ def create_app(services: Services) -> ASGIApp:
 def create_worker_app(worker: "Worker") -> ASGIApp:
     api = FastAPI(openapi_url=None, redirect_slashes=False)
     api.state.services = worker
-    handle_errors(api)
+    handle_errors(api, page_or_json)
     api.include_router(health.router)
     api.include_router(metrics.worker_router)
     return api

@@ -16,6 +16,7 @@ from cattree_service.gateway.connections import StalledConnections
 from cattree_service.gateway.middleware import Gateway
 from cattree_service.gateway.whole_answers import WholeAnswersProtocol
 from cattree_service.settings import Settings
+from cattree_service.web.errors import page_or_json
 
 # Above the usual gateways', so that they close an idle connection first.
 _KEEP_ALIVE = 75
@@ -62,7 +63,7 @@ def run_server(
 ) -> None:
     """Serve until SIGTERM or SIGINT, or until `background` raises, which this then does too."""
     config = uvicorn.Config(
-        Gateway(app, settings, host),
+        Gateway(app, settings, host, page_or_json),
         http=WholeAnswersProtocol,
         lifespan="off",
         ws="none",

@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from cattree_service import logs
 from cattree_service.gateway.access import Access, Headers
 from cattree_service.gateway.forwarding import Forwarding
-from cattree_service.http.errors import problem_response
+from cattree_service.http.errors import Respond
 from cattree_service.monitoring.requests import count_request
 from cattree_service.settings import Settings
 
@@ -18,8 +18,9 @@ _REQUEST_ID = re.compile(rb"[\w.:;=/+@|-]{1,200}")
 
 
 class Gateway:
-    def __init__(self, app: ASGIApp, settings: Settings, bound_host: str) -> None:
+    def __init__(self, app: ASGIApp, settings: Settings, bound_host: str, refuse: Respond) -> None:
         self._app = app
+        self._refuse = refuse
         self._forwarding = Forwarding(settings)
         self._access = Access(settings, bound_host)
         self._log = logs.AccessLog() if settings.access_log else None
@@ -49,7 +50,7 @@ class Gateway:
             await send(message)
 
         refusal = self._access.refusal(method, path, headers)
-        app = self._app if refusal is None else problem_response(refusal, path)
+        app = self._app if refusal is None else self._refuse(refusal, scope, None)
         try:
             await app(scope, receive, send_with_id)
         finally:

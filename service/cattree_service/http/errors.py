@@ -1,5 +1,7 @@
 """Every error, whoever raised it, as problem+json."""
 
+from collections.abc import Callable
+
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import iter_route_contexts
@@ -13,6 +15,9 @@ from cattree_service.bodies.parsing import invalid_request
 from cattree_service.http.json import JsonAnswer
 from cattree_service.http.statuses import MEDIA_TYPE, document_of, headers_of, status_of
 from cattree_service.problems import Problem
+
+# Takes a problem, its request, and any further headers.
+Respond = Callable[[Problem, Scope, dict[str, str] | None], Response]
 
 
 def route_path(scope: Scope) -> str:
@@ -35,7 +40,7 @@ def internal_error() -> Problem:
     return Problem("internal_error", "The server failed. Its log has more, by X-Request-Id.")
 
 
-def handle_errors(app: FastAPI) -> None:
+def handle_errors(app: FastAPI, respond: Respond) -> None:
     async def handle(request: Request, error: Exception) -> Response:
         path = route_path(request.scope)
         if isinstance(error, HTTPException) and error.status_code == 405:
@@ -43,8 +48,8 @@ def handle_errors(app: FastAPI) -> None:
             problem = Problem(
                 "method_not_allowed", f"{path!r} takes {allowed}, not {request.method}."
             )
-            return problem_response(problem, path, {"Allow": allowed})
-        return problem_response(_problem_of(error, request), path)
+            return respond(problem, request.scope, {"Allow": allowed})
+        return respond(Problem.of(_problem_of(error, request)), request.scope, None)
 
     for kind in (Problem, CattreeError, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, handle)

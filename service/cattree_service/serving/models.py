@@ -15,7 +15,7 @@ from cattree_service.serving.cache import ModelCache
 from cattree_service.serving.loaded import Loaded
 from cattree_service.serving.store_access import StoreAccess
 from cattree_service.store import Store
-from cattree_service.store.catalog import Catalog, VersionRef
+from cattree_service.store.catalog import Catalog, ModelEntry, VersionRef
 from cattree_service.store.files import StoredFile
 
 logger = logging.getLogger(__name__)
@@ -59,6 +59,12 @@ class Models:
     def versions(self, name: str) -> list[int]:
         entry = self.catalog.entries.get(name)
         return list(entry.files) if entry else []
+
+    def serving(self, entry: ModelEntry) -> int:
+        """The version with which this process answers a request that names none."""
+        default = entry.resolve(None)
+        other = self._last_good(entry.name, entry.files[default])
+        return other[0] if other and other[0] in entry.files else default
 
     async def refresh(self) -> None:
         """Call before reporting a change, so that this process's next prediction reflects it."""
@@ -130,13 +136,17 @@ class Models:
     def _has_failed(self, name: str, file: StoredFile) -> bool:
         return name in self.failed_defaults and self.failed_defaults[name].file == file
 
-    async def _stand_in(self, name: str, wanted: StoredFile) -> Loaded | None:
+    def _last_good(self, name: str, wanted: StoredFile) -> tuple[int, StoredFile] | None:
         """The last default that did load, if the wanted one did not and it is still in memory."""
         if not self._has_failed(name, wanted) or wanted in self.cache:
             return None
         version, file = self._loaded_defaults.get(name, (0, wanted))
-        if file not in self.cache:
+        return (version, file) if file in self.cache else None
+
+    async def _stand_in(self, name: str, wanted: StoredFile) -> Loaded | None:
+        if (found := self._last_good(name, wanted)) is None:
             return None
+        version, file = found
         failed = self.failed_defaults[name]
         message = (
             f"Version {failed.version} is the default, but it could not be loaded "

@@ -136,8 +136,10 @@ class JobRegistry:
         with self._database.transaction() as connection:
             return [_job_of(row) for row in connection.execute(query)]
 
-    def count_by_status(self) -> dict[str, int]:
+    def count_by_status(self, model: str | None = None) -> dict[str, int]:
         query = sa.select(jobs.c.status, sa.func.count()).group_by(jobs.c.status)
+        if model is not None:
+            query = query.where(jobs.c.model == model)
         with self._database.transaction() as connection:
             return dict.fromkeys(get_args(JobStatus), 0) | dict(connection.execute(query).all())
 
