@@ -1,5 +1,6 @@
 """The part of a tree that fits in a drawing, with one card a node, for every format to show."""
 
+import colorsys
 import heapq
 from dataclasses import dataclass, field
 
@@ -25,7 +26,9 @@ COLOURS = (
     *("#3b82c4", "#e8833a", "#3aa675", "#c9547e", "#8b6fd1", "#c9a227"),
     *("#2fa9bd", "#a9714b", "#7fa83c", "#d667c4", "#6b7fa3", "#d9534f"),
 )
+_GOLDEN_TURN = 0.381966  # of the circle of hues, which keeps any run of them far apart
 _NARROWEST_STRIPE = 0.01
+_MOST_KEYS = 24
 _SHARED_NOTE = (
     "A missing or unseen value that no branch names goes down all of them, by their shares."
 )
@@ -69,6 +72,15 @@ class Diagram:
     cards: list[Card]  # depth first
     legend: list[tuple[str, str]]  # words and their colour
     notes: list[str]
+
+
+def class_colour(position: int) -> str:
+    """The colour of a class in every drawing and chart."""
+    if position < len(COLOURS):
+        return COLOURS[position]
+    lightness = (0.36, 0.7)[position % 2]  # darker or lighter than those that are listed
+    parts = colorsys.hls_to_rgb(position * _GOLDEN_TURN % 1, lightness, 0.6)
+    return "#" + bytes(round(255 * part) for part in parts).hex()
 
 
 def diagram_of(trained: Trained, index: int, top: int, most: int, deepest: int) -> Diagram:
@@ -219,20 +231,22 @@ class _Outcomes:
         values = self._values[at]
         if self._is_boosted:
             half = values[self._output(values)] / (2 * max(self._high, -self._low) or 1.0)
-            return [(0.5 + min(half, 0), abs(half), COLOURS[int(half > 0)])]
+            # The side tells the sign, which leaves the colour to tell the class.
+            colour = class_colour(self._output(values) if self._classes else int(half > 0))
+            return [(0.5 + min(half, 0), abs(half), colour)]
         if not self._classes:
             low = min(self._low, 0.0)
             return [(0.0, (values[0] - low) / (self._high - low or 1.0), COLOURS[0])]
         shares = self._means[at]
         starts = np.cumsum(shares) - shares
         wide = np.flatnonzero(shares >= _NARROWEST_STRIPE)
-        return [(starts[c], shares[c], COLOURS[c % len(COLOURS)]) for c in wide]
+        return [(starts[c], shares[c], class_colour(int(c))) for c in wide]
 
     def legend(self) -> list[tuple[str, str]]:
-        """Left out where colours repeat, as it would mislead."""
-        if self._is_boosted or len(self._classes) > len(COLOURS):
+        """Left out where there are too many colours to tell apart."""
+        if self._is_boosted or len(self._classes) > _MOST_KEYS:
             return []
-        return list(zip(self._classes, COLOURS, strict=False))
+        return [(name, class_colour(at)) for at, name in enumerate(self._classes)]
 
     def _output(self, values: Array) -> int:
         if self._is_boosted and len(self._classes) == 2:

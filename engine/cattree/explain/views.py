@@ -10,7 +10,7 @@ from cattree.explain.diagram import Diagram, diagram_of
 from cattree.explain.drawing import as_dot, as_svg, as_text
 from cattree.explain.score_wording import coverage_text, held_out_text
 from cattree.explain.tree_json import bounds_of_tree, tree_as_json
-from cattree.explain.wording import counted, label_text, number_text, printable
+from cattree.explain.wording import class_text, counted, label_text, number_text, printable
 from cattree.results import Scores, Tree, TreeFormat
 from cattree.storage.trained import Trained
 from cattree.tree.forest import LEAF
@@ -71,7 +71,7 @@ def promises(trained: Trained) -> list[str]:
     """A sentence for each monotone constraint."""
     target, subject = trained.target, "The prediction"
     if target.classes and target.positive is not None:
-        subject = f"The probability of {label_text(target.classes[target.positive])}"
+        subject = f"The probability of {class_text(target.classes[target.positive])}"
     return [
         f"{subject} never {'falls' if trend == 'increasing' else 'rises'} when "
         f"{printable(name)} increases."

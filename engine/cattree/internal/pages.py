@@ -2,7 +2,7 @@
 
 from cattree.data.kinds.tags import Tags
 from cattree.data.schema import Column
-from cattree.explain.diagram import COLOURS, Card, diagram_of
+from cattree.explain.diagram import COLOURS, Card, class_colour, diagram_of
 from cattree.explain.views import headline, promises
 from cattree.explain.wording import class_text, counted, label_text, number_text, printable
 from cattree.storage.trained import Trained
@@ -14,6 +14,7 @@ __all__ = [
     "Column",
     "Tags",
     "Trained",
+    "class_colour",
     "class_text",
     "counted",
     "diagram_of",

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from cattree.internal.pages import COLOURS, Trained, class_text, number_text
+from cattree.internal.pages import COLOURS, Trained, class_colour, class_text, number_text
 
 # The plot's edges in the template's view box.
 LEFT, RIGHT, TOP, BOTTOM = 54, 306, 8, 218
+NEUTRAL = "#7d8796"  # for what is of no one class, among charts whose colours are classes
 _CURVE_POINTS = 200
 _LEAST_MARGIN = 1e-305  # below it, the step between ticks may underflow
 _SUFFIXES = ((1e9, "G"), (1e6, "M"), (1e3, "k"))
@@ -93,9 +94,7 @@ def _roc(trained: Trained, curves: list[dict[str, Any]]) -> Chart:
         )
         caption = f"{which} against the rest."
     axes = Axis("False positive rate"), Axis("True positive rate")
-    colours = (
-        [COLOURS[curve["class"]] for curve in curves] if len(classes) <= len(COLOURS) else COLOURS
-    )
+    colours = [class_colour(curve["class"]) for curve in curves]
     return Chart("ROC curve", caption, *axes, lines, guide=[(0, 0), (1, 1)], colours=colours)
 
 
@@ -105,7 +104,7 @@ def _calibration(trained: Trained, bins: Points) -> Chart:
     caption = f"For {subject}. On the dashed line, a probability means what it says."
     points = [point[:2] for point in bins]
     axes = Axis("Predicted probability"), Axis("Share that came true")
-    colours = [COLOURS[positive or 0]]
+    colours = [NEUTRAL if positive is None else class_colour(positive)]
     return Chart("Calibration", caption, *axes, [("", points)], points, [(0, 0), (1, 1)], colours)
 
 
@@ -161,4 +160,5 @@ def _learning(trained: Trained, losses: Any) -> Chart:
         y,
         [("", np.column_stack([drawn + 1, losses[drawn]]).tolist())],
         guide=[(best + 1, y.low), (best + 1, y.high)],
+        colours=[NEUTRAL] if trained.target.classes else COLOURS,
     )

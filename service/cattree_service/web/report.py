@@ -8,9 +8,9 @@ import numpy as np
 from cattree.internal.pages import (
     Card,
     Trained,
+    class_text,
     diagram_of,
     headline,
-    label_text,
     parents_of,
     promises,
 )
@@ -40,7 +40,7 @@ def report_of(model: ServedModel, choice: TreeChoice, trial: Trial) -> dict[str,
         "tiles": _tiles(metrics),
         "measured": metrics["held_out"] and held_out_text(metrics["held_out"]),
         "coverage": scores and levels and coverage_text(scores, levels),
-        "positive": None if model.positive_class is None else label_text(model.positive_class),
+        "positive": None if model.positive_class is None else class_text(model.positive_class),
         "charts": charts_of(trained),
         "matrix": scores and _matrix(model, scores),
         "importances": sorted(importances.items(), key=lambda item: -item[1]),
@@ -113,7 +113,7 @@ def _matrix(model: ServedModel, scores: Scores) -> dict[str, Any] | None:
     classes, confusion = model.classes, np.array(scores["confusion"])
     totals = confusion.sum(axis=1)
     kept = np.sort(np.argsort(-totals, kind="stable")[:_MATRIX_CLASSES])
-    labels = [label_text(classes[at]) for at in kept]
+    labels = [class_text(classes[at]) for at in kept]
     return {
         "labels": labels,
         "rows": confusion[np.ix_(kept, kept)].tolist(),
