@@ -15,6 +15,7 @@ ErrorCode = Literal[
     "strict_violation",
     "unreadable_model",
     "not_exportable",
+    "not_comparable",
 ]
 
 WarningCode = Literal[
@@ -41,10 +42,12 @@ WarningCode = Literal[
     "task_guessed",
     "text_cut",
     "total_row",
+    "unlike_previous_version",
     "unreadable_value",
     "unseen_category",
     "unused_column",
     "version_not_loaded",
+    "versions_differ",
 ]
 
 

@@ -71,6 +71,19 @@ class HeldOutScores(Scores):
     baseline: NotRequired[Scores]
 
 
+class LossDifference(TypedDict):
+    """The second version's `metric` less the first's, so below 0 the second is ahead.
+
+    `interval` is its 95% interval, or null with too few rows or groups. It came from leaving out
+    `blocks` of random rows, of whole groups, or of stretches of time.
+    """
+
+    metric: str
+    value: float
+    interval: list[float] | None
+    blocks: SplitMethod
+
+
 class TrainingMetrics(TypedDict):
     held_out: HeldOutScores | None
     validation: Scores | None

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -308,21 +308,42 @@ def _check_range(target: Target, y: Floats, keep: Mask) -> None:
     refuse_numbers(target.name, y, keep & target.loss.out_of_range(y), reason)
 
 
-def read_examples(
-    data: Any, schema: Schema, target: Target, *, strict: bool = False, needs_exposure: bool = False
-) -> tuple[Examples, list[Notice]]:
-    """Read validation or evaluation rows by a model's rules. The weight column is optional."""
-    table = schema.open(data)
+class Labels(NamedTuple):
+    """The target and the weight of every row of a table."""
+
+    y: Floats
+    weights: Floats
+    keep: Mask  # the rows that have a target and some weight
+    notices: list[Notice]
+
+
+def read_labels(table: Table, features: frozenset[str], target: Target) -> Labels:
+    """The weight column is optional."""
     if table.n_rows == 0:
         raise InputError("no_rows", "There are no rows to score.")
     notices: list[Notice] = []
-    y = _read_target(table, target, schema, notices)
+    y = _read_target(table, target, features, notices)
     weight, weights = target.weight, np.ones(table.n_rows)
     if weight is not None:
-        found = table.find(weight.name, schema.names | {target.name})
+        found = table.find(weight.name, features | {target.name})
         if len(found.absent) < table.n_rows:
             weights = weight.read(found.column, notices)
-    keep = _usable_rows(target.column, y, weight, weights, notices)
+    return Labels(y, weights, _usable_rows(target.column, y, weight, weights, notices), notices)
+
+
+def read_examples(
+    data: Any,
+    schema: Schema,
+    target: Target,
+    *,
+    strict: bool = False,
+    needs_exposure: bool = False,
+    labels: Labels | None = None,
+) -> tuple[Examples, list[Notice]]:
+    """Read validation or evaluation rows by a model's rules, with any `labels` read before."""
+    table = schema.open(data)
+    y, weights, keep, of_labels = labels or read_labels(table, schema.names, target)
+    notices = list(of_labels)
     _check_range(target, y, keep)
     exposure = None
     if target.exposure is not None:
@@ -337,14 +358,16 @@ def read_examples(
     return Examples(CodeTable.of(codes), y[keep], weights[keep]).per(exposure), notices
 
 
-def _read_target(table: Table, target: Target, schema: Schema, notices: list[Notice]) -> Floats:
+def _read_target(
+    table: Table, target: Target, features: frozenset[str], notices: list[Notice]
+) -> Floats:
     own: list[Notice] = []
-    y = read_column(target.column, table, schema.names, own).codes
+    y = read_column(target.column, table, features, own).codes
     for found in own:
         if found.code == "absent_column" and found.count == table.n_rows:
             raise unknown_column("The model's target", target.name, table.names)
         if found.code == "unseen_category" and target.classes is not None:
-            cells = to_cells(table.find(target.name, schema.names).column).distinct()
+            cells = to_cells(table.find(target.name, features).column).distinct()
             unknown = np.unique(cells.index[y >= len(target.classes)])
             advice = f"The classes are {quote_all(target.classes, 20)}."
             raise refusal(target.name, cells, unknown, "is no class of the training rows", advice)

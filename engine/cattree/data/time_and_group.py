@@ -9,13 +9,14 @@ from cattree.data.report import types_entry
 from cattree.data.values import quote
 from cattree.errors import Fault, InputError
 
+TIME_TYPES = ("numeric", "datetime", "duration")
 _FEWEST = 3  # one each to fit, to stop or prune, and to score
 
 
 def read_times(evidence: Evidence, declared: str | None, keep: Mask) -> Floats:
     """The times of the rows in `keep`."""
     column, reading = settle(evidence, declared)
-    if column.type not in ("numeric", "datetime", "duration"):
+    if column.type not in TIME_TYPES:
         raise InputError(
             "invalid_params",
             f"time names {quote(evidence.name)}, which does not hold dates or numbers. To see "

@@ -17,7 +17,7 @@ from cattree.evaluation.metrics import (
     weighted_means,
 )
 from cattree.losses.links import answers_of
-from cattree.results import HeldOutScores, SplitMethod
+from cattree.results import HeldOutScores
 from cattree.runtime.jit import Array
 
 _LOSSES = ("log_loss", "brier", "deviance", "pinball", "rmse", "mae")
@@ -74,13 +74,14 @@ def measure(
     values = cast(dict[str, float | None], {n: scores.get(n) for n in baseline if n != "rows"})
     found: dict[str, list[list[float] | None]] = {name: [] for name in values}
     gain_margin = 0.0
-    for resampling in _jackknives(target, rows, n_table_rows, random):
+    share = len(rows.y) / n_table_rows if target.classes else None
+    for resampling in jackknife.of_table(rows, random, share):
         spread = resampling.standard_errors(metrics_and_gain)
         gain_margin = max(gain_margin, resampling.t * spread[_GAIN])
         for name, value in values.items():
             found[name].append(_interval(name, value, spread[name], resampling, errors))
     intervals = {name: _widest(each) for name, each in found.items()}
-    extras = {"split": _split_method(rows), "intervals": intervals, "baseline": baseline}
+    extras = {"split": jackknife.split_method(rows), "intervals": intervals, "baseline": baseline}
     gain, of_baseline = (
         float(np.average(by_row, weights=rows.weights))
         for by_row in (gains, baseline_errors.judged)
@@ -90,27 +91,6 @@ def measure(
         gain / of_baseline if of_baseline else 0.0,
         gain > gain_margin + _ROUNDING * of_baseline,
     )
-
-
-def _split_method(rows: Examples) -> SplitMethod:
-    if rows.times is None:
-        return "random" if rows.groups is None else "group"
-    return "time" if rows.groups is None else "time_and_group"
-
-
-def _jackknives(
-    target: Target, rows: Examples, n_table_rows: int, random: np.random.Generator
-) -> list[jackknife.Jackknife]:
-    """One for each way in which rows depend on each other. None, of a single group or time."""
-    found = []
-    if rows.groups is not None:
-        found.append(jackknife.of_groups(rows.weights, rows.groups, random))
-    if rows.times is not None:
-        found.append(jackknife.of_stretches(rows.weights, rows.times))
-    if not found:
-        share, has_classes = len(rows.y) / n_table_rows, target.classes is not None
-        found.append(jackknife.of_rows(rows, random, share, is_stratified=has_classes))
-    return [each for each in found if each.n_blocks > 1]
 
 
 def _widest(intervals: list[list[float] | None]) -> list[float] | None:

@@ -12,6 +12,7 @@ import numpy as np
 
 from cattree.data.reading import Examples
 from cattree.evaluation.metrics import Metrics
+from cattree.results import SplitMethod
 from cattree.runtime.jit import Array
 
 _BLOCKS = 30
@@ -77,12 +78,31 @@ class Jackknife:
         return np.asarray(restoring ** (1 - math.sqrt(self.share)))
 
 
-def of_rows(
-    rows: Examples, random: np.random.Generator, share: float, *, is_stratified: bool
-) -> Jackknife:
+def split_method(rows: Examples) -> SplitMethod:
+    if rows.times is None:
+        return "random" if rows.groups is None else "group"
+    return "time" if rows.groups is None else "time_and_group"
+
+
+def of_table(
+    rows: Examples, random: np.random.Generator, share: float | None = None
+) -> list[Jackknife]:
+    """One for each way in which rows depend on each other. None, of a single group or time.
+
+    With a `share`, the rows are that much of a table, and were drawn from it class by class.
+    """
+    found = []
+    if rows.groups is not None:
+        found.append(of_groups(rows.weights, rows.groups, random))
+    if rows.times is not None:
+        found.append(of_stretches(rows.weights, rows.times))
+    return [each for each in found or [of_rows(rows, random, share)] if each.n_blocks > 1]
+
+
+def of_rows(rows: Examples, random: np.random.Generator, share: float | None) -> Jackknife:
     units = random.permutation(len(rows.y))
-    labels = rows.y.astype(np.int64) if is_stratified else None
-    return Jackknife(rows.weights, units % _BLOCKS, units, labels, share)
+    labels = None if share is None else rows.y.astype(np.int64)
+    return Jackknife(rows.weights, units % _BLOCKS, units, labels, share or 1.0)
 
 
 def of_groups(weights: Array, groups: Array, random: np.random.Generator) -> Jackknife:

@@ -44,13 +44,19 @@ class RegressionErrors:
         own = {self._metric: weighted_means(weights, self.judged)[0]} if self._metric else {}
         return own | {"rmse": np.sqrt(squared), "mae": absolute, "r2": r2}
 
+    def metric(self, name: str, weights: Array) -> Array:
+        """One of the losses among `metrics`."""
+        by_row = {"rmse": self._squared, "mae": self._absolute}.get(name, self.judged)
+        (mean,) = weighted_means(weights, by_row)
+        return np.sqrt(mean) if name == "rmse" else mean
+
 
 class ClassificationErrors:
     def __init__(
-        self, target: Target, examples: Examples, predicted: Array, threshold: float | None
+        self, target: Target, examples: Examples, predicted: Array, chosen: Array | None
     ) -> None:
         self.labels = labels = examples.y.astype(np.int64)
-        self.chosen = chosen_classes(predicted, target.positive, threshold)
+        self.chosen = likeliest(predicted) if chosen is None else chosen
         of_truth = predicted[np.arange(len(labels)), labels]
         self.judged = (predicted**2).sum(axis=1) - 2 * of_truth + 1
         self._log_losses = -np.log(of_truth.clip(_EPSILON, 1))
@@ -74,6 +80,10 @@ class ClassificationErrors:
             metrics["average_precision"] = precisions[0]
         return metrics
 
+    def metric(self, name: str, weights: Array) -> Array:
+        """One of the losses among `metrics`."""
+        return weighted_means(weights, self._log_losses if name == "log_loss" else self.judged)[0]
+
     def rows_behind(self, metric: str) -> Array:
         """Flags the rows whose number limits how well a share such as recall is known."""
         if metric == "accuracy" or self._positive is None:
@@ -91,19 +101,20 @@ Errors = RegressionErrors | ClassificationErrors
 
 
 def errors_of(
-    target: Target, examples: Examples, predicted: Array, threshold: float | None = None
+    target: Target, examples: Examples, predicted: Array, chosen: Array | None = None
 ) -> Errors:
-    """`predicted` is what `Predictor.predict` gives, as totals if there is an exposure."""
+    """`predicted` is what `Predictor.predict` gives, as totals if there is an exposure.
+
+    `chosen` has the predicted classes, which by default are the likeliest.
+    """
     if target.classes is None:
         return RegressionErrors(target.loss, examples, predicted)
-    return ClassificationErrors(target, examples, predicted, threshold)
+    return ClassificationErrors(target, examples, predicted, chosen)
 
 
-def scores_of(
-    target: Target, examples: Examples, predicted: Array, threshold: float | None = None
-) -> Scores:
+def scores_of(target: Target, examples: Examples, predicted: Array) -> Scores:
     examples, predicted = examples.as_totals(predicted)
-    return scores_from(target, examples, errors_of(target, examples, predicted, threshold))
+    return scores_from(target, examples, errors_of(target, examples, predicted))
 
 
 def scores_from(target: Target, examples: Examples, errors: Errors) -> Scores:
@@ -123,7 +134,16 @@ def scores_from(target: Target, examples: Examples, errors: Errors) -> Scores:
 def evaluation_scores(
     target: Target, examples: Examples, predicted: Array, threshold: float | None
 ) -> EvaluationScores:
-    scores = cast(EvaluationScores, scores_of(target, examples, predicted, threshold))
+    examples, predicted = examples.as_totals(predicted)
+    chosen = None if threshold is None else chosen_classes(predicted, target.positive, threshold)
+    errors = errors_of(target, examples, predicted, chosen)
+    return evaluation_from(target, examples, predicted, errors)
+
+
+def evaluation_from(
+    target: Target, examples: Examples, predicted: Array, errors: Errors
+) -> EvaluationScores:
+    scores = cast(EvaluationScores, scores_from(target, examples, errors))
     if (positive := target.positive) is not None:
         is_positive = examples.y == positive
         scores["by_threshold"] = _by_threshold(

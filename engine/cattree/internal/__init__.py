@@ -8,6 +8,7 @@ It is not for users, and may change in any release.
 | `internal.scores` | Scores in words, for the pages and the command line | Nothing slow |
 | `internal.tables` | Files, the client and the command line | numpy, but not numba |
 | `internal.serving` | Answering requests with a model | numba |
+| `internal.comparing` | Comparing two versions | numba |
 | `internal.long_request` | Counting a batch's rows | numba |
 | `internal.pages` | Showing a model | numba |
 | `internal.training` | Jobs | numba and the learners |
