@@ -87,6 +87,7 @@ def running_s3():
         Path(folder, "s3.json").write_text(json.dumps({"identities": list(map(_identity, RIGHTS))}))
         command = [
             *(weed, "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3"),
+            "-master.peers=none",  # A lone master then holds no election, which takes seconds.
             *("-master.telemetry=false", "-s3.port.iceberg=0", "-s3.config=s3.json"),
             *("-master.volumeSizeLimitMB=16", "-volume.max=1000", "-volume.minFreeSpace=0"),
             *(f"-{option}={port}" for option, port in ports.items()),
