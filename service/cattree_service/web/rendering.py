@@ -1,4 +1,4 @@
-"""Templates, and the headers that keep a page from running or fetching anything."""
+"""Templates, and the headers that keep a page from running or fetching anything but its own."""
 
 from base64 import b64encode
 from hashlib import sha256
@@ -11,10 +11,20 @@ from markupsafe import Markup
 
 from cattree.internal.pages import counted, number_text, printable
 
-_STYLE = files("cattree_service.web").joinpath("style.css").read_text("utf-8")
+
+def _inlined(name: str) -> tuple[Markup, str]:
+    """A file that every page holds, and the source that allows it in a policy."""
+    text = files("cattree_service.web").joinpath(name).read_text("utf-8")
+    return Markup(text), f"'sha256-{b64encode(sha256(text.encode()).digest()).decode()}'"
+
+
+_STYLE, _STYLE_SOURCE = _inlined("style.css")
+_SCRIPT, _SCRIPT_SOURCE = _inlined("page.js")
 _LOCKED = "default-src 'none'; img-src data:; base-uri 'none'; frame-ancestors 'self'"
-_STYLE_HASH = b64encode(sha256(_STYLE.encode()).digest()).decode()
-_WITHOUT_SCRIPTS = f"style-src 'sha256-{_STYLE_HASH}'; form-action 'self'"
+_OWN = (
+    f"style-src {_STYLE_SOURCE}; script-src {_SCRIPT_SOURCE}; "
+    "connect-src 'self'; form-action 'self'"
+)
 
 _templates = Environment(
     loader=PackageLoader("cattree_service.web"),
@@ -24,7 +34,7 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals["style"] = Markup(_STYLE)
+_templates.globals.update(style=_STYLE, script=_SCRIPT)
 _templates.filters.update(
     counted=counted,
     number=number_text,
@@ -35,7 +45,7 @@ _templates.filters.update(
 
 
 def render(
-    template: str, context: dict[str, Any], *, status: int = 200, allow: str = _WITHOUT_SCRIPTS
+    template: str, context: dict[str, Any], *, status: int = 200, allow: str = _OWN
 ) -> HTMLResponse:
     headers = {
         "Content-Security-Policy": f"{_LOCKED}; {allow}",

@@ -1,7 +1,9 @@
 """The pages in a real browser, on a server with a key and a path prefix."""
 
+import re
+
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.explain.helpers import (
     AWKWARD_CATEGORIES,
@@ -14,10 +16,8 @@ from tests.explain.helpers import (
     customers,
 )
 from tests.explain.orders import COLUMNS, orders
-from tests.support.programs import find_program
 from tests.support.server import PATIENCE, Server
 
-expect.set_options(timeout=60_000)
 STOPPED = {"algorithm": "boosting", "n_trees": 30, "early_stopping_rounds": 5}
 
 
@@ -39,29 +39,6 @@ def site(tmp_path_factory):
         failing = {"model": "failing", "target": "<b>absent</b>", "rows": rows}
         server.http.post("/train", params={"wait": PATIENCE}, json=failing)
         yield server
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = find_program("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
-
-
-@pytest.fixture
-def page(browser, site):
-    """Any test fails on an error in the console, a dialog, or a request outside the prefix."""
-    home, faults = f"{site.url}/ml/trees/", []
-    credentials = {"username": "", "password": "the-key"}
-    with browser.new_context(base_url=home, http_credentials=credentials) as context:
-        context.set_default_timeout(PATIENCE * 1000)
-        page = context.new_page()
-        page.on("console", lambda said: said.type == "error" and faults.append(said.text))
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda sent: sent.url.startswith((home, "data:")) or faults.append(sent))
-        yield page
-    assert faults == []
 
 
 def test_from_the_index_to_a_report_a_fold_and_a_tried_row(page, site):
@@ -91,7 +68,7 @@ def test_from_the_index_to_a_report_a_fold_and_a_tried_row(page, site):
     expect(page.locator(".conditions")).to_contain_text("城市 is <script>alert(1)</script>")
     expect(page.locator(".card.leaf.passed")).to_contain_text("<u>12q</u>")
     expect(page.get_by_label("weight, kg")).to_have_value("2")
-    assert page.locator("script, i, u").count() == 0
+    assert page.locator("body script, i, u").count() == 0
 
 
 @pytest.mark.parametrize(
@@ -168,7 +145,7 @@ def test_a_bad_row_is_answered_on_the_page(site, form, cause):
     assert answer.status_code == 422
     assert cause in answer.text
     assert "<b>old" not in answer.text
-    assert "script-src" not in answer.headers["content-security-policy"]
+    assert re.search("script-src 'sha256-[^' ]+';", answer.headers["content-security-policy"])
     assert "default-src 'none'" in answer.headers["content-security-policy"]
 
 
