@@ -16,6 +16,7 @@ from cattree_service.api import (
     explain,
     export,
     health,
+    history,
     jobs,
     metrics,
     models,
@@ -48,7 +49,7 @@ def create_api() -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     handle_errors(api, page_or_json)
-    resources = (train, predict, explain, jobs, batches, datasets, models, trees, export)
+    resources = (train, predict, explain, jobs, batches, datasets, models, history, trees, export)
     for resource in (*resources, index, pages, reference, health, metrics, oip):
         api.include_router(resource.router)
     return api

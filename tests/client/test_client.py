@@ -66,6 +66,8 @@ def test_importing_the_client_or_the_command_loads_no_kernels_and_no_server():
 def test_the_types_of_answers_have_the_fields_that_the_service_documents(server):
     schemas = server.http.get("/openapi.json").json()["components"]["schemas"]
     for name, shape in {
+        "AliasAnswer": answers.Promotion,
+        "EventAnswer": answers.Event,
         "DatasetAnswer": answers.Dataset,
         "EvaluateAnswer": answers.Evaluation,
         "ExplainAnswer": answers.Explanation,

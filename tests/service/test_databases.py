@@ -17,6 +17,7 @@ from cattree_service.store import Store
 from cattree_service.store.files import StoredFile
 from cattree_service.store.jobs import Submission
 from cattree_service.store.migrations import queue_migration
+from cattree_service.store.models import NewVersion
 from tests.service.helpers import churn_rows, start_job
 from tests.support.pgbouncer import running_pgbouncer
 from tests.support.postgres import running_postgres
@@ -40,7 +41,7 @@ def open_store(tmp_path):
 
 def add_version(store, tmp_path):
     (tmp_path / "model").touch()
-    return store.import_version("m", tmp_path / "model", {})
+    return store.import_version("m", tmp_path / "model", NewVersion({}))
 
 
 def test_of_two_hosts_the_primary_is_used_before_and_after_a_failover(open_store, tmp_path):

@@ -122,12 +122,13 @@ OPEN_ON_A_FULL_DISK = """
 import contextlib, pathlib, sys
 from cattree_service.settings import Settings
 from cattree_service.store import Store
+from cattree_service.store.models import NewVersion
 
 disk = pathlib.Path(sys.argv[1])
 store = Store(Settings(data_dir=disk, database_url=None, storage_url=None))
 store.prepare()
 (disk / "model").touch()
-store.import_version("old", disk / "model", {})
+store.import_version("old", disk / "model", NewVersion({}))
 store.database.engine.dispose()
 with contextlib.suppress(OSError):
     (disk / "ballast").write_bytes(bytes(2**24))

@@ -13,6 +13,7 @@ from cattree_service.problems import Problem
 from cattree_service.settings import Settings
 from cattree_service.store import Store
 from cattree_service.store.files import StoredFile
+from cattree_service.store.models import NewVersion
 from cattree_service.store.tables import now
 from tests.support.link import slow_link
 
@@ -93,7 +94,7 @@ def foreign_key(s3, key):
 
 
 def assert_only_the_orphan_is_swept(store, source):
-    store.import_version("kept", source, {})
+    store.import_version("kept", source, NewVersion({}))
     orphan = store.put("models", "orphan", source)
     sweep(store)
     assert store.files.read(store.models.version("kept", 1).file) == source.read_bytes()

@@ -48,6 +48,7 @@ _NO_RESULT: dict[str, Any] = {"rows": None, "skipped_rows": None, "warnings": []
     model="churn",
     version=3,
     dataset="7b1e4c2a9f0d4e6b8a3c5d7e9f1a2b3c",
+    threshold=None,
     status="succeeded",
     progress=1.0,
     rows=200_000,
@@ -62,13 +63,15 @@ _NO_RESULT: dict[str, Any] = {"rows": None, "skipped_rows": None, "warnings": []
 class BatchAnswer(TypedDict):
     """`rows`, which includes `skipped_rows`, is null until the batch has succeeded.
 
-    The batch and its result are deleted soon after `expires_at`.
+    `threshold` is the request's or else the alias's. The batch and its result are deleted soon
+    after `expires_at`.
     """
 
     id: str
     model: str
     version: int
     dataset: str
+    threshold: float | None
     status: JobStatus
     progress: float
     rows: int | None
@@ -207,6 +210,7 @@ def _describe(services: Services, batch: Batch) -> dict[str, Any]:
         "model": batch.model,
         "version": batch.version,
         "dataset": batch.dataset,
+        "threshold": batch.options["threshold"],
         "status": batch.status,
         "progress": batch.progress,
         **{name: (batch.result or _NO_RESULT)[name] for name in _NO_RESULT},

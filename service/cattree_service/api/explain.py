@@ -90,6 +90,7 @@ class EvaluateAnswer(ModelAnswer):
 
     metrics: EvaluationScores
     classes: NotRequired[list[Label]]
+    threshold: NotRequired[float]
 
 
 @router.post("/explain", response_model=ExplainAnswer, openapi_extra=json_body(PredictRequest))
@@ -112,7 +113,7 @@ def _explanations(
     settings: Settings, loaded: Loaded, data: Data, request: PredictRequest
 ) -> dict[str, Any]:
     explanation = explain_within_limits(settings, loaded, data, request)
-    fields = prediction_fields(explanation) | {
+    fields = prediction_fields(explanation, loaded.threshold_for(request.threshold)) | {
         "reasons": explanation.reasons,
         "scale": explanation.scale,
         "columns": explanation.columns,
@@ -129,8 +130,10 @@ def _evaluation(
 ) -> dict[str, Any]:
     # The probabilities are not sent, but all of them are held at once.
     check_answer(settings, count_rows(data) * len(loaded.model.classes or [None]))
+    threshold = loaded.threshold_for(request.threshold)
     evaluation = loaded.model.evaluate(
-        data, counter_mode=request.counter_mode, threshold=request.threshold, strict=request.strict
+        data, counter_mode=request.counter_mode, threshold=threshold, strict=request.strict
     )
     fields = {"metrics": evaluation.metrics, "warnings": evaluation.warnings}
-    return fields if evaluation.classes is None else fields | {"classes": evaluation.classes}
+    optional = {"classes": evaluation.classes, "threshold": threshold}
+    return fields | {name: value for name, value in optional.items() if value is not None}

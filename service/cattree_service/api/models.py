@@ -1,7 +1,7 @@
 """Models, their versions and their aliases."""
 
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, NotRequired
 
 from fastapi import APIRouter, Query, Request
 from pydantic import ConfigDict, Field
@@ -14,6 +14,7 @@ from cattree_service.bodies.fields import (
     MODEL_NAME_PATTERN,
     AliasName,
     ModelName,
+    Threshold,
     VersionNumber,
     VersionText,
 )
@@ -25,17 +26,22 @@ from cattree_service.http.openapi import example, json_body, problems
 from cattree_service.http.paging import CURSOR_DESCRIPTION, PageParameters, page_answer
 from cattree_service.http.parameters import Parameters
 from cattree_service.problems import Problem
+from cattree_service.provenance import Source
 from cattree_service.store.catalog import ModelEntry
+from cattree_service.store.models import Placement
 
 router = APIRouter(prefix="/models", tags=["Models"], responses=problems(422))
 
 
 @example(name="churn", versions=[1, 2, 3], latest=3, aliases={"production": 2})
 class ModelListing(TypedDict):
+    """`thresholds` is by alias, and is left out if no alias has one."""
+
     name: str
     versions: list[int]
     latest: int
     aliases: dict[str, int]
+    thresholds: NotRequired[dict[str, float]]
 
 
 class ModelPage(TypedDict):
@@ -65,6 +71,8 @@ class VersionAnswer(TypedDict):
     sha256: str
     data_sha256: str
     created_at: datetime
+    metadata: dict[str, Any]
+    source: Source
 
 
 @example(model="churn", alias="production", version=3, previous_version=2)
@@ -73,12 +81,19 @@ class AliasAnswer(TypedDict):
     alias: str
     version: int
     previous_version: int | None
+    threshold: NotRequired[float]
+    previous_threshold: NotRequired[float]
 
 
 class AliasRequest(Options):
     model_config = ConfigDict(json_schema_extra={"examples": [{"version": 1}]})
 
     version: VersionNumber | VersionText
+    threshold: Threshold | None = Field(
+        None,
+        description="Two classes: used by the requests that this alias answers, unless they give "
+        "their own. Default: none, or if `version` is an alias, that alias's.",
+    )
     expected_version: VersionNumber | None = Field(
         None, description="Refuse with 409 unless the alias is on this version."
     )
@@ -129,6 +144,8 @@ async def get_version(name: ModelName, version: VersionText, services: ServicesD
             **found.summary,
             "sha256": found.file.sha256,
             "created_at": found.created_at,
+            "metadata": found.metadata,
+            "source": found.source,
         }
     )
 
@@ -158,17 +175,33 @@ async def set_alias(
     with services.bodies.open(request.scope, request.receive) as body:
         text = await body.read()
     if len(text) > SMALL_BODY:
-        raise Problem("invalid_request", "The body must hold only version and expected_version.")
+        raise Problem(
+            "invalid_request", "The body must hold only version, threshold and expected_version."
+        )
     wanted = parse(text, AliasRequest)
     # Loading first keeps traffic away from a version that is damaged or out of reach.
     await services.refresh()
     loaded = await services.model(name, wanted.version)
-    version, previous = await services.query(
-        services.store.models.set_alias, name, alias, loaded.version, wanted.expected_version
+    threshold = wanted.threshold if "threshold" in wanted.model_fields_set else loaded.threshold
+    if threshold is not None and len(loaded.model.classes or ()) != 2:
+        raise Problem(
+            "invalid_params",
+            f"threshold needs a model of two classes, and version {loaded.version} is not one.",
+        )
+    placement = Placement(loaded.version, threshold)
+    previous = await services.query(
+        services.store.models.set_alias, name, alias, placement, wanted.expected_version
     )
     await services.refresh()
+    thresholds = {"threshold": threshold, "previous_threshold": previous.threshold}
     return JsonAnswer(
-        {"model": name, "alias": alias, "version": version, "previous_version": previous}
+        {
+            "model": name,
+            "alias": alias,
+            "version": loaded.version,
+            "previous_version": previous.version,
+            **{key: value for key, value in thresholds.items() if value is not None},
+        }
     )
 
 
@@ -179,9 +212,12 @@ async def delete_alias(name: ModelName, alias: AliasName, services: ServicesDep)
 
 
 def _describe(entry: ModelEntry) -> ModelListing:
-    return {
+    listing: ModelListing = {
         "name": entry.name,
         "versions": list(entry.files),
         "latest": entry.latest,
         "aliases": entry.aliases,
     }
+    if entry.thresholds:
+        listing["thresholds"] = entry.thresholds
+    return listing

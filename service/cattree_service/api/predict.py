@@ -45,6 +45,8 @@ _PREDICT = RowsRoute(PredictRequest, predict_rows, is_prediction=True)
 class PredictAnswer(ModelAnswer):
     """A regression has no `classes` or `probabilities`.
 
+    `threshold` is the request's or else the alias's. Without one, the likeliest class is predicted.
+
     `intervals` has a `[low, high]` for each row, if `interval` was sent. A model of quantiles has
     `quantiles`, with a value for each row and each of `quantile_levels`, and predicts the median.
     """
@@ -52,6 +54,7 @@ class PredictAnswer(ModelAnswer):
     predictions: list[Label]
     classes: NotRequired[list[Label]]
     probabilities: NotRequired[list[list[float]]]
+    threshold: NotRequired[float]
     intervals: NotRequired[list[list[float]]]
     quantile_levels: NotRequired[list[float]]
     quantiles: NotRequired[list[list[float]]]

@@ -7,7 +7,7 @@ from pydantic import Field, PlainValidator, WithJsonSchema
 from cattree.params import WHOLE
 
 MODEL_NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
-_ALIAS = r"[a-z][a-z0-9_-]{0,63}"
+ALIAS_PATTERN = r"[a-z][a-z0-9_-]{0,63}"
 
 
 def _any_list(value: Any) -> Any:
@@ -18,13 +18,13 @@ def _any_list(value: Any) -> Any:
 
 
 ModelName = Annotated[str, Field(pattern=MODEL_NAME_PATTERN, examples=["churn"])]
-AliasName = Annotated[str, Field(pattern=f"^{_ALIAS}$", examples=["production"])]
+AliasName = Annotated[str, Field(pattern=f"^{ALIAS_PATTERN}$", examples=["production"])]
 Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]
 VersionNumber = Annotated[int, Field(ge=0, le=2**53), WHOLE]
 VersionText = Annotated[
     str,
     Field(
-        pattern=f"^([0-9]{{1,16}}|{_ALIAS})$",
+        pattern=f"^([0-9]{{1,16}}|{ALIAS_PATTERN})$",
         description="A number, an alias or `latest`.",
         examples=["latest"],
     ),
@@ -34,4 +34,5 @@ Rows = Annotated[
     PlainValidator(_any_list),
     WithJsonSchema({"type": "array", "items": {"type": "object", "additionalProperties": True}}),
 ]
+Threshold = Annotated[float, Field(ge=0, le=1)]
 IntervalLevel = Annotated[float, Field(gt=0, lt=1)]

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from cattree.errors import CattreeError
-from cattree_service.cli import listing, prediction, serving, training, transfer
+from cattree_service.cli import listing, prediction, promotion, serving, training, transfer
 from cattree_service.problems import Problem, SetupError
 
 app = typer.Typer(
@@ -22,6 +22,9 @@ app.command()(training.train)
 app.command()(prediction.predict)
 app.command()(listing.models)
 app.command()(listing.jobs)
+app.command()(promotion.versions)
+app.command()(promotion.promote)
+app.command()(promotion.history)
 app.command("export")(transfer.export_version)
 app.command("import")(transfer.import_version)
 

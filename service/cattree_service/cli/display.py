@@ -1,7 +1,9 @@
 """Tables, warnings and progress bars for a terminal. Users' text is never read as markup."""
 
+import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
@@ -9,6 +11,8 @@ from rich.table import Table
 from rich.text import Text
 
 from cattree_service.client.answers import Notice
+
+Item = TypeVar("Item")
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _UNWRAPPED = 100_000
@@ -27,6 +31,20 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         table.add_row(*(Text("" if cell is None else printable(str(cell))) for cell in row))
     # A wrapped or shortened id could not be copied.
     Console(width=_UNWRAPPED).print(table)
+
+
+def print_listing(
+    items: Iterable[Item],
+    header: Sequence[str],
+    row_of: Callable[[Item], Sequence[object]],
+    *,
+    as_json: bool,
+) -> None:
+    if as_json:
+        for item in items:
+            print(json.dumps(item))
+    else:
+        print_table(header, map(row_of, items))
 
 
 def print_note(text: str) -> None:

@@ -31,6 +31,7 @@ class _NoWorker(Exception):
 
 class Done(NamedTuple):
     version: int
+    threshold: float | None
     rows: int  # predicted
     skipped: int
     warnings: list[Notice]
@@ -118,7 +119,8 @@ class FilePrediction:
             doing = "Predicting" if batch["started_at"] else "Waiting for a worker"
             self.bar.update(self._step, description=doing, total=1, completed=batch["progress"])
 
-        fields: dict[str, Any] = self.fields | {"version": self._pieces.version}
+        pinned = {"version": self._pieces.version, "threshold": self._pieces.threshold}
+        fields: dict[str, Any] = self.fields | pinned
         fields |= {"keep": self.keep, "reasons": self.reasons, "on_error": self.on_error}
         with ExitStack() as undo:
             undo.callback(_quietly, client.delete_dataset, dataset)
@@ -130,7 +132,9 @@ class FilePrediction:
             self.bar.update(self._step, description="Downloading")
             client.download_batch(batch_id, self.stream, format=self.kind)
         rows, skipped = batch["rows"] or 0, batch["skipped_rows"] or 0
-        return Done(batch["version"], rows - skipped, skipped, batch["warnings"])
+        return Done(
+            batch["version"], batch["threshold"], rows - skipped, skipped, batch["warnings"]
+        )
 
     def _in_pieces(self) -> Done:
         run = self._pieces
@@ -141,7 +145,7 @@ class FilePrediction:
                 self.bar.update(self._step, description=f"Predicted {run.rows_done:,} rows")
 
         write_answers(answers(), self.keep, self.stream, self.kind)
-        return Done(run.version, run.rows_done, 0, list(run.warnings.values()))
+        return Done(run.version, run.threshold, run.rows_done, 0, list(run.warnings.values()))
 
 
 def _quietly(call: Callable[[str], object], id: str) -> None:

@@ -1,7 +1,5 @@
 """`cattree models` and `cattree jobs`."""
 
-import json
-from collections.abc import Iterable
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,15 +18,12 @@ def models(
     api_key: options.ApiKey = None,
 ) -> None:
     """List the models, with their versions and aliases."""
-    from cattree_service.cli.display import print_table
+    from cattree_service.cli.display import print_listing
     from cattree_service.client import Client
 
     with options.connect(Client, url, api_key) as client:
         found = list(client.models())
-    if as_json:
-        _print_json(found)
-    else:
-        print_table(["model", "versions", "latest", "aliases"], map(_model_row, found))
+    print_listing(found, ["model", "versions", "latest", "aliases"], _model_row, as_json=as_json)
 
 
 def jobs(
@@ -40,24 +35,19 @@ def jobs(
     api_key: options.ApiKey = None,
 ) -> None:
     """List the training jobs, newest first."""
-    from cattree_service.cli.display import print_table
+    from cattree_service.cli.display import print_listing
     from cattree_service.client import Client
 
     with options.connect(Client, url, api_key) as client:
         found = list(islice(client.jobs(model=model, status=status), limit))
-    if as_json:
-        _print_json(found)
-    else:
-        print_table(["job", "model", "created", "status", "result"], map(_job_row, found))
-
-
-def _print_json(items: Iterable[object]) -> None:
-    for item in items:
-        print(json.dumps(item))
+    print_listing(found, ["job", "model", "created", "status", "result"], _job_row, as_json=as_json)
 
 
 def _model_row(model: "ModelListing") -> list[object]:
-    aliases = ", ".join(f"{alias}={version}" for alias, version in model["aliases"].items())
+    notes = {alias: f" (threshold {cut})" for alias, cut in model.get("thresholds", {}).items()}
+    aliases = ", ".join(
+        f"{alias}={version}{notes.get(alias, '')}" for alias, version in model["aliases"].items()
+    )
     return [model["name"], len(model["versions"]), model["latest"], aliases]
 
 

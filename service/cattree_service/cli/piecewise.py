@@ -24,15 +24,17 @@ def piece_rows(first: Row) -> int:
 
 
 class ResolvingClient(Client):
-    def resolve(self, model: str, version: str | None) -> tuple[int, CounterMode]:
-        """A version's number and counter mode, from the one route that a predict key opens."""
+    def resolve(self, model: str, version: str | None) -> tuple[int, CounterMode, float | None]:
+        """A version's number, counter mode and threshold, by a route that a predict key opens."""
         path = route("v2", "models", model) + (route("versions", version) if version else "")
         metadata = self._transport.send("GET", path)
-        return int(metadata["versions"][0]), metadata["parameters"]["counter_mode"]
+        parameters = metadata["parameters"]
+        threshold = float(parameters["threshold"]) if "threshold" in parameters else None
+        return int(metadata["versions"][0]), parameters["counter_mode"], threshold
 
 
 class PiecewiseRun:
-    """Pins one version, so that an alias which moves meanwhile cannot mix two models' answers."""
+    """Pins a version and its threshold, so that an alias which moves cannot mix two answers."""
 
     def __init__(
         self,
@@ -40,15 +42,19 @@ class PiecewiseRun:
         model: str,
         version: str | None,
         counter_mode: CounterMode | None,
+        threshold: float | None,
         **fields: Any,
     ) -> None:
-        self.version, own_mode = client.resolve(model, version)
+        self.version, own_mode, promoted = client.resolve(model, version)
+        self.threshold = promoted if threshold is None else threshold
         self.rows_done = 0
         self.warnings: dict[tuple[str, str | None], Notice] = {}
         self._client = client
         self._model = model
         self._mode = counter_mode or own_mode
-        self._fields: dict[str, Any] = dict(fields, version=self.version, counter_mode=counter_mode)
+        self._fields: dict[str, Any] = dict(
+            fields, version=self.version, counter_mode=counter_mode, threshold=self.threshold
+        )
         self._piece_rows = _PIECE_ROWS
 
     def answers(self, rows: Iterator[Row]) -> Iterator[tuple[list[Row], Prediction]]:

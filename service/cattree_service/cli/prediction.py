@@ -88,4 +88,6 @@ def predict(
             ).run()
     print_warnings(done.warnings)
     skipped = f" Skipped {done.skipped:,}: see the column error." if done.skipped else ""
-    print_note(f"Predicted {done.rows:,} rows with version {done.version} of {model}.{skipped}")
+    used = f"version {done.version} of {model}"
+    used += "" if done.threshold is None else f" and threshold {done.threshold}"
+    print_note(f"Predicted {done.rows:,} rows with {used}.{skipped}")

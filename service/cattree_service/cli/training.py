@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from cattree.internal import describe_errors
 from cattree.internal.scores import METRIC_NAMES, held_out_text, interval_text
@@ -15,6 +15,7 @@ from cattree.params import TrainOptions
 from cattree.results import TrainingMetrics
 from cattree_service.cli import options
 from cattree_service.problems import SetupError
+from cattree_service.provenance import Metadata
 
 if TYPE_CHECKING:
     from cattree_service.client import Client, Job
@@ -53,6 +54,9 @@ def train(
     positive_class: Annotated[str | None, typer.Option(help="One of two classes.")] = None,
     decimal: Annotated[Literal[".", ","] | None, typer.Option(help="The decimal mark.")] = None,
     params: Annotated[str, typer.Option(metavar="JSON", help='Such as {"max_depth": 6}.')] = "{}",
+    metadata: Annotated[
+        str | None, typer.Option(metavar="JSON", help='For the version, such as {"commit": "9f2"}.')
+    ] = None,
     validation: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Rows for pruning and early stopping.")
     ] = None,
@@ -82,8 +86,10 @@ def train(
         group=group,
         positive_class=positive_class,
         decimal=decimal,
-        params=_parse_params(params),
+        params=_parse_json("--params", params),
     )
+    if metadata is not None:
+        fields["metadata"] = _checked_metadata(_parse_json("--metadata", metadata))
     files = {"dataset": (file, sheet)}
     if validation or validation_sheet:
         files["validation_dataset"] = (validation or file, validation_sheet)
@@ -102,11 +108,11 @@ def _column_and_type(option: str) -> tuple[str, str]:
     return column, kind
 
 
-def _parse_params(text: str) -> Any:
+def _parse_json(flag: str, text: str) -> Any:
     try:
         return json.loads(text)
     except ValueError as error:
-        raise SetupError(f"--params is not JSON: {error}.") from None
+        raise SetupError(f"{flag} is not JSON: {error}.") from None
 
 
 def _checked(**fields: Any) -> dict[str, Any]:
@@ -116,6 +122,14 @@ def _checked(**fields: Any) -> dict[str, Any]:
     except ValidationError as error:
         raise SetupError(describe_errors(error, TrainOptions)) from None
     return fields
+
+
+def _checked_metadata(metadata: Any) -> dict[str, Any]:
+    try:
+        return TypeAdapter(Metadata).validate_python(metadata)
+    except ValidationError as error:
+        cause = error.errors()[0].get("ctx", {}).get("error", "must be a JSON object")
+        raise SetupError(f"--metadata {cause}.") from None
 
 
 def _run_job(

@@ -1,7 +1,6 @@
 """`cattree export` and `cattree import`. For archives, they open the store of the settings."""
 
 import re
-from hashlib import sha256
 from io import BytesIO
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +9,7 @@ import typer
 
 from cattree.params import ExportFormat, SqlDialect
 from cattree_service.cli import options
+from cattree_service.cli.promotion import placement
 from cattree_service.problems import SetupError
 
 
@@ -57,13 +57,21 @@ def _write_archive(file: Path, model: str, version: str | None) -> None:
         )
     store = Store(settings)
     store.prepare()
-    found = store.models.version(model, version)
+    entry = store.models.get(model)
+    found = store.models.version(model, entry.resolve(version))
+    manifest = archive.Manifest(
+        format=archive.FORMAT.current,
+        model=model,
+        version=found.number,
+        sha256=found.file.sha256,
+        metadata=found.metadata,
+        source=found.source,
+        threshold=entry.threshold(version),
+    )
     content = store.files.read(found.file)
     with replacing(file) as partial:
-        archive.write(partial, found.model, found.number, content)
-    typer.echo(
-        f"Exported version {found.number} of {model} (SHA-256 {found.file.sha256}).", err=True
-    )
+        archive.write(partial, manifest, content)
+    typer.echo(f"Exported version {found.number} of {model} (SHA-256 {manifest.sha256}).", err=True)
 
 
 def import_version(
@@ -79,26 +87,42 @@ def import_version(
             metavar="NAME", help="By default, the name in the archive, or the saved file's."
         ),
     ] = None,
+    alias: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Promote it, with the threshold that it had."),
+    ] = None,
 ) -> None:
     """Add a model to this installation's store as a new version. Import only what you trust."""
     import cattree
-    from cattree_service.bodies.fields import MODEL_NAME_PATTERN
+    from cattree_service.bodies.fields import ALIAS_PATTERN, MODEL_NAME_PATTERN
     from cattree_service.cli import archive
     from cattree_service.jobs.summary import summarise
     from cattree_service.settings import load_settings
     from cattree_service.store import Store
+    from cattree_service.store.models import NewVersion, Placement
 
-    own_name, content = archive.read(file)
-    name = own_name if model is None else model
+    if alias is not None and (alias == "latest" or not re.fullmatch(ALIAS_PATTERN, alias)):
+        raise SetupError(f"The alias {alias!r} must match {ALIAS_PATTERN}, and not be latest.")
+    manifest, content = archive.read(file)
+    name = manifest.model if model is None else model
     if not re.fullmatch(MODEL_NAME_PATTERN, name):
         raise SetupError(
             f"The model's name {name!r} must match {MODEL_NAME_PATTERN}. Give one with --model."
         )
     summary = summarise(cattree.load(BytesIO(content)))
+    if manifest.threshold is not None and len(summary["classes"] or ()) != 2:
+        raise SetupError(f"{file} has a threshold, which needs a model of two classes.")
+    new = NewVersion(summary, manifest.metadata, manifest.source)
     store = Store(load_settings())
     store.prepare()
     with store.spool.folder() as folder:
         path = folder / archive.MODEL_FILE
         path.write_bytes(content)
-        number = store.import_version(name, path, summary)
-    typer.echo(f"Imported version {number} of {name} (SHA-256 {sha256(content).hexdigest()}).")
+        number = store.import_version(name, path, new)
+    typer.echo(f"Imported version {number} of {name} (SHA-256 {manifest.sha256}).")
+    if alias is not None:
+        store.models.set_alias(name, alias, Placement(number, manifest.threshold))
+        typer.echo(f"{alias} of {name} is {placement(number, manifest.threshold)}.")
+    elif manifest.threshold is not None:
+        flags = f"--model {name} --version {number} --threshold {manifest.threshold}"
+        typer.echo(f"To serve it with the threshold that it had: cattree promote {flags}")

@@ -4,11 +4,13 @@ from cattree_service.client.answers import (
     Batch,
     Dataset,
     Evaluation,
+    Event,
     Explanation,
     Job,
     ModelListing,
     ModelVersion,
     Prediction,
+    Promotion,
 )
 from cattree_service.client.calls import Client
 from cattree_service.client.transport import ServiceError
@@ -18,10 +20,12 @@ __all__ = [
     "Client",
     "Dataset",
     "Evaluation",
+    "Event",
     "Explanation",
     "Job",
     "ModelListing",
     "ModelVersion",
     "Prediction",
+    "Promotion",
     "ServiceError",
 ]

@@ -5,6 +5,7 @@ from typing import Any, NotRequired, TypedDict
 from cattree.params import Label, Task
 from cattree.results import ColumnInfo, EvaluationScores, Path, Reason, Scale, TrainingMetrics, Word
 from cattree_service.job_states import JobStage, JobStatus
+from cattree_service.provenance import EventType, Source
 
 
 class Notice(TypedDict):
@@ -62,6 +63,7 @@ class Batch(TypedDict):
     model: str
     version: int
     dataset: str
+    threshold: float | None
     status: JobStatus
     progress: float
     rows: int | None
@@ -79,6 +81,7 @@ class ModelListing(TypedDict):
     versions: list[int]
     latest: int
     aliases: dict[str, int]
+    thresholds: NotRequired[dict[str, float]]
 
 
 class ModelVersion(TypedDict):
@@ -101,6 +104,29 @@ class ModelVersion(TypedDict):
     sha256: str
     data_sha256: str
     created_at: str
+    metadata: dict[str, Any]
+    source: Source
+
+
+class Promotion(TypedDict):
+    model: str
+    alias: str
+    version: int
+    previous_version: int | None
+    threshold: NotRequired[float]
+    previous_threshold: NotRequired[float]
+
+
+class Event(TypedDict):
+    type: EventType
+    created_at: str
+    version: int | None
+    alias: str | None
+    previous_version: int | None
+    threshold: float | None
+    previous_threshold: float | None
+    job: str | None
+    request_id: str | None
 
 
 class _Answer(TypedDict):
@@ -113,6 +139,7 @@ class Prediction(_Answer):
     predictions: list[Label]
     classes: NotRequired[list[Label]]
     probabilities: NotRequired[list[list[float]]]
+    threshold: NotRequired[float]
     intervals: NotRequired[list[list[float]]]
     quantile_levels: NotRequired[list[float]]
     quantiles: NotRequired[list[list[float]]]
@@ -132,3 +159,4 @@ class Explanation(Prediction):
 class Evaluation(_Answer):
     metrics: EvaluationScores
     classes: NotRequired[list[Label]]
+    threshold: NotRequired[float]

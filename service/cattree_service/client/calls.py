@@ -14,11 +14,13 @@ from cattree_service.client.answers import (
     Batch,
     Dataset,
     Evaluation,
+    Event,
     Explanation,
     Job,
     ModelListing,
     ModelVersion,
     Prediction,
+    Promotion,
 )
 from cattree_service.client.rows import to_json, to_rows, training_options
 from cattree_service.client.transport import ServiceError, Transport
@@ -163,14 +165,43 @@ class Client:
         path = route("models", model, "versions", version)
         return cast(ModelVersion, self._transport.send("GET", path))
 
-    def set_alias(
-        self, model: str, alias: str, version: int, *, expected_version: int | None = None
-    ) -> int | None:
-        """Point an alias, such as `production`, at a version. Returns the version that it left."""
+    def versions(self, model: str) -> Iterator[ModelVersion]:
+        """Every version, newest first."""
+        numbers = self._transport.send("GET", route("models", model))["versions"]
+        return (self.version(model, number) for number in reversed(numbers))
+
+    def history(self, model: str) -> Iterator[Event]:
+        """Every change to the model's versions and aliases, newest first."""
+        return self._items(route("models", model, "history"), {})
+
+    def promote(
+        self,
+        model: str,
+        version: int | str,
+        *,
+        alias: str = "production",
+        threshold: float | None = None,
+        expected_version: int | None = None,
+    ) -> Promotion:
+        """Point an alias at a version. If `version` is another alias, its threshold comes too."""
         path = route("models", model, "aliases", alias)
-        body = to_json(_given(version=version, expected_version=expected_version))
-        answer = self._transport.send("PUT", path, body, repeatable=False, headers=_JSON)
-        return cast(int | None, answer["previous_version"])
+        fields = _given(version=version, threshold=threshold, expected_version=expected_version)
+        answer = self._transport.send("PUT", path, to_json(fields), repeatable=False, headers=_JSON)
+        return cast(Promotion, answer)
+
+    def set_alias(
+        self,
+        model: str,
+        alias: str,
+        version: int,
+        *,
+        threshold: float | None = None,
+        expected_version: int | None = None,
+    ) -> int | None:
+        """`promote`, returning only the version that the alias left."""
+        return self.promote(
+            model, version, alias=alias, threshold=threshold, expected_version=expected_version
+        )["previous_version"]
 
     def predict(
         self,
@@ -207,7 +238,7 @@ class Client:
         """The text of an SQL query, or the bytes of an ONNX file. `version` is as in `predict`."""
         if version is None:
             listing = self._transport.send("GET", route("models", model))
-            version = listing["aliases"].get("production", listing["latest"])
+            version = "production" if "production" in listing["aliases"] else "latest"
         self._transport.fetch(
             route("models", model, "versions", version, "export"),
             file := BytesIO(),

@@ -12,6 +12,7 @@ from cattree_service.bodies.parsing import parse
 from cattree_service.bodies.sizes import TableLimits
 from cattree_service.formats import Format
 from cattree_service.problems import Problem
+from cattree_service.provenance import Metadata
 from cattree_service.settings import Settings
 
 # Format 1 is the body as it was sent.
@@ -54,6 +55,9 @@ class TrainRequest(TrainOptions):
         None, description="Rows for pruning, early stopping and metrics, never for growing."
     )
     validation_dataset: Id | None = None
+    metadata: Metadata | None = Field(
+        None, description="Up to 16 KiB, such as a commit or a ticket. The version returns it."
+    )
 
     @model_validator(mode="after")
     def _one_source_each(self) -> Self:

@@ -50,7 +50,7 @@ def describe(loaded: Loaded, versions: Iterable[int]) -> ModelMetadata:
         "parameters": {
             "counter_mode": model.params["encoding"]["counter_mode"],
             "types": dumps({column["name"]: column["type"] for column in inputs}).decode(),
-            **_column_labels(loaded),
+            **_how_to_read(loaded, loaded.threshold),
         },
     }
 
@@ -80,6 +80,7 @@ def infer(
     check_table(settings, loaded.model, rows, len(request.inputs))
 
     options = request.parameters
+    threshold = loaded.threshold_for(options.threshold)
     after_header = memoryview(body)[len(body) if header_length is None else header_length :]
     columns = tensors.read_columns(request.inputs, after_header)
     if (missing := options.missing_value) is not None:
@@ -90,7 +91,7 @@ def infer(
         as_table(columns),
         strict=options.strict,
         counter_mode=options.counter_mode,
-        threshold=options.threshold,
+        threshold=threshold,
         interval=options.interval,
     )
 
@@ -103,7 +104,7 @@ def infer(
         "model_name": loaded.name,
         "model_version": str(loaded.version),
         "id": (request_id.get() or "") if request.id is None else request.id,
-        "parameters": {**_column_labels(loaded), "warnings": dumps(warnings).decode()},
+        "parameters": {**_how_to_read(loaded, threshold), "warnings": dumps(warnings).decode()},
         "outputs": outputs,
     }
     header = dumps(answer)
@@ -132,10 +133,14 @@ def _without(missing: Any, values: list[Any]) -> list[Any]:
     return [None if v == missing and (type(v) is bool) == is_boolean else v for v in values]
 
 
-def _column_labels(loaded: Loaded) -> dict[str, str]:
-    """What the columns of `probabilities` or of `quantiles` stand for."""
-    labels = {"classes": loaded.model.classes, "quantile_levels": loaded.model.quantile_levels}
-    return {name: dumps(own).decode() for name, own in labels.items() if own}
+def _how_to_read(loaded: Loaded, threshold: float | None) -> dict[str, str]:
+    """What the columns of `probabilities` or of `quantiles` stand for, and what chose the class."""
+    fields = {
+        "classes": loaded.model.classes or None,
+        "quantile_levels": loaded.model.quantile_levels or None,
+        "threshold": threshold,
+    }
+    return {name: dumps(own).decode() for name, own in fields.items() if own is not None}
 
 
 def _outputs(loaded: Loaded, rows: int) -> dict[OutputName, TensorMetadata]:

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, model_validat
 from typing_extensions import TypedDict
 
 from cattree.params import CounterMode, Label
-from cattree_service.bodies.fields import IntervalLevel
+from cattree_service.bodies.fields import IntervalLevel, Threshold
 
 # fmt: off
 Datatype = Literal[
@@ -60,7 +60,7 @@ class RequestedOutput(_Message):
 
 class InferParameters(_Message):
     counter_mode: CounterMode | None = None
-    threshold: Annotated[float, Field(ge=0, le=1)] | None = None
+    threshold: Threshold | None = None
     interval: IntervalLevel | None = Field(None, description="Adds the output `intervals`.")
     strict: bool = False
     missing_value: Label | None = Field(
@@ -113,7 +113,10 @@ class OutputTensor(TensorMetadata):
 
 
 class InferAnswer(TypedDict):
-    """A parameter cannot be a list, so `classes` and `warnings` are JSON inside text."""
+    """A parameter cannot be a list, so `classes` and `warnings` are JSON inside text.
+
+    So is `threshold`, if the request or its alias has one.
+    """
 
     model_name: str
     model_version: str
@@ -128,7 +131,7 @@ class InferenceError(TypedDict):
 
 class ModelMetadata(TypedDict):
     """`versions` starts with the one described. `parameters` has its `counter_mode`, and as JSON
-    inside text its columns' `types` and its `classes`.
+    inside text its columns' `types`, its `classes`, and any `threshold` of its alias.
     """
 
     name: str

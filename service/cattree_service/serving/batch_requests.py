@@ -62,12 +62,13 @@ async def submit_batch(
     if repeated := await services.query(store.batches.admit, idempotency_key, sha256):
         return repeated
     # By number, so that neither a stale catalog nor a stand-in chooses the version.
-    version = await services.query(store.models.version, request.model, request.version)
-    model = (await services.model(request.model, version.number)).model
+    entry = await services.query(store.models.get, request.model)
+    version, promoted = entry.resolve(request.version), entry.threshold(request.version)
+    model = (await services.model(request.model, version)).model
     dataset = await services.query(store.datasets.get, request.dataset)
     options = BatchOptions(
         counter_mode=model.counting_mode(request.counter_mode),
-        threshold=request.threshold,
+        threshold=promoted if request.threshold is None else request.threshold,
         interval=request.interval,
         strict=request.strict,
         keep=list(dict.fromkeys(request.keep)),
@@ -79,7 +80,7 @@ async def submit_batch(
     new = NewBatch(
         id=new_id(),
         model=request.model,
-        version=version.number,
+        version=version,
         dataset=dataset.id,
         format=BATCH_FORMAT.current,
         options=dict(options),

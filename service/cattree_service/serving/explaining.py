@@ -15,5 +15,5 @@ def explain_within_limits(
     n_rows = count_rows(data)
     check_size(model.explanation_size(n_rows) + (2 * n_rows if request.interval else 0))
     rows = model.read(data, strict=request.strict)
-    prediction = model.score(rows, mode, request.threshold, request.interval)
+    prediction = model.score(rows, mode, loaded.threshold_for(request.threshold), request.interval)
     return model.explain_scored(data, rows, prediction, mode, check_size)

@@ -33,5 +33,11 @@ class Loaded(NamedTuple):
     name: str
     version: int
     model: ServedModel
+    threshold: float | None = None
+    """That of the alias through which the version was found."""
     warnings: tuple[Notice, ...] = ()
     """For the answer, if this version stands in for a default that failed to load."""
+
+    def threshold_for(self, asked: float | None) -> float | None:
+        """The threshold in effect: the request's own, or else the alias's."""
+        return self.threshold if asked is None else asked

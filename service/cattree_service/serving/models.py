@@ -9,13 +9,13 @@ from typing import NamedTuple
 import anyio.to_thread
 
 from cattree.errors import CattreeError, Notice
-from cattree.internal.serving import warm_prediction
+from cattree.internal.serving import ServedModel, warm_prediction
 from cattree_service.problems import Problem
 from cattree_service.serving.cache import ModelCache
 from cattree_service.serving.loaded import Loaded
 from cattree_service.serving.store_access import StoreAccess
 from cattree_service.store import Store
-from cattree_service.store.catalog import Catalog, ModelEntry, VersionRef
+from cattree_service.store.catalog import Catalog, ModelEntry, Resolved, VersionRef
 from cattree_service.store.files import StoredFile
 
 logger = logging.getLogger(__name__)
@@ -42,7 +42,7 @@ class Models:
         self.cache = ModelCache(store.files, cache_bytes)
         self.kernels_loaded = asyncio.Event()
         self.failed_defaults: dict[str, FailedLoad] = {}
-        self._loaded_defaults: dict[str, tuple[int, StoredFile]] = {}  # the last of each model
+        self._loaded_defaults: dict[str, Resolved] = {}  # the last of each model
         self._preloads: dict[str, asyncio.Task[None]] = {}
         self._access = access
 
@@ -95,11 +95,11 @@ class Models:
     async def _get_known(self, name: str, ref: VersionRef) -> Loaded:
         if not self.kernels_loaded.is_set():
             await self.kernels_loaded.wait()
-        version, file = self.catalog.resolve(name, ref)
+        version, file, threshold = self.catalog.resolve(name, ref)
         if ref is None and (loaded := await self._stand_in(name, file)):
             return loaded
         try:
-            return await self._load(name, version, file)
+            return Loaded(name, version, await self._load(name, version, file), threshold)
         except Exception:
             if ref is None and not self._is_default(name, version):
                 return await self._get_known(name, ref)  # The default has moved meanwhile.
@@ -107,7 +107,7 @@ class Models:
                 return loaded
             raise
 
-    async def _load(self, name: str, version: int, file: StoredFile) -> Loaded:
+    async def _load(self, name: str, version: int, file: StoredFile) -> ServedModel:
         """Get a version from the cache, and if it is the default, note how that went."""
         try:
             model = await self.cache.get(file)
@@ -115,10 +115,11 @@ class Models:
             if self._is_default(name, version):
                 self._note_failure(name, version, file, error)
             raise
-        if self._is_default(name, version):
-            self._loaded_defaults[name] = version, file
+        entry = self.catalog.entries.get(name)
+        if entry is not None and entry.resolve(None) == version:
+            self._loaded_defaults[name] = version, file, entry.threshold(None)
             self.failed_defaults.pop(name, None)
-        return Loaded(name, version, model)
+        return model
 
     def _is_default(self, name: str, version: int) -> bool:
         entry = self.catalog.entries.get(name)
@@ -136,24 +137,24 @@ class Models:
     def _has_failed(self, name: str, file: StoredFile) -> bool:
         return name in self.failed_defaults and self.failed_defaults[name].file == file
 
-    def _last_good(self, name: str, wanted: StoredFile) -> tuple[int, StoredFile] | None:
+    def _last_good(self, name: str, wanted: StoredFile) -> Resolved | None:
         """The last default that did load, if the wanted one did not and it is still in memory."""
         if not self._has_failed(name, wanted) or wanted in self.cache:
             return None
-        version, file = self._loaded_defaults.get(name, (0, wanted))
-        return (version, file) if file in self.cache else None
+        last = self._loaded_defaults.get(name)
+        return last if last and last[1] in self.cache else None
 
     async def _stand_in(self, name: str, wanted: StoredFile) -> Loaded | None:
         if (found := self._last_good(name, wanted)) is None:
             return None
-        version, file = found
+        version, file, threshold = found
         failed = self.failed_defaults[name]
         message = (
             f"Version {failed.version} is the default, but it could not be loaded "
             f"({failed.code}), so version {version} answered."
         )
         warning = Notice("version_not_loaded", None, [], 0, message)
-        return Loaded(name, version, await self.cache.get(file), (warning,))
+        return Loaded(name, version, await self.cache.get(file), threshold, (warning,))
 
     def _preload_defaults(self) -> None:
         """Load the new default of each model in use, and forget what is no longer the default."""
@@ -166,7 +167,7 @@ class Models:
             # From `entries`, since another thread may replace the catalog's at any moment.
             version = entries[name].resolve(None)
             file = entries[name].files[version]
-            default = version, file
+            default = version, file, entries[name].threshold(None)
             if not self._has_failed(name, file):
                 self.failed_defaults.pop(name, None)
             elif time.monotonic() < self.failed_defaults[name].retry_at:
@@ -174,7 +175,7 @@ class Models:
             last = self._loaded_defaults.get(name, default)
             is_wanted = name in self.failed_defaults or (last != default and last[1] in self.cache)
             if is_wanted and file.key not in self._preloads:
-                self._preloads[file.key] = asyncio.create_task(self._preload(name, *default))
+                self._preloads[file.key] = asyncio.create_task(self._preload(name, version, file))
 
     async def _preload(self, name: str, version: int, file: StoredFile) -> None:
         with suppress(Exception):  # `_load` has noted it.

@@ -1,7 +1,7 @@
 """Requests that send rows to a model, and their scoring. Any thread or process may run this."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
 from pydantic import ConfigDict, Field
 from typing_extensions import TypedDict
@@ -11,7 +11,14 @@ from cattree.internal.serving import ServedModel
 from cattree.internal.tables import Table
 from cattree.params import CounterMode, Options
 from cattree.results import Prediction
-from cattree_service.bodies.fields import IntervalLevel, ModelName, Rows, VersionNumber, VersionText
+from cattree_service.bodies.fields import (
+    IntervalLevel,
+    ModelName,
+    Rows,
+    Threshold,
+    VersionNumber,
+    VersionText,
+)
 from cattree_service.bodies.sizes import TableLimits
 from cattree_service.bodies.writing import dumps
 from cattree_service.monitoring.predictions import count_prediction
@@ -28,8 +35,10 @@ class ModelRequest(Options):
         None, description="Default: the alias `production` if there is one, else `latest`."
     )
     counter_mode: CounterMode | None = Field(None, description="Overrides the model's default.")
-    threshold: Annotated[float, Field(ge=0, le=1)] | None = Field(
-        None, description="Two classes: predict the positive one from this probability up."
+    threshold: Threshold | None = Field(
+        None,
+        description="Two classes: predict the positive one from this probability up. "
+        "Default: the alias's, if it has one.",
     )
     strict: bool = Field(
         False, description="Refuse unseen categories, absent columns and loose matches."
@@ -73,19 +82,20 @@ def answer_json(
 def predict_rows(
     settings: Settings, loaded: Loaded, data: Data, request: PredictRequest
 ) -> dict[str, Any]:
+    threshold = loaded.threshold_for(request.threshold)
     prediction = score(
         settings,
         loaded,
         data,
         strict=request.strict,
         counter_mode=request.counter_mode,
-        threshold=request.threshold,
+        threshold=threshold,
         interval=request.interval,
     )
-    return prediction_fields(prediction)
+    return prediction_fields(prediction, threshold)
 
 
-def prediction_fields(prediction: Prediction) -> dict[str, Any]:
+def prediction_fields(prediction: Prediction, threshold: float | None) -> dict[str, Any]:
     if prediction.classes is None:
         fields: dict[str, Any] = {"predictions": prediction.predictions}
         if prediction.quantiles is not None:
@@ -94,12 +104,15 @@ def prediction_fields(prediction: Prediction) -> dict[str, Any]:
         if prediction.intervals is not None:
             fields["intervals"] = prediction.intervals
         return fields | {"warnings": prediction.warnings}
-    return {
+    fields = {
         "predictions": prediction.predictions,
         "classes": prediction.classes,
         "probabilities": prediction.probabilities,
         "warnings": prediction.warnings,
     }
+    if threshold is not None:
+        fields["threshold"] = threshold
+    return fields
 
 
 def score(

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 from uuid import uuid4
 
 import sqlalchemy as sa
@@ -14,9 +14,10 @@ from cattree_service.store.batches import BatchRegistry
 from cattree_service.store.database import Database
 from cattree_service.store.datasets import DatasetRegistry
 from cattree_service.store.files import FileStore, StoredFile
+from cattree_service.store.history import History
 from cattree_service.store.jobs import JobRegistry
 from cattree_service.store.migrations import migrate
-from cattree_service.store.models import ModelRegistry, add_version
+from cattree_service.store.models import ModelRegistry, NewVersion, add_version
 from cattree_service.store.spool import Spool
 
 FileKind = Literal["models", "datasets", "requests", "results"]
@@ -40,6 +41,7 @@ class Store:
         self.database = Database(settings)
         self.files = FileStore(settings)
         self.models = ModelRegistry(self.database)
+        self.history = History(self.database)
         self.datasets = DatasetRegistry(self.database)
         self.jobs = JobRegistry(self.database, settings.max_waiting_jobs)
         self.batches = BatchRegistry(self.database, settings.max_waiting_jobs)
@@ -65,11 +67,11 @@ class Store:
         )
         self.database.wait_for_row(live.limit(1), interval, timeout)
 
-    def import_version(self, name: str, source: Path, summary: dict[str, Any]) -> int:
+    def import_version(self, name: str, source: Path, new: NewVersion) -> int:
         """Add a model file as the next version of `name`, without a job."""
         file = self.put("models", new_id(), source)
         with self.database.exclusive() as connection:
-            return add_version(connection, name, file, summary)
+            return add_version(connection, name, file, new)
 
     def discard_orphans(self, older_than: datetime) -> None:
         """Delete this installation's files that no row names and no live job may yet publish.

@@ -13,6 +13,8 @@ from cattree_service.store.tables import aliases, installation, versions
 
 # A number, a number as text, an alias or "latest". None asks for the model's default.
 VersionRef = int | str | None
+# A version's number and file, and the threshold of the alias that led to it.
+Resolved = tuple[int, StoredFile, float | None]
 
 DEFAULT_ALIAS = "production"
 
@@ -24,6 +26,7 @@ class ModelEntry:
     name: str
     files: dict[int, StoredFile] = field(default_factory=dict)
     aliases: dict[str, int] = field(default_factory=dict)
+    thresholds: dict[str, float] = field(default_factory=dict)  # of the aliases that have one
 
     @property
     def latest(self) -> int:
@@ -44,6 +47,10 @@ class ModelEntry:
             )
         return number
 
+    def threshold(self, ref: VersionRef) -> float | None:
+        """That of the alias through which `ref` resolves. A number goes through none."""
+        return self.thresholds.get(DEFAULT_ALIAS if ref is None else str(ref))
+
 
 def unknown_model(name: str) -> Problem:
     return Problem(
@@ -57,7 +64,8 @@ def read_entries(connection: sa.Connection, *where: sa.ColumnElement[bool]) -> l
     """One statement, so that no alias is seen without its version."""
     rows = connection.execute(
         sa.select(
-            *versions.c["model", "number", "file_key", "file_sha256", "file_size"], aliases.c.name
+            *versions.c["model", "number", "file_key", "file_sha256", "file_size"],
+            *aliases.c["name", "threshold"],
         )
         .outerjoin(aliases)
         .where(*where)
@@ -70,6 +78,8 @@ def read_entries(connection: sa.Connection, *where: sa.ColumnElement[bool]) -> l
         entries[-1].files[row.number] = StoredFile.of(row)
         if row.name is not None:
             entries[-1].aliases[row.name] = row.number
+        if row.threshold is not None:
+            entries[-1].thresholds[row.name] = row.threshold
     return entries
 
 
@@ -95,9 +105,9 @@ class Catalog:
             if started > self._as_of:  # A slow refresh must not undo a later one.
                 self.entries, self._revision, self._as_of = entries, revision, started
 
-    def resolve(self, name: str, ref: VersionRef) -> tuple[int, StoredFile]:
+    def resolve(self, name: str, ref: VersionRef) -> Resolved:
         entry = self.entries.get(name)
         if entry is None:
             raise unknown_model(name)
         number = entry.resolve(ref)
-        return number, entry.files[number]
+        return number, entry.files[number], entry.threshold(ref)

@@ -7,12 +7,13 @@ from typing import Any, get_args
 
 import sqlalchemy as sa
 
+from cattree_service import logs
 from cattree_service.job_states import JobStage, JobStatus
 from cattree_service.problems import Problem
 from cattree_service.store.database import Database
 from cattree_service.store.datasets import read_dataset
 from cattree_service.store.files import StoredFile
-from cattree_service.store.models import add_version
+from cattree_service.store.models import NewVersion, add_version
 from cattree_service.store.tables import LIVE_STATUSES, job_is_live, jobs, now
 
 # Takes a job's id, and whether it is for the side queue.
@@ -45,6 +46,7 @@ class Submission:
 @dataclass(frozen=True)
 class Job(Submission):
     position: int
+    request_id: str | None
     status: JobStatus
     stage: JobStage | None
     progress: float
@@ -94,6 +96,7 @@ class JobRegistry:
                     validation_dataset=new.validation_dataset,
                     idempotency_key=new.idempotency_key,
                     on_side_queue=new.on_side_queue,
+                    request_id=logs.request_id.get(),
                     attempts=0,
                     created_at=now(),
                     **new.request.to_columns(),
@@ -194,15 +197,17 @@ class JobRegistry:
         with self._database.using_reserve():  # The problem may be a full disk.
             return self._update(job_id, _owned_by(owner), **values) is not None
 
-    def succeed(self, job: Job, owner: str, file: StoredFile, summary: dict[str, Any]) -> bool:
+    def succeed(self, job: Job, owner: str, file: StoredFile, new: NewVersion) -> bool:
         """Publish the job's one version. False if the job was cancelled or taken over."""
         is_job = jobs.c.id == job.id
         with self._database.exclusive() as connection:
             ending = jobs.update().where(is_job, _owned_by(owner))
             values = {"status": "succeeded", "progress": 1.0, "finished_at": now()}
             if connection.execute(ending.values(values)).rowcount:
-                result = {key: summary[key] for key in _REPORTED_IN_JOB}
-                result["version"] = add_version(connection, job.model, file, summary, job.id)
+                result = {key: new.summary[key] for key in _REPORTED_IN_JOB}
+                result["version"] = add_version(
+                    connection, job.model, file, new, job.id, job.request_id
+                )
                 connection.execute(jobs.update().where(is_job).values(result=result))
             # Read back, since this may be the retry of a commit whose reply was lost.
             won = is_job & (jobs.c.status == "succeeded") & (jobs.c.owner == owner)

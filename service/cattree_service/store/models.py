@@ -1,20 +1,22 @@
 """Models, their versions and their aliases."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from cattree_service.problems import Problem
+from cattree_service.provenance import Source, unrecorded_source
 from cattree_service.store.catalog import ModelEntry, VersionRef, read_entries, unknown_model
 from cattree_service.store.database import Database
 from cattree_service.store.files import StoredFile
+from cattree_service.store.history import record
 from cattree_service.store.in_use import refuse_if_scoring
 from cattree_service.store.tables import (
     aliases,
     batches,
-    installation,
     job_is_live,
     jobs,
     models,
@@ -32,14 +34,31 @@ class Version:
     file: StoredFile
     summary: dict[str, Any]
     created_at: datetime
+    metadata: dict[str, Any]
+    source: Source
+
+
+@dataclass(frozen=True)
+class NewVersion:
+    summary: dict[str, Any]
+    metadata: dict[str, Any] = field(default_factory=dict)
+    source: Source | None = None
+
+
+class Placement(NamedTuple):
+    """Where an alias points, if anywhere."""
+
+    version: int | None = None
+    threshold: float | None = None
 
 
 def add_version(
     connection: sa.Connection,
     model: str,
     file: StoredFile,
-    summary: dict[str, Any],
+    new: NewVersion,
     job: str | None = None,
+    request_id: str | None = None,
 ) -> int:
     """Give `model` its next version. The transaction must be exclusive."""
     number: int | None = connection.scalar(
@@ -51,17 +70,19 @@ def add_version(
     if number is None:
         number = 1
         connection.execute(models.insert().values(name=model, last_version=number))
+    moment = now()
     connection.execute(
         versions.insert().values(
             model=model,
             number=number,
             job=job,
-            summary=summary,
-            created_at=now(),
+            created_at=moment,
+            **vars(new),
             **file.to_columns(),
         )
     )
-    _tell_replicas(connection)
+    fields = {"version": number, "job": job, "request_id": request_id, "created_at": moment}
+    record(connection, model, "version_created" if job else "version_imported", **fields)
     return number
 
 
@@ -88,10 +109,15 @@ class ModelRegistry:
             row = connection.execute(versions.select().where(_is_version(name, number))).first()
         if row is None:
             raise Problem("unknown_version", f"Version {number} of '{name}' has been deleted.")
-        names = _aliases_of(entry, number)
-        return Version(
-            name, number, names, row.job, StoredFile.of(row), row.summary, row.created_at
-        )
+        return _version_of(row, entry)
+
+    def versions(self, name: str, numbers: Collection[int]) -> list[Version]:
+        """Those of the numbers that exist, the newest first."""
+        query = versions.select().where(versions.c.model == name, versions.c.number.in_(numbers))
+        with self._database.transaction() as connection:
+            entry = _entry(connection, name)
+            rows = connection.execute(query.order_by(versions.c.number.desc()))
+            return [_version_of(row, entry) for row in rows]
 
     def delete(self, name: str) -> list[str]:
         """Delete a model with its aliases, and return the keys of its files."""
@@ -103,9 +129,10 @@ class ModelRegistry:
                 )
             refuse_if_scoring(connection, f"'{name}'", batches.c.model == name)
             entry = _entry(connection, name)
-            connection.execute(aliases.delete().where(aliases.c.model == name))
-            connection.execute(versions.delete().where(versions.c.model == name))
-            _tell_replicas(connection)
+            for alias in entry.aliases:
+                _move_alias(connection, entry, alias, Placement())
+            for number in entry.files:
+                _delete_version(connection, name, number)
         return [file.key for file in entry.files.values()]
 
     def delete_version(self, name: str, ref: VersionRef) -> str:
@@ -121,34 +148,71 @@ class ModelRegistry:
                 )
             is_used = (batches.c.model == name) & (batches.c.version == number)
             refuse_if_scoring(connection, f"version {number} of '{name}'", is_used)
-            connection.execute(versions.delete().where(_is_version(name, number)))
-            _tell_replicas(connection)
+            _delete_version(connection, name, number)
         return entry.files[number].key
 
     def set_alias(
-        self, name: str, alias: str, ref: VersionRef, expected: int | None = None
-    ) -> tuple[int, int | None]:
-        """Point `alias` at a version. Returns that version and the one that it left."""
+        self, name: str, alias: str, wanted: Placement, expected: int | None = None
+    ) -> Placement:
+        """Returns where the alias was."""
         with self._database.exclusive() as connection:
             entry = _entry(connection, name)
-            number = entry.resolve(ref)
+            entry.resolve(wanted.version)
             previous = entry.aliases.get(alias)
             if expected is not None and previous != expected:
                 place = "is not set" if previous is None else f"is on version {previous}"
                 raise Problem(
                     "alias_moved", f"Alias '{alias}' {place}, and you expected version {expected}."
                 )
-            connection.execute(aliases.delete().where(_is_alias(name, alias)))
-            connection.execute(aliases.insert().values(model=name, name=alias, version=number))
-            _tell_replicas(connection)
-        return number, previous
+            return _move_alias(connection, entry, alias, wanted)
 
     def delete_alias(self, name: str, alias: str) -> None:
         with self._database.exclusive() as connection:
-            if alias not in _entry(connection, name).aliases:
+            entry = _entry(connection, name)
+            if alias not in entry.aliases:
                 raise Problem("unknown_alias", f"Model '{name}' has no alias '{alias}'.")
-            connection.execute(aliases.delete().where(_is_alias(name, alias)))
-            _tell_replicas(connection)
+            _move_alias(connection, entry, alias, Placement())
+
+
+def _move_alias(
+    connection: sa.Connection, entry: ModelEntry, alias: str, wanted: Placement
+) -> Placement:
+    previous = Placement(entry.aliases.get(alias), entry.threshold(alias))
+    if wanted == previous:
+        return previous
+    name, is_deleted = entry.name, wanted.version is None
+    connection.execute(aliases.delete().where(aliases.c.model == name, aliases.c.name == alias))
+    if not is_deleted:
+        connection.execute(aliases.insert().values(model=name, name=alias, **wanted._asdict()))
+    record(
+        connection,
+        name,
+        "alias_deleted" if is_deleted else "alias_moved",
+        alias=alias,
+        previous_version=previous.version,
+        previous_threshold=previous.threshold,
+        **wanted._asdict(),
+    )
+    return previous
+
+
+def _delete_version(connection: sa.Connection, name: str, number: int) -> None:
+    connection.execute(versions.delete().where(_is_version(name, number)))
+    record(connection, name, "version_deleted", version=number)
+
+
+def _version_of(row: sa.Row[*tuple[Any, ...]], entry: ModelEntry) -> Version:
+    return Version(
+        model=row.model,
+        number=row.number,
+        aliases=_aliases_of(entry, row.number),
+        job=row.job,
+        file=StoredFile.of(row),
+        summary=row.summary,
+        created_at=row.created_at,
+        metadata=row.metadata or {},
+        source=row.source or unrecorded_source(row.job),
+    )
 
 
 def _entry(connection: sa.Connection, name: str) -> ModelEntry:
@@ -164,11 +228,3 @@ def _aliases_of(entry: ModelEntry, number: int) -> list[str]:
 
 def _is_version(name: str, number: int) -> sa.ColumnElement[bool]:
     return (versions.c.model == name) & (versions.c.number == number)
-
-
-def _is_alias(name: str, alias: str) -> sa.ColumnElement[bool]:
-    return (aliases.c.model == name) & (aliases.c.name == alias)
-
-
-def _tell_replicas(connection: sa.Connection) -> None:
-    connection.execute(installation.update().values(revision=installation.c.revision + 1))

@@ -51,15 +51,36 @@ versions = sa.Table(
     sa.Column("file_size", sa.BigInteger, nullable=False),
     sa.Column("summary", sa.JSON, nullable=False),
     sa.Column("created_at", Timestamp, nullable=False),
+    sa.Column("metadata", sa.JSON),
+    sa.Column("source", sa.JSON),
 )
 
+# Release 0.1.0 moves an alias by replacing its row, so it leaves no threshold of another version.
 aliases = sa.Table(
     "aliases",
     metadata,
     sa.Column("model", sa.String, primary_key=True),
     sa.Column("name", sa.String, primary_key=True),
     sa.Column("version", sa.BigInteger, nullable=False),
+    sa.Column("threshold", sa.Float),
     sa.ForeignKeyConstraint(["model", "version"], ["versions.model", "versions.number"]),
+)
+
+# A model's history, which outlives its versions and its jobs.
+events = sa.Table(
+    "events",
+    metadata,
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("model", sa.String, nullable=False, index=True),
+    sa.Column("type", sa.String, nullable=False),
+    sa.Column("created_at", Timestamp, nullable=False),
+    sa.Column("version", sa.BigInteger),
+    sa.Column("alias", sa.String),
+    sa.Column("previous_version", sa.BigInteger),
+    sa.Column("threshold", sa.Float),
+    sa.Column("previous_threshold", sa.Float),
+    sa.Column("job", sa.String),
+    sa.Column("request_id", sa.String),
 )
 
 datasets = sa.Table(
@@ -100,6 +121,7 @@ jobs = sa.Table(
     sa.Column("finished_at", Timestamp),
     sa.Column("stage", sa.String),
     sa.Column("on_side_queue", sa.Boolean),
+    sa.Column("request_id", sa.String),
 )
 
 # `options` are the request's. A succeeded batch's `result` has its counts and its columns' types.

@@ -2,12 +2,14 @@
 
 import tempfile
 from datetime import UTC, datetime, timedelta
+from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cattree_service.jobs import workflows
 from cattree_service.jobs.kinds.kind import Kind, OnProgress, Records, Running
 from cattree_service.jobs.request import read_request
+from cattree_service.provenance import Source
 from cattree_service.settings import Settings
 
 if TYPE_CHECKING:
@@ -28,6 +30,8 @@ class Training(Kind["Job"]):
         self.store.jobs.enqueue_if_due(task_id, self.queue.enqueue)
 
     def work(self, task: "Job", attempt: Running, folder: Path) -> bool:
+        from cattree_service.store.models import NewVersion
+
         store, patiently, model_path = self.store, attempt.patiently, folder / "model.joblib"
 
         def path_of(dataset_id: str | None) -> Path | None:
@@ -43,10 +47,13 @@ class Training(Kind["Job"]):
             "validation_dataset": path_of(task.validation_dataset),
             "destination": model_path,
         }
-        summary = attempt.in_child(arguments)
+        made = attempt.in_child(arguments)
+        release = metadata.version("cattree")
+        source = Source(job=task.id, dataset=task.dataset, rows=made["rows"], release=release)
+        new = NewVersion(made["summary"], made["metadata"], source)
         file = patiently(store.put, "models", task.id, model_path)
         attempt.stop_reporting()
-        if not (won := patiently(store.jobs.succeed, task, attempt.owner, file, summary)):
+        if not (won := patiently(store.jobs.succeed, task, attempt.owner, file, new)):
             store.files.discard(file.key)
         return won
 
@@ -61,8 +68,10 @@ class Training(Kind["Job"]):
         tempfile.tempdir = str(destination.parent)
         body = read_request(Path(arguments["request"]), arguments["request_format"])
         dataset, validation = arguments["dataset"], arguments["validation_dataset"]
+        table = tables.load(Path(dataset), limits) if dataset else None
+        n_rows = len(body.rows or ()) if table is None else table.n_rows
         model = fit(
-            tables.load(Path(dataset), limits) if dataset else body.rows,
+            body.rows if table is None else table,
             body.options(),
             validation=tables.load(Path(validation), limits)
             if validation
@@ -72,7 +81,7 @@ class Training(Kind["Job"]):
         )
         report("saving", 0.0)  # The highest share so far counts.
         model.save(destination)
-        return summarise(model)
+        return {"summary": summarise(model), "metadata": body.metadata or {}, "rows": n_rows}
 
     def tidy(self, task: "Job", outcome: str, seconds: float) -> None:
         from cattree_service.monitoring.jobs import count_job

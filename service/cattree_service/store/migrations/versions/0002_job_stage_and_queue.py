@@ -1,6 +1,7 @@
-"""A job's stage, and whether it may run beside a longer one. Batches and their parts.
+"""The tables of release 0.2.0: jobs' stages, batches, counts for drift, and models' histories.
 
-The job's columns may be null, as a replica of release 0.1.0 that is still running writes neither.
+A column that is added to a table may be null, as a replica of release 0.1.0 that is still running
+does not write it.
 """
 
 import sqlalchemy as sa
@@ -11,8 +12,14 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
+    # Locks are taken in the order that running replicas take them, so that none deadlocks.
+    op.execute("UPDATE installation SET revision = revision")
     op.add_column("jobs", sa.Column("stage", sa.String))
     op.add_column("jobs", sa.Column("on_side_queue", sa.Boolean))
+    op.add_column("jobs", sa.Column("request_id", sa.String))
+    op.add_column("versions", sa.Column("metadata", sa.JSON))
+    op.add_column("versions", sa.Column("source", sa.JSON))
+    op.add_column("aliases", sa.Column("threshold", sa.Float))
     op.create_table(
         "batches",
         sa.Column("position", sa.Integer, primary_key=True),
@@ -60,3 +67,36 @@ def upgrade() -> None:
             ["model", "version"], ["versions.model", "versions.number"], ondelete="CASCADE"
         ),
     )
+    _add_history()
+
+
+def _add_history() -> None:
+    op.create_table(
+        "events",
+        sa.Column("position", sa.Integer, primary_key=True),
+        sa.Column("model", sa.String, nullable=False, index=True),
+        sa.Column("type", sa.String, nullable=False),
+        sa.Column("created_at", sa.DateTime, nullable=False),
+        sa.Column("version", sa.BigInteger),
+        sa.Column("alias", sa.String),
+        sa.Column("previous_version", sa.BigInteger),
+        sa.Column("threshold", sa.Float),
+        sa.Column("previous_threshold", sa.Float),
+        sa.Column("job", sa.String),
+        sa.Column("request_id", sa.String),
+    )
+    # When each version was added is known. When an alias moved is not.
+    op.execute(
+        "INSERT INTO events (model, type, created_at, version, job) "
+        "SELECT model, CASE WHEN job IS NULL THEN 'version_imported' ELSE 'version_created' END, "
+        "created_at, number, job FROM versions ORDER BY model, number"
+    )
+    versions = sa.table("versions", sa.column("job"), sa.column("source", sa.JSON))
+    from_datasets = sa.text(
+        "SELECT jobs.id, jobs.dataset, datasets.n_rows FROM jobs "
+        "LEFT JOIN datasets ON datasets.id = jobs.dataset "
+        "WHERE jobs.status = 'succeeded' AND jobs.dataset IS NOT NULL"
+    )
+    for job, dataset, rows in op.get_bind().execute(from_datasets).all():
+        source = {"job": job, "dataset": dataset, "rows": rows, "release": "0.1.0"}
+        op.execute(versions.update().where(versions.c.job == job).values(source=source))
