@@ -12,6 +12,7 @@ from starlette.types import ASGIApp
 
 from cattree_service.api import (
     batches,
+    compare,
     datasets,
     explain,
     export,
@@ -49,7 +50,8 @@ def create_api() -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     handle_errors(api, page_or_json)
-    resources = (train, predict, explain, jobs, batches, datasets, models, history, trees, export)
+    with_rows = (train, predict, explain, compare)
+    resources = (*with_rows, jobs, batches, datasets, models, history, trees, export)
     for resource in (*resources, index, pages, reference, health, metrics, oip):
         api.include_router(resource.router)
     return api

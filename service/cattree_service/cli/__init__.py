@@ -7,7 +7,15 @@ from typing import Annotated
 import typer
 
 from cattree.errors import CattreeError
-from cattree_service.cli import listing, prediction, promotion, serving, training, transfer
+from cattree_service.cli import (
+    comparing,
+    listing,
+    prediction,
+    promotion,
+    serving,
+    training,
+    transfer,
+)
 from cattree_service.problems import Problem, SetupError
 
 app = typer.Typer(
@@ -23,6 +31,7 @@ app.command()(prediction.predict)
 app.command()(listing.models)
 app.command()(listing.jobs)
 app.command()(promotion.versions)
+app.command()(comparing.compare)
 app.command()(promotion.promote)
 app.command()(promotion.history)
 app.command("export")(transfer.export_version)

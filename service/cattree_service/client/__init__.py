@@ -2,6 +2,7 @@
 
 from cattree_service.client.answers import (
     Batch,
+    Comparison,
     Dataset,
     Evaluation,
     Event,
@@ -18,6 +19,7 @@ from cattree_service.client.transport import ServiceError
 __all__ = [
     "Batch",
     "Client",
+    "Comparison",
     "Dataset",
     "Evaluation",
     "Event",

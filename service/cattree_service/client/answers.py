@@ -3,7 +3,16 @@
 from typing import Any, NotRequired, TypedDict
 
 from cattree.params import Label, Task
-from cattree.results import ColumnInfo, EvaluationScores, Path, Reason, Scale, TrainingMetrics, Word
+from cattree.results import (
+    ColumnInfo,
+    EvaluationScores,
+    LossDifference,
+    Path,
+    Reason,
+    Scale,
+    TrainingMetrics,
+    Word,
+)
 from cattree_service.job_states import JobStage, JobStatus
 from cattree_service.provenance import EventType, Source
 
@@ -160,3 +169,21 @@ class Evaluation(_Answer):
     metrics: EvaluationScores
     classes: NotRequired[list[Label]]
     threshold: NotRequired[float]
+
+
+class ComparedVersion(TypedDict):
+    version: int
+    metrics: EvaluationScores
+    threshold: NotRequired[float]
+
+
+class Comparison(TypedDict):
+    model: str
+    versions: list[ComparedVersion]
+    rows: int
+    difference: LossDifference
+    changed: int
+    mean_change: float
+    better: int | None
+    classes: NotRequired[list[Label]]
+    warnings: list[Notice]

@@ -1,7 +1,7 @@
 """The client's methods."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from io import BytesIO
 from os import PathLike
 from pathlib import Path
@@ -12,6 +12,7 @@ from uuid import uuid4
 from cattree.params import CounterMode, ExportFormat, SqlDialect
 from cattree_service.client.answers import (
     Batch,
+    Comparison,
     Dataset,
     Evaluation,
     Event,
@@ -225,6 +226,12 @@ class Client:
     def evaluate(self, model: str, rows: Any = None, **fields: Any) -> Evaluation:
         """Score `rows`, or a `dataset`, that include the target. Keywords as in `predict`."""
         return cast(Evaluation, self._ask("/evaluate", model, rows, **fields))
+
+    def compare(
+        self, model: str, rows: Any = None, *, versions: Sequence[int | str], **fields: Any
+    ) -> Comparison:
+        """`evaluate` for two `versions`, with the difference in their loss and which is better."""
+        return cast(Comparison, self._ask("/compare", model, rows, versions=versions, **fields))
 
     def export(
         self,

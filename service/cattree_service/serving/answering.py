@@ -1,7 +1,7 @@
 """Answering a request with rows: on the event loop, in a thread or in a process, by its cost."""
 
-from collections.abc import Callable
-from typing import Generic, NamedTuple
+from collections.abc import Awaitable, Callable
+from typing import Any, Generic, NamedTuple
 
 from starlette.types import Receive, Scope
 
@@ -10,24 +10,30 @@ from cattree_service.bodies.sizes import SMALL_BODY
 from cattree_service.problems import Problem
 from cattree_service.serving import costs, heavy_rows
 from cattree_service.serving.compute_process import ComputeProcess
-from cattree_service.serving.loaded import Loaded
+from cattree_service.serving.loaded import Asked, Loaded
 from cattree_service.serving.reading import WORTH_READING_BY_COLUMN, read_request
-from cattree_service.serving.scoring import Answerer, Request, answer_json, count_rows
+from cattree_service.serving.scoring import Answerer, ModelRequest, Request, answer_json, count_rows
 from cattree_service.serving.services import Services
 
 
-class RowsRoute(NamedTuple, Generic[Request]):
+def _load_version(services: Services, request: ModelRequest) -> Awaitable[Loaded]:
+    return services.model(request.model, request.version)
+
+
+class RowsRoute(NamedTuple, Generic[Asked, Request]):
     shape: type[Request]
     """It has `rows`, and may have `dataset`."""
-    answerer: Answerer[Request]
+    answerer: Answerer[Asked, Request]
     is_light: Callable[[ServedModel, int, int], bool] = costs.is_light_prediction
     is_long: Callable[[ServedModel, int, int], bool] | None = None
     """For a route that can take minutes. A body too large to read here counts as long."""
     is_prediction: bool = False
+    load: Callable[[Services, Any], Awaitable[Any]] = _load_version
+    """From the request to what the answerer takes."""
 
 
 async def answer_rows(
-    services: Services, scope: Scope, receive: Receive, route: RowsRoute[Request]
+    services: Services, scope: Scope, receive: Receive, route: RowsRoute[Asked, Request]
 ) -> bytes:
     if scope["query_string"]:
         raise Problem("invalid_request", "This route takes its options in the body, not the URL.")
@@ -40,15 +46,15 @@ async def answer_rows(
             request, rows = read_request(
                 services.prediction_limits, text, route.shape, by_column=by_column
             )
-            loaded = await services.model(request.model, request.version)
+            loaded = await route.load(services, request)
             if rows is not None:
-                size = (loaded.model, count_rows(rows), len(text))
+                models, size = loaded.models, (count_rows(rows), len(text))
                 arguments = (services.settings, loaded, rows, request, route.answerer)
-                if route.is_prediction and costs.fits_the_loop(*size):
+                if route.is_prediction and costs.fits_the_loop(models[0], *size):
                     return answer_json(*arguments)
-                if route.is_light(*size):
+                if all(route.is_light(model, *size) for model in models):
                     return await lane.run(receive, answer_json, *arguments, is_light=True)
-                is_long = route.is_long is not None and route.is_long(*size)
+                is_long = route.is_long is not None and route.is_long(models[0], *size)
                 del arguments
             del request, rows  # The text takes far less memory while the request waits.
         async with lane.process(receive, is_long=is_long) as process:
@@ -59,12 +65,12 @@ async def _answer_heavy(
     services: Services,
     process: ComputeProcess,
     text: bytes,
-    route: RowsRoute[Request],
-    loaded: Loaded | None,
+    route: RowsRoute[Asked, Request],
+    loaded: Asked | None,
 ) -> bytes:
     settings, store = services.settings, services.store
     request = await process.call(heavy_rows.read_and_keep, settings, text, route.shape)
-    loaded = loaded or await services.model(request.model, request.version)
+    loaded = loaded or await route.load(services, request)
     if (dataset_id := vars(request).get("dataset")) is None:
         return await process.call(heavy_rows.answer_kept, settings, loaded, request, route.answerer)
     dataset = await services.query(store.datasets.get, dataset_id)

@@ -34,6 +34,11 @@ def is_light_prediction(model: ServedModel, n_rows: int, n_bytes: int) -> bool:
     )
 
 
+def is_light_comparison(model: ServedModel, n_rows: int, n_bytes: int) -> bool:
+    """Each of the two versions gets half of the time."""
+    return is_light_prediction(model, 2 * n_rows, 2 * n_bytes)
+
+
 def is_light_encoding(model: ServedModel, n_rows: int, n_bytes: int) -> bool:
     return is_light_prediction(model, n_rows, n_bytes) and n_rows * model.n_encodings <= 2**17
 

@@ -6,7 +6,7 @@ The model is named in the body, so the API process can fetch it only after the f
 from pathlib import Path
 
 from cattree_service.bodies.sizes import TableLimits
-from cattree_service.serving.loaded import Loaded
+from cattree_service.serving.loaded import Asked
 from cattree_service.serving.reading import WORTH_READING_BY_COLUMN, read_request
 from cattree_service.serving.scoring import Answerer, Data, Request, answer_json
 from cattree_service.settings import Settings
@@ -26,13 +26,17 @@ def read_and_keep(settings: Settings, text: bytes, shape: type[Request]) -> Requ
 
 
 def answer_kept(
-    settings: Settings, loaded: Loaded, request: Request, answerer: Answerer[Request]
+    settings: Settings, loaded: Asked, request: Request, answerer: Answerer[Asked, Request]
 ) -> bytes:
     return answer_json(settings, loaded, _kept_rows.pop(), request, answerer)
 
 
 def answer_dataset(
-    settings: Settings, loaded: Loaded, path: Path, request: Request, answerer: Answerer[Request]
+    settings: Settings,
+    loaded: Asked,
+    path: Path,
+    request: Request,
+    answerer: Answerer[Asked, Request],
 ) -> bytes:
     from cattree_service import tables  # It is slow to import, and few requests need it.
 

@@ -1,8 +1,8 @@
-"""A version of a model, in memory."""
+"""Versions of a model, in memory."""
 
 from functools import lru_cache
 from io import BytesIO
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from cattree import load
 from cattree.errors import Notice
@@ -41,3 +41,31 @@ class Loaded(NamedTuple):
     def threshold_for(self, asked: float | None) -> float | None:
         """The threshold in effect: the request's own, or else the alias's."""
         return self.threshold if asked is None else asked
+
+    @property
+    def models(self) -> tuple[ServedModel, ...]:
+        return (self.model,)
+
+    def answer(self, fields: dict[str, Any]) -> dict[str, Any]:
+        """The fields of an answer, with who gave it."""
+        if self.warnings:
+            fields["warnings"] = [*self.warnings, *fields["warnings"]]
+        return {"model": self.name, "version": self.version, **fields}
+
+
+class LoadedPair(NamedTuple):
+    """Two versions of one model, which answer a request together."""
+
+    first: Loaded
+    second: Loaded
+
+    @property
+    def models(self) -> tuple[ServedModel, ...]:
+        return self.first.model, self.second.model
+
+    def answer(self, fields: dict[str, Any]) -> dict[str, Any]:
+        return {"model": self.first.name, **fields}
+
+
+Asked = TypeVar("Asked", bound=Loaded | LoadedPair)
+"""Whom a request with rows asks."""

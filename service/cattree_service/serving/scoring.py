@@ -23,17 +23,14 @@ from cattree_service.bodies.sizes import TableLimits
 from cattree_service.bodies.writing import dumps
 from cattree_service.monitoring.predictions import count_prediction
 from cattree_service.problems import past_limit
-from cattree_service.serving.loaded import Loaded
+from cattree_service.serving.loaded import Asked, Loaded
 from cattree_service.settings import Settings
 
 
-class ModelRequest(Options):
+class RowsRequest(Options):
     """Names a model and says how to read rows. Subclasses say where the rows are."""
 
     model: ModelName
-    version: VersionNumber | VersionText | None = Field(
-        None, description="Default: the alias `production` if there is one, else `latest`."
-    )
     counter_mode: CounterMode | None = Field(None, description="Overrides the model's default.")
     threshold: Threshold | None = Field(
         None,
@@ -42,6 +39,14 @@ class ModelRequest(Options):
     )
     strict: bool = Field(
         False, description="Refuse unseen categories, absent columns and loose matches."
+    )
+
+
+class ModelRequest(RowsRequest):
+    """For one version."""
+
+    version: VersionNumber | VersionText | None = Field(
+        None, description="Default: the alias `production` if there is one, else `latest`."
     )
 
 
@@ -62,21 +67,23 @@ class ModelAnswer(TypedDict):
     warnings: list[Notice]
 
 
-Request = TypeVar("Request", bound=ModelRequest)
+Request = TypeVar("Request", bound=RowsRequest)
 # Rows stay a list, which the engine reads fastest when there are few.
 Data = list[dict[str, Any]] | Table
 # Gives the fields of an answer, beside `model` and `version`.
-Answerer = Callable[[Settings, Loaded, Data, Request], dict[str, Any]]
+Answerer = Callable[[Settings, Asked, Data, Request], dict[str, Any]]
 
 
 def answer_json(
-    settings: Settings, loaded: Loaded, data: Data, request: Request, answerer: Answerer[Request]
+    settings: Settings,
+    loaded: Asked,
+    data: Data,
+    request: Request,
+    answerer: Answerer[Asked, Request],
 ) -> bytes:
-    check_table(settings, loaded.model, count_rows(data))
-    fields = answerer(settings, loaded, data, request)
-    if loaded.warnings:
-        fields["warnings"] = [*loaded.warnings, *fields["warnings"]]
-    return dumps({"model": loaded.name, "version": loaded.version, **fields})
+    for model in loaded.models:
+        check_table(settings, model, count_rows(data))
+    return dumps(loaded.answer(answerer(settings, loaded, data, request)))
 
 
 def predict_rows(

@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any
 from cattree_service.jobs import workflows
 from cattree_service.jobs.kinds.kind import Kind, OnProgress, Records, Running
 from cattree_service.jobs.request import read_request
+from cattree_service.problems import Problem
 from cattree_service.provenance import Source
 from cattree_service.settings import Settings
 
 if TYPE_CHECKING:
     from cattree_service.store.jobs import Job
+    from cattree_service.store.models import Version
 
 _JOBS_DELETED_AT_ONCE = 500
 
@@ -30,6 +32,7 @@ class Training(Kind["Job"]):
         self.store.jobs.enqueue_if_due(task_id, self.queue.enqueue)
 
     def work(self, task: "Job", attempt: Running, folder: Path) -> bool:
+        from cattree_service.jobs.succession import unlike_served
         from cattree_service.store.models import NewVersion
 
         store, patiently, model_path = self.store, attempt.patiently, folder / "model.joblib"
@@ -48,6 +51,10 @@ class Training(Kind["Job"]):
             "destination": model_path,
         }
         made = attempt.in_child(arguments)
+        if served := patiently(self._served_version, task.model):
+            made["summary"]["warnings"] += unlike_served(
+                made["summary"], served.summary, served.number
+            )
         release = metadata.version("cattree")
         source = Source(job=task.id, dataset=task.dataset, rows=made["rows"], release=release)
         new = NewVersion(made["summary"], made["metadata"], source)
@@ -56,6 +63,14 @@ class Training(Kind["Job"]):
         if not (won := patiently(store.jobs.succeed, task, attempt.owner, file, new)):
             store.files.discard(file.key)
         return won
+
+    def _served_version(self, model: str) -> "Version | None":
+        try:
+            return self.store.models.version(model, None)
+        except Problem as problem:
+            if problem.code not in ("unknown_model", "unknown_version"):
+                raise
+            return None
 
     @staticmethod
     def compute(settings: Settings, report: OnProgress, arguments: dict[str, Any]) -> Any:
