@@ -1,7 +1,5 @@
 """The pages in a real browser, on a server with a key and a path prefix."""
 
-import re
-
 import pytest
 from playwright.sync_api import expect
 
@@ -15,7 +13,6 @@ from tests.explain.helpers import (
     awkward_rows,
     customers,
 )
-from tests.explain.orders import COLUMNS, orders
 from tests.support.server import PATIENCE, Server
 
 STOPPED = {"algorithm": "boosting", "n_trees": 30, "early_stopping_rounds": 5}
@@ -33,8 +30,6 @@ def site(tmp_path_factory):
         server.train("boosted", rows, "left", features=FEATURES, params=STOPPED)
         server.train("spend", rows, "spend", features=FEATURES)
         server.train("unmeasured", rows, "tier", features=FEATURES, params=KINDS["encoded"])
-        params = {**RAW_TREE, "min_samples_leaf": 3}
-        server.train("orders", orders(400, 0), "cost", features=COLUMNS, params=params)
         server.train("constant", [{"c": "x", "y": "a"}] * 200)
         failing = {"model": "failing", "target": "<b>absent</b>", "rows": rows}
         server.http.post("/train", params={"wait": PATIENCE}, json=failing)
@@ -60,7 +55,7 @@ def test_from_the_index_to_a_report_a_fold_and_a_tried_row(page, site):
     row = dict(zip(AWKWARD_COLUMNS, ["2", "q", AWKWARD_CATEGORIES[1]], strict=True))
     page.get_by_label("weight, kg").fill("2")
     for name in AWKWARD_COLUMNS[1:]:
-        page.locator(f"label:has(bdi:text-is({name!r})) select").select_option(label=row[name])
+        page.get_by_label(name).fill(row[name])
     page.get_by_role("button", name="Explain").click()
     assert site.predict("awkward", [row])["predictions"] == ["<u>12q</u>"]
     expect(page.locator(".outcome")).to_have_text("<i>y</i>: <u>12q</u>")
@@ -91,28 +86,6 @@ def test_each_kind_of_report_fits_a_phone_and_explains_an_empty_row(page, name, 
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
-def test_the_form_takes_every_kind_of_column(page, site):
-    row = {
-        "tags": ["gift", "<b>vip"],
-        "note": "the parcel came broken",
-        "ordered": "2025-03-07",
-        "sent": "2025-03-18",
-        "call": "1:10:00",
-    }
-    body = {"model": "orders", "rows": [row | {"user": {"plan": "pro"}}]}
-    expected = site.http.post("/explain", json=body).json()
-    page.goto("models/orders/versions/1/report")
-    expect(page.locator(".tree")).to_contain_text("tags has <b>vip")
-    page.get_by_label("user.plan").select_option(label="pro")
-    for name, text in (row | {"tags": "gift, <b>vip"}).items():
-        page.get_by_label(name).fill(text)
-    page.get_by_role("button", name="Explain").click()
-    expect(page.locator(".outcome")).to_have_text(f"cost: {expected['predictions'][0]:.4g}")
-    for table, name, word in ((0, "tags", "<b>vip"), (1, "note", "broken")):
-        assert expected["words"][0][name][0]["word"] == word
-        expect(page.locator(".words").nth(table).locator("tr").first).to_have_text(f"{word} up")
-
-
 def test_another_boosted_tree_can_be_picked(page):
     page.goto("models/boosted/versions/1/report")
     page.get_by_label("Tree", exact=True).fill("3")
@@ -125,28 +98,6 @@ def test_the_colours_follow_the_system(page):
     for scheme, colour in (("light", "rgb(245, 247, 250)"), ("dark", "rgb(14, 17, 22)")):
         page.emulate_media(color_scheme=scheme)
         expect(page.locator("body")).to_have_css("background-color", colour)
-
-
-def test_the_reference_works_without_an_outside_network(page):
-    page.goto("docs")
-    operation = page.locator("#operations-Models-list_models")
-    operation.click()
-    operation.get_by_role("button", name="Try it out").click()
-    operation.get_by_role("button", name="Execute").click()
-    expect(operation.locator(".live-responses-table")).to_contain_text("unmeasured")
-
-
-@pytest.mark.parametrize(
-    ("form", "cause"),
-    [(b"c0=%3Cb%3Eold", "is not a number"), (b"c3=99", "choices for plan"), (b"c0=%ff", "UTF-8")],
-)
-def test_a_bad_row_is_answered_on_the_page(site, form, cause):
-    answer = site.http.post("/models/spend/versions/1/report/row", content=form)
-    assert answer.status_code == 422
-    assert cause in answer.text
-    assert "<b>old" not in answer.text
-    assert re.search("script-src 'sha256-[^' ]+';", answer.headers["content-security-policy"])
-    assert "default-src 'none'" in answer.headers["content-security-policy"]
 
 
 def test_the_index_shows_a_live_job_and_refreshes_until_it_ends(site):

@@ -1,5 +1,6 @@
 """A model's parts and their wording, for the pages that show it."""
 
+from cattree.data.kinds.numeric import Numeric
 from cattree.data.kinds.tags import Tags
 from cattree.data.schema import Column
 from cattree.explain.diagram import COLOURS, Card, class_colour, diagram_of
@@ -12,6 +13,7 @@ __all__ = [
     "COLOURS",
     "Card",
     "Column",
+    "Numeric",
     "Tags",
     "Trained",
     "class_colour",

@@ -31,20 +31,16 @@ async def get_report(
     services: ServicesDep,
 ) -> HTMLResponse:
     """A page of a version's metrics, charts, tree and columns, with a form that tries a row."""
-    return await _report(services, request, name, version, choice, None)
+    return await _report(services, request, name, version, choice)
 
 
 # The form is posted so that its values stay out of URLs and logs. Programs have POST /explain.
 @router.post(f"{_REPORT}/row", include_in_schema=False)
 async def post_row(
-    name: ModelName,
-    version: VersionText,
-    choice: Annotated[TreeChoice, Query()],
-    request: Request,
-    services: ServicesDep,
+    name: ModelName, version: VersionText, request: Request, services: ServicesDep
 ) -> HTMLResponse:
     with services.bodies.open(request.scope, request.receive) as body:
-        return await _report(services, request, name, version, choice, await body.read())
+        return await _report(services, request, name, version, await body.read())
 
 
 async def _report(
@@ -52,17 +48,17 @@ async def _report(
     request: Request,
     name: str,
     ref: str,
-    choice: TreeChoice,
-    form: bytes | None,
+    asked: TreeChoice | bytes,
 ) -> HTMLResponse:
+    """`asked` is the tree to show, or a form that holds that and a row."""
     loaded = await services.model(name, ref)
     version = await services.query(services.store.models.version, name, loaded.version)
     serving = services.models.serving(await services.query(services.store.models.get, name))
     context = {"prefix": request.scope["root_path"], "version": version, "serving": serving}
     is_light = is_light_view(loaded.model) and (
-        form is None or is_light_explanation(loaded.model, 1, len(form))
+        isinstance(asked, TreeChoice) or is_light_explanation(loaded.model, 1, len(asked))
     )
-    arguments = (services.settings, loaded, choice, form, context)
+    arguments = (services.settings, loaded, asked, context)
     return await services.capacity.analyses.run(
         request.receive, _report_page, *arguments, is_light=is_light
     )
@@ -71,10 +67,9 @@ async def _report(
 def _report_page(
     settings: Settings,
     loaded: Loaded,
-    choice: TreeChoice,
-    form: bytes | None,
+    asked: TreeChoice | bytes,
     context: dict[str, Any],
 ) -> HTMLResponse:
-    trial = Trial() if form is None else try_row(settings, loaded, form)
-    context = report_of(loaded.model, choice, trial) | context
+    trial = Trial(asked) if isinstance(asked, TreeChoice) else try_row(settings, loaded, asked)
+    context = report_of(loaded.model, trial.choice, trial) | context
     return render("report.html", context, status=422 if trial.error else 200)
