@@ -108,6 +108,22 @@ def test_csv_output_holds_no_formula_and_json_lines_are_untouched(guarded, run, 
     assert [(row["=k"], row["prediction"]) for row in records] == [(k, "=1+1") for k in kept]
 
 
+@pytest.mark.parametrize("repeats", [1, 1001])
+def test_kept_json_values_stay_as_they_were_sent(server, tmp_path, repeats):
+    server.train(f"as-sent-{repeats}", ROWS)
+    sent = ["2.0", "2", "NaN", "-Infinity", "1e+30", "-0.0", "null", "true", '[2.0, "é"]', '"2"']
+    source = tmp_path / "rows.jsonl"
+    source.write_text("".join(f'{{"age": 30, "k": {text}}}\n' for text in sent) * repeats, "utf-8")
+    flags = ["--model", f"as-sent-{repeats}", "--keep", "k", "--url", server.url]
+
+    lines = output_of(cattree("predict", source, *flags, "--format", "jsonl")).splitlines()
+    assert [line.partition(', "prediction"')[0] for line in lines[-10:]] == [
+        f'{{"k": {text}' for text in sent
+    ]
+    cells = [row["k"] for row in read_csv(output_of(cattree("predict", source, *flags)))]
+    assert cells[:10] == ["2.0", "2", "NaN", "'-Infinity", "1e+30", "-0.0", "", *sent[7:9], "2"]
+
+
 def test_a_mode_in_which_rows_affect_each_other_is_sent_whole_or_refused(guarded, run, table):
     params = {"encoding": COUNTED["encoding"] | {"counter_mode": "PrefixTest"}}
     guarded.train("prefixed", ROWS, ignore=["id"], params=params)

@@ -258,5 +258,5 @@ def test_rows_come_in_order_with_their_text(tmp_path):
     path.write_bytes(gzip.compress(SAVED_AGAIN["title"].encode()))
     assert list(tables.read_rows(path)) == RECORDS
     (path := tmp_path / "rows.ndjson").write_text('{"id": "007", "n": NaN}\n{"id": [1]}\n')
-    assert list(tables.read_rows(path)) == [{"id": "007", "n": None}, {"id": [1]}]
+    assert repr(list(tables.read_rows(path))) == "[{'id': '007', 'n': nan}, {'id': [1]}]"
     assert ".csv" in refusal(tables.media_type_of, "book.xls").detail

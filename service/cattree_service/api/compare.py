@@ -23,7 +23,7 @@ from cattree_service.settings import Settings
 
 router = APIRouter(tags=["Predict"], responses=problems(400, 404, 409, 413, 415, 422, 429))
 
-_EXAMPLE_ROW = {"plan": "team", "age": 29, "left": False}
+_EXAMPLE_ROW: dict[str, Any] = {"plan": "team", "age": 29, "left": False}
 
 
 class CompareRequest(RowsRequest):

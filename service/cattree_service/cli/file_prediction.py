@@ -12,7 +12,7 @@ from rich.progress import Progress
 
 from cattree_service.batches.options import OnError
 from cattree_service.cli.piecewise import TOO_LARGE, PiecewiseRun, ResolvingClient, Row, piece_rows
-from cattree_service.cli.writing import write_answers
+from cattree_service.cli.writing import keeps_floats, write_answers
 from cattree_service.client import Batch, Prediction, ServiceError
 from cattree_service.client.answers import Notice
 from cattree_service.client.calls import content_type_of
@@ -79,6 +79,10 @@ class FilePrediction:
                 return self._as_batch(self._upload())
             raise
 
+    @property
+    def _is_json(self) -> bool:
+        return "json" in content_type_of(self.file, None)
+
     def _rows(self) -> Iterator[Row]:
         content_type = content_type_of(self.file, self.charset)
         return read_rows(self.file, content_type=content_type, sheet=self.sheet)
@@ -87,12 +91,16 @@ class FilePrediction:
         if not self.file.is_file():  # A pipe can be read only once.
             return False
         # A dataset has null for a key that a row lacks, which strict would let pass.
-        if self.fields["strict"] and "json" in content_type_of(self.file, None):
+        if self.fields["strict"] and self._is_json:
             return False
         rows = self._rows()
         first = next(rows, {})
-        is_long = next(islice(rows, piece_rows(first) - 1, None), None) is not None
-        return is_long or self.kind == "parquet"  # A batch knows the kept columns' types.
+        if self.kind == "parquet":  # A batch knows the kept columns' types.
+            return True
+        head = [first, *islice(rows, piece_rows(first))]
+        # A dataset would give back 2.0 as 2, and NaN as null.
+        is_lossy = self._is_json and keeps_floats(head, self.keep)
+        return len(head) > piece_rows(first) and not is_lossy
 
     def _offers_batches(self) -> bool:
         """A predict key does not open them, and release 0.1.0 has none."""
@@ -144,7 +152,7 @@ class FilePrediction:
                 yield answer
                 self.bar.update(self._step, description=f"Predicted {run.rows_done:,} rows")
 
-        write_answers(answers(), self.keep, self.stream, self.kind)
+        write_answers(answers(), self.keep, self.stream, self.kind, from_json=self._is_json)
         return Done(run.version, run.threshold, run.rows_done, 0, list(run.warnings.values()))
 
 

@@ -2,21 +2,22 @@
 
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from cattree.internal.tables import by_dotted_name, quote_all
+from cattree_service.cli.piecewise import Row
 from cattree_service.client import Prediction
 from cattree_service.problems import Problem, SetupError
 from cattree_service.replacing import replacing
 from cattree_service.results import ResultFormat
 from cattree_service.results.columns import answer_columns, piece_of
 from cattree_service.results.files import encode, read_pieces, write_pieces
-from cattree_service.results.values import array_of
+from cattree_service.results.values import array_as_sent, array_of
 
-Answers = Iterable[tuple[list[dict[str, Any]], Prediction]]
+Answers = Iterable[tuple[list[Row], Prediction]]
 
 
 @contextmanager
@@ -30,9 +31,14 @@ def opened(path: Path | None) -> Iterator[BinaryIO]:
 
 
 def write_answers(
-    answers: Answers, keep: Sequence[str], stream: BinaryIO, kind: ResultFormat
+    answers: Answers,
+    keep: Sequence[str],
+    stream: BinaryIO,
+    kind: ResultFormat,
+    *,
+    from_json: bool = False,
 ) -> None:
-    pieces = _pieces(answers, keep)
+    pieces = _pieces(answers, keep, array_as_sent if from_json and kind != "parquet" else array_of)
     if kind != "parquet":
         stream.writelines(encode(pieces, kind))
         return
@@ -42,20 +48,33 @@ def write_answers(
         stream.writelines(encode(read_pieces(path), kind, schema))
 
 
-def _pieces(answers: Answers, keep: Sequence[str]) -> Iterator[Any]:
+def keeps_floats(rows: list[Row], keep: Sequence[str]) -> bool:
+    return any(
+        type(row.get(name)) is float for row in _with_dotted_names(rows, keep) for name in keep
+    )
+
+
+def _pieces(
+    answers: Answers, keep: Sequence[str], to_array: Callable[[list[Any]], Any]
+) -> Iterator[Any]:
     for number, (rows, answer) in enumerate(answers):
-        if any("." in name for name in keep):
-            rows = [dict(by_dotted_name(row)) | row for row in rows]
+        rows = _with_dotted_names(rows, keep)
         if not number:
             _check_kept(keep, rows)
-        kept = [(name, array_of([row.get(name) for row in rows])) for name in keep]
+        kept = [(name, to_array([row.get(name) for row in rows])) for name in keep]
         try:
             yield piece_of(kept, list(answer_columns(answer)))
         except Problem as problem:
             raise SetupError(problem.detail) from None
 
 
-def _check_kept(keep: Sequence[str], rows: list[dict[str, Any]]) -> None:
+def _with_dotted_names(rows: list[Row], keep: Sequence[str]) -> list[Row]:
+    if any("." in name for name in keep):
+        return [dict(by_dotted_name(row)) | row for row in rows]
+    return rows
+
+
+def _check_kept(keep: Sequence[str], rows: list[Row]) -> None:
     found = dict.fromkeys(name for row in rows for name in row)
     if absent := [name for name in keep if name not in found]:
         raise SetupError(

@@ -38,6 +38,12 @@ def array_of(column: RawColumn, sent_as: Any = None) -> Any:
     return _from_values(by_row(column), sent_as)
 
 
+def array_as_sent(values: list[Any]) -> Any:
+    """Values from a JSON file, for a format of text. It tells 2.0 from 2, and NaN from null."""
+    texts = (None if each is None else json.dumps(each, ensure_ascii=False) for each in values)
+    return pa.array([text and encodable(text) for text in texts], JSON)
+
+
 def common_type(types: Iterable[Any]) -> Any:
     """The type that holds the pieces of one column without loss: at worst, text."""
     found = set(types) - {pa.null()}

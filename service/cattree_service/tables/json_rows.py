@@ -21,19 +21,20 @@ Record = dict[str, Any]
 SizedRecord = tuple[Record, int]
 """With the number of characters that it took in the file."""
 
-_DECODER = json.JSONDecoder(parse_constant=lambda name: None if name == "NaN" else float(name))
+AS_SENT = json.JSONDecoder()
+NAN_AS_NULL = json.JSONDecoder(parse_constant=lambda name: None if name == "NaN" else float(name))
 _READ_AHEAD = 2**20
 _SPACE = re.compile(r"\s*")
 _LINES_HINT = "For one object a line, use the type application/x-ndjson."
 _ARRAY_HINT = "For an array of rows, use the type application/json."
 
 
-def json_lines(path: Path, charset: str) -> Iterator[SizedRecord]:
+def json_lines(path: Path, charset: str, decoder: json.JSONDecoder) -> Iterator[SizedRecord]:
     for number, line in enumerate(read_lines(path, charset), start=1):
         if line.isspace():
             continue
         try:
-            record = _DECODER.decode(line)
+            record = decoder.decode(line)
         except (ValueError, RecursionError) as error:
             hint = _ARRAY_HINT if line.lstrip().startswith("[") else ""
             raise unreadable(f"Line {number} {_fault(error)}. {hint}".rstrip()) from None
@@ -42,9 +43,9 @@ def json_lines(path: Path, charset: str) -> Iterator[SizedRecord]:
         yield record, len(line)
 
 
-def json_array(path: Path, charset: str) -> Iterator[SizedRecord]:
+def json_array(path: Path, charset: str, decoder: json.JSONDecoder) -> Iterator[SizedRecord]:
     with open_text(path, charset) as file:
-        stream = _Stream(file)
+        stream = _Stream(file, decoder)
         if not stream.skip("["):
             raise unreadable(f"The file must be a JSON array of rows. {_LINES_HINT}")
         row = 0
@@ -74,8 +75,8 @@ def _fault(error: Exception) -> str:
 class _Stream:
     """A window that moves over a JSON text."""
 
-    def __init__(self, file: TextIO) -> None:
-        self._file = file
+    def __init__(self, file: TextIO, decoder: json.JSONDecoder) -> None:
+        self._file, self._decoder = file, decoder
         self._text = ""
         self._at = 0
 
@@ -102,7 +103,7 @@ class _Stream:
         self.peek()
         while True:
             try:
-                value, end = _DECODER.raw_decode(self._text, self._at)
+                value, end = self._decoder.raw_decode(self._text, self._at)
             except json.JSONDecodeError:
                 if len(self._text) - self._at > LONGEST_ROW or not self._read_more():
                     raise

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from email.message import Message
+from json import JSONDecoder
 from pathlib import Path
 
 from cattree.errors import InputError
@@ -15,7 +16,15 @@ from cattree.internal import Limits
 from cattree.internal.tables import by_row, quote
 from cattree_service.tables.batches import Batch, unreadable
 from cattree_service.tables.delimited import read_delimited
-from cattree_service.tables.json_rows import Record, SizedRecord, in_batches, json_array, json_lines
+from cattree_service.tables.json_rows import (
+    AS_SENT,
+    NAN_AS_NULL,
+    Record,
+    SizedRecord,
+    in_batches,
+    json_array,
+    json_lines,
+)
 
 MEDIA_TYPES = {
     "text/csv": "csv",
@@ -97,14 +106,14 @@ class Source:
         if self.is_text:
             delimiter = "\t" if self.kind == "tsv" else ","
             return read_delimited(self.path, self.charset, limits.max_columns, delimiter)
-        return in_batches(self._json_records(), limits.max_columns)
+        return in_batches(self._json_records(NAN_AS_NULL), limits.max_columns)
 
-    def _json_records(self) -> Iterator[SizedRecord]:
-        return (json_array if self.kind == "json" else json_lines)(self.path, self.charset)
+    def _json_records(self, decoder: JSONDecoder) -> Iterator[SizedRecord]:
+        return (json_array if self.kind == "json" else json_lines)(self.path, self.charset, decoder)
 
     def rows(self) -> Iterator[Record]:
         if self.kind in ("json", "jsonl"):
-            yield from (record for record, _ in self._json_records())
+            yield from (record for record, _ in self._json_records(AS_SENT))
             return
         for batch in self.batches(Limits(max_training_cells=sys.maxsize)):
             for values in zip(*map(by_row, batch.columns.values()), strict=True):
