@@ -38,12 +38,17 @@ def records(frame):
     return json.loads(frame.to_json(orient="records"))
 
 
-def predictions_of(source, python, table, folder):
+def install(source, python, folder):
+    """Returns the `cattree` command of a new environment in `folder`."""
     subprocess.run([python, "-m", "venv", "--without-pip", folder / "venv"], check=True)
     Installer(folder / "venv").install(requirement_of(source, folder))
+    return folder / "venv" / "bin" / "cattree"
+
+
+def predictions_of(source, python, table, folder):
+    program = install(source, python, folder)
     train, test = table.fold()
     outside = ["env", "-C", folder, "-uPYTHONPATH", "-uPYTHONDONTWRITEBYTECODE"]
-    program = folder / "venv" / "bin" / "cattree"
     with Server(folder / "data", launcher=outside, program=program) as server:
         server.train("adult", records(train), **table.options)
         answer = server.predict("adult", records(test.drop(columns=table.target)))

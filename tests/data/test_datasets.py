@@ -1,5 +1,6 @@
 """The stored form of a dataset, and what it keeps of a Parquet file."""
 
+import json
 import zipfile
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -63,6 +64,17 @@ def test_a_dataset_keeps_every_form_across_its_parts(tmp_path, monkeypatch):
 
 def test_a_dataset_of_format_2_opens():
     assert_has_every_form(tables.load(FIXTURES / "dataset-format-2.zip", Limits()), 1)
+
+
+@pytest.mark.parametrize("name", EVERY_FORM)
+def test_a_dataset_is_stored_in_the_first_format_that_can_hold_it(tmp_path, name):
+    columns = {"number": EVERY_FORM["number"], name: EVERY_FORM[name]}
+    pq.write_table(pa.table(columns), tmp_path / "rows.parquet")
+    table, _ = convert(tmp_path / "rows.parquet")
+    assert spelt(by_row(table.column(name))) == spelt(EVERY_FORM[name])
+    with zipfile.ZipFile(tmp_path / "stored") as archive:
+        manifest = json.loads(archive.read("manifest.json"))
+    assert manifest["format"] == (1 if name in ("number", "text") else 2)
 
 
 def test_a_dataset_of_format_1_opens():

@@ -1,8 +1,6 @@
 """Store small models of the current file format, with their answers.
 
-    python -m tests.engine.make_stored_models
-
-Run it once for each new format. Never replace the files of a format that has been released.
+`python -m tests.make_fixtures` runs this. Never replace the files of a released format.
 """
 
 import json

@@ -7,6 +7,9 @@ training request. Rows are cut into parts, so that a file can be written in boun
     <column>/<part>.*      one of the forms in `parts.py`
 
 A column has no entries for the parts that came before its first appearance.
+
+A dataset that needs nothing of format 2 is stored as format 1, so that during an upgrade the
+replicas that are not yet replaced can read it.
 """
 
 import json
@@ -42,18 +45,19 @@ class Manifest(TypedDict):
 
 
 def _from_format_1(manifest: Any) -> Any:
-    """Its parts are valid as they are, but it stored every list and object as an empty one."""
-    return manifest | {"with_objects": [], "keeps_nested": False}
+    """Its parts are valid as they are, but 0.1.0 stored every list and object as an empty one."""
+    return {"with_objects": [], "keeps_nested": False} | manifest
 
 
 FORMAT = Format("The dataset", [_from_format_1])
+_FORMS_OF_FORMAT_1 = ({"f8"}, {"json", "index"})
 
 
 def write_dataset(path: Path, batches: Iterable[Batch], *, is_text: bool) -> None:
     positions: dict[str, int] = {}
     sizes: list[int] = []
     with_objects: set[str] = set()
-    arrow_schema = b""
+    arrow_schema, fits_format_1 = b"", True
     with zipfile.ZipFile(path, "w") as archive:
         for batch in batches:
             for name, column in batch.columns.items():
@@ -61,12 +65,14 @@ def write_dataset(path: Path, batches: Iterable[Batch], *, is_text: bool) -> Non
                 containers = set() if is_text else parts.containers_in(column)
                 if dict in containers:
                     with_objects.add(name)
-                for suffix, content in parts.encode(column, is_nested=bool(containers)).items():
+                entries = parts.encode(column, is_nested=bool(containers))
+                fits_format_1 &= entries.keys() in _FORMS_OF_FORMAT_1
+                for suffix, content in entries.items():
                     archive.writestr(f"{stem}.{suffix}", content)
             sizes.append(batch.n_rows)
             arrow_schema = batch.arrow_schema
         manifest = Manifest(
-            format=FORMAT.current,
+            format=1 if fits_format_1 else FORMAT.current,
             is_text=is_text,
             names=list(positions),
             parts=sizes,

@@ -11,7 +11,7 @@ from cattree_service.problems import SetupError
 from cattree_service.store.database import Database, sqlstate_of
 
 _FOLDER = Path(__file__).parent
-_REVISIONS = sorted(path.name.split("_")[0] for path in _FOLDER.glob("versions/[0-9]*.py"))
+REVISIONS = sorted(path.name.split("_")[0] for path in _FOLDER.glob("versions/[0-9]*.py"))
 _ADVISORY_LOCK = int.from_bytes(b"cattree")
 _QUEUE_ADVISORY_LOCK = _ADVISORY_LOCK + 1
 _LOCK_RETRY_INTERVAL = 0.1
@@ -71,12 +71,12 @@ def _migrate(database: Database) -> None:
                 "GRANT CREATE ON DATABASE to that user, or CREATE SCHEMA dbos AUTHORIZATION it."
             )
         revision = _revision_of(connection)
-    if revision == _REVISIONS[-1]:
+    if revision == REVISIONS[-1]:
         return
-    if revision is not None and revision not in _REVISIONS:
+    if revision is not None and revision not in REVISIONS:
         raise SetupError(
             f"The database has format {revision}, and this release reads up to "
-            f"{_REVISIONS[-1]}. Upgrade cattree."
+            f"{REVISIONS[-1]}. Upgrade cattree."
         )
 
     # Alembic is slow to import, and most starts do not need it.
