@@ -81,6 +81,15 @@ def test_refusals(server, client, fields, status, code):
     assert (answer.status_code, answer.json()["code"]) == (status, code)
 
 
+def test_the_limits_and_keys_of_an_evaluation_hold(guarded):
+    body = {"model": "churn", "versions": [1, 1], "rows": ROWS[:100]}
+    assert guarded.http.post("/compare", json=body).json()["changed"] == 0
+    answer = guarded.http.post("/compare", json=body | {"rows": ROWS[:101]})
+    assert answer.json()["code"] == "limit_exceeded"
+    answer = guarded.http.post("/compare", json=body, headers={"X-API-Key": "the-predict-key"})
+    assert answer.status_code == 403
+
+
 def test_the_command(server, client, file):
     def run(*flags):
         return cattree("compare", file, "--model", "rivals", "--url", server.url, *flags)
