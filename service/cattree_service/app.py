@@ -41,6 +41,10 @@ def create_api() -> FastAPI:
     api = DescribedApi(
         title="cattree",
         summary="Train decision trees on raw categorical data and serve them.",
+        description=(
+            "The examples work in order, if you leave those that delete for last. In `/docs`, the "
+            "id in an example stands for the last job, dataset or batch that you made there."
+        ),
         version=version("cattree"),
         docs_url=None,
         redoc_url=None,
@@ -51,7 +55,7 @@ def create_api() -> FastAPI:
     )
     handle_errors(api, page_or_json)
     with_rows = (train, predict, explain, compare)
-    resources = (*with_rows, jobs, batches, datasets, models, history, trees, export)
+    resources = (*with_rows, jobs, datasets, batches, models, history, trees, export)
     for resource in (*resources, index, pages, reference, health, metrics, oip):
         api.include_router(resource.router)
     return api

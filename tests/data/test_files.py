@@ -193,7 +193,7 @@ def test_another_encoding_needs_its_charset(load, charset):
         ('a,b\n1,2\n3,"x\n4,z\n', "text/csv", "Line 3 has a quote"),
         ('"a,b\n1,2\n', "text/csv", "Line 1 has a quote"),
         (b"a,b\n" + b"1,2\n" * 9000 + b"\xe9,1\n", "text/csv", "encoding"),
-        (gzip.compress(b"a,b\n1,2\n"), "text/csv", "Content-Encoding"),
+        (b"PK\x03\x04\x14\x00\xe9\x8b", "text/csv", "its own Content-Type"),
         ("a,b\n1,2\n", "text/csv; charset=klingon", "klingon"),
         ("a,b\n1,2\n", "text/csv; charset=zlib", "zlib"),
         ("a,b\n1,2\n", "image/png", "image/png"),

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query, Request
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from cattree_service.bodies.fields import Id
+from cattree_service.bodies.fields import EXAMPLE_ID, Id
 from cattree_service.http.dependencies import ServicesDep
 from cattree_service.http.json import JsonAnswer
 from cattree_service.http.openapi import example, problems
@@ -21,11 +21,17 @@ from cattree_service.tables import MEDIA_TYPES, convert
 
 router = APIRouter(tags=["Datasets"], responses=problems(422))
 
+# JSON comes first, as /docs can send its example. For any other type it asks for a file.
 _FILE: dict[str, dict[str, Any]] = {
-    media_type: {"schema": {"type": "string", "format": "binary"}} for media_type in MEDIA_TYPES
+    "application/json": {
+        "schema": {"type": "array", "items": {"type": "object"}},
+        "example": [{"plan": "free", "age": 23}, {"plan": "pro", "age": 41}],
+    }
+} | {
+    media_type: {"schema": {"type": "string", "format": "binary"}}
+    for media_type in MEDIA_TYPES
+    if media_type != "application/json"
 }
-_FILE["text/csv"]["example"] = "plan,age,left\nfree,23,true\npro,41,false\n"
-_FILE["application/json"] = {"schema": {"type": "array", "items": {"type": "object"}}}
 
 
 class UploadOptions(Parameters):
@@ -42,7 +48,7 @@ class DatasetColumn(TypedDict):
 
 
 @example(
-    id="7b1e4c2a9f0d4e6b8a3c5d7e9f1a2b3c",
+    id=EXAMPLE_ID,
     rows=2,
     columns=[{"name": "plan", "type": "categorical"}, {"name": "age", "type": "numeric"}],
     created_at="2026-03-14T09:30:00Z",
@@ -69,7 +75,10 @@ class DatasetPage(TypedDict):
 async def upload_dataset(
     options: Annotated[UploadOptions, Query()], request: Request, services: ServicesDep
 ) -> JsonAnswer:
-    """The body is the file. `Content-Type` gives its format and `charset`; it may be gzipped."""
+    """The body is the file. `Content-Type` gives its format and `charset`.
+
+    A gzipped file goes as it is, under the type of what it holds: `text/csv` for a `.csv.gz`.
+    """
     content_type = request.headers.get("content-type", "")
     if content_type.partition(";")[0].strip().lower() not in MEDIA_TYPES:
         raise Problem(

@@ -86,7 +86,10 @@ class JobFilter(NewestFirst):
 
 class Wait(Parameters):
     wait: float = Field(
-        0, ge=0, description="Seconds to hold the reply until the job ends, cut to `MAX_WAIT`."
+        0,
+        ge=0,
+        description="Seconds to hold the reply until the job ends, cut to `MAX_WAIT`.",
+        examples=[300],
     )
 
 

@@ -6,6 +6,7 @@ from pydantic import Field, PlainValidator, WithJsonSchema
 
 from cattree.params import WHOLE
 
+EXAMPLE_ID = "7b1e4c2a9f0d4e6b8a3c5d7e9f1a2b3c"
 MODEL_NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 ALIAS_PATTERN = r"[a-z][a-z0-9_-]{0,63}"
 
@@ -19,7 +20,7 @@ def _any_list(value: Any) -> Any:
 
 ModelName = Annotated[str, Field(pattern=MODEL_NAME_PATTERN, examples=["churn"])]
 AliasName = Annotated[str, Field(pattern=f"^{ALIAS_PATTERN}$", examples=["production"])]
-Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]
+Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$", examples=[EXAMPLE_ID])]
 VersionNumber = Annotated[int, Field(ge=0, le=2**53), WHOLE]
 VersionText = Annotated[
     str,

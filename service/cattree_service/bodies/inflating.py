@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from cattree_service.problems import Problem
 
+GZIP_MARK = b"\x1f\x8b\x08"
 _PIECE = 2**18
 # HTTP's deflate is the zlib format.
 _WINDOW_BITS = {
@@ -36,8 +37,8 @@ class Inflater:
             raise self._invalid("it ends too early")
 
     def _invalid(self, reason: str) -> Problem:
-        detail = f"Content-Encoding is {self._encoding}, but the body is not: {reason}."
-        return Problem("invalid_encoding", detail)
+        detail = f"By its Content-Encoding or its first bytes the body is {self._encoding}"
+        return Problem("invalid_encoding", f"{detail}, but it cannot be read so: {reason}.")
 
 
 def inflater_for(content_encoding: bytes) -> Inflater | None:

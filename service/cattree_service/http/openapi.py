@@ -72,6 +72,15 @@ def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return responses
 
 
+def _fill_in_parameters(document: dict[str, Any]) -> None:
+    """Swagger UI starts a field with its parameter's example, but not with its schema's."""
+    for operations in document["paths"].values():
+        for operation in operations.values():
+            for parameter in operation.get("parameters", ()):
+                if examples := parameter["schema"].get("examples"):
+                    parameter["example"] = examples[0]
+
+
 class DescribedApi(FastAPI):
     def openapi(self) -> dict[str, Any]:
         if self.openapi_schema is None:
@@ -80,6 +89,7 @@ class DescribedApi(FastAPI):
                 [(name, "validation", TypeAdapter(shape)) for name, shape in _shapes.items()],
                 ref_template=_REFERENCE,
             )
+            _fill_in_parameters(document)
             components = document["components"]
             schemas = definitions["$defs"] | components["schemas"]
             components["schemas"] = dict(sorted(schemas.items()))

@@ -12,7 +12,7 @@ from cattree.internal.serving import ServedModel
 from cattree.internal.tables import as_table, objects_around, quote_all
 from cattree.params import WHOLE
 from cattree_service.batches.options import BATCH_FORMAT, BatchOptions, OnError
-from cattree_service.bodies.fields import Id, IntervalLevel
+from cattree_service.bodies.fields import EXAMPLE_ID, Id, IntervalLevel
 from cattree_service.bodies.parsing import parse
 from cattree_service.bodies.sizes import SMALL_BODY
 from cattree_service.problems import Problem
@@ -26,9 +26,7 @@ from cattree_service.store.datasets import Dataset
 class BatchRequest(ModelRequest):
     model_config = ConfigDict(
         json_schema_extra={
-            "examples": [
-                {"model": "churn", "dataset": "7b1e4c2a9f0d4e6b8a3c5d7e9f1a2b3c", "keep": ["id"]}
-            ]
+            "examples": [{"model": "churn", "dataset": EXAMPLE_ID, "keep": ["plan"]}]
         }
     )
 

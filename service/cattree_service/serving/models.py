@@ -13,9 +13,10 @@ from cattree.internal.serving import ServedModel, warm_prediction
 from cattree_service.problems import Problem
 from cattree_service.serving.cache import ModelCache
 from cattree_service.serving.loaded import Loaded
+from cattree_service.serving.shared_call import SharedCall
 from cattree_service.serving.store_access import StoreAccess
 from cattree_service.store import Store
-from cattree_service.store.catalog import Catalog, ModelEntry, Resolved, VersionRef
+from cattree_service.store.catalog import Catalog, ModelEntry, Resolved, VersionRef, unknown_model
 from cattree_service.store.files import StoredFile
 
 logger = logging.getLogger(__name__)
@@ -25,6 +26,7 @@ WAITING_FOR_KERNELS = (
     "which takes longer."
 )
 _CATALOG_INTERVAL = 1
+_LOOK_INTERVAL = 0.05  # so that a flood of unknown names is no load on the database
 # Seconds until a load is tried again. A damaged file is seldom mended soon, and may be large.
 _RETRY_AFTER_OUTAGE, _RETRY_AFTER_DAMAGE = 1, 10
 
@@ -45,6 +47,7 @@ class Models:
         self._loaded_defaults: dict[str, Resolved] = {}  # the last of each model
         self._preloads: dict[str, asyncio.Task[None]] = {}
         self._access = access
+        self._look_again = SharedCall(self._refresh_with_jobs, _LOOK_INTERVAL)
 
     async def get(self, name: str, ref: VersionRef) -> Loaded:
         try:
@@ -53,7 +56,9 @@ class Models:
             if problem.is_outage:
                 raise
         # Another replica may have added or deleted the version a moment ago.
-        await self.refresh()
+        live_jobs = await self._look_again()
+        if name not in self.catalog.entries:
+            raise unknown_model(name, live_jobs.get(name))
         return await self._get_known(name, ref)
 
     def versions(self, name: str) -> list[int]:
@@ -91,6 +96,12 @@ class Models:
                 logger.exception("The list of models could not be read")
             if self.failed_defaults:
                 self._preload_defaults()
+
+    async def _refresh_with_jobs(self) -> dict[str, str]:
+        # The jobs come first, so that one that ends meanwhile is found as its model.
+        live_jobs = await self._access.query(self.catalog.live_jobs)
+        await self.refresh()
+        return live_jobs
 
     async def _get_known(self, name: str, ref: VersionRef) -> Loaded:
         if not self.kernels_loaded.is_set():

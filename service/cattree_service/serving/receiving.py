@@ -10,7 +10,7 @@ from typing import cast
 import anyio.to_thread
 from starlette.types import Message, Receive, Scope
 
-from cattree_service.bodies.inflating import inflater_for
+from cattree_service.bodies.inflating import GZIP_MARK, inflater_for
 from cattree_service.bodies.sizes import SMALL_BODY
 from cattree_service.problems import Problem
 from cattree_service.settings import Settings
@@ -107,9 +107,17 @@ class Body:
         self._check_limit(declared)
         if declared > SMALL_BODY:  # Refusing now spares the sender a useless upload.
             self._bodies.check_room(self, self._counted(declared))
+        # A browser's page cannot say that a file is gzipped, and no table begins as gzip does.
+        may_be_gzip = inflater is None and self._limit == "max_dataset_bytes"
         size, more = 0, True
         while more:
             chunk, more = await self._next_chunk()
+            if may_be_gzip:
+                while more and len(chunk) < len(GZIP_MARK):
+                    rest, more = await self._next_chunk()
+                    chunk += rest
+                inflater = inflater_for(b"gzip") if chunk.startswith(GZIP_MARK) else None
+                may_be_gzip = False
             for piece in inflater.feed(chunk) if inflater else (chunk,):
                 size += len(piece)
                 self._check_limit(size)

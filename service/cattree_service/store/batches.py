@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from cattree_service.job_states import JobStatus
 from cattree_service.problems import Problem
 from cattree_service.store.batch_parts import Enqueue, Part, end_batch, enqueue_due
-from cattree_service.store.catalog import read_entries, unknown_model
+from cattree_service.store.catalog import absent_model, read_entries
 from cattree_service.store.database import Database
 from cattree_service.store.datasets import read_dataset
 from cattree_service.store.tables import (
@@ -72,7 +72,7 @@ class BatchRegistry:
             # Either may have been deleted since the request was checked.
             read_dataset(connection, new.dataset)
             if not (entries := read_entries(connection, versions.c.model == new.model)):
-                raise unknown_model(new.model)
+                raise absent_model(connection, new.model)
             entries[0].resolve(new.version)
             state = {"status": "queued", "progress": 0.0, "created_at": now()}
             connection.execute(batches.insert().values(asdict(new) | state))

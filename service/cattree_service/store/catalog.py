@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from cattree_service.problems import Problem
 from cattree_service.store.database import Database
 from cattree_service.store.files import StoredFile
-from cattree_service.store.tables import aliases, installation, versions
+from cattree_service.store.tables import aliases, installation, job_is_live, jobs, versions
 
 # A number, a number as text, an alias or "latest". None asks for the model's default.
 VersionRef = int | str | None
@@ -52,12 +52,24 @@ class ModelEntry:
         return self.thresholds.get(DEFAULT_ALIAS if ref is None else str(ref))
 
 
-def unknown_model(name: str) -> Problem:
-    return Problem(
-        "unknown_model",
-        f"There is no model named {name!r}. A model exists once a job for it has succeeded; "
-        "GET /models lists them.",
+def unknown_model(name: str, live_job: str | None = None) -> Problem:
+    reason = (
+        f" yet. Its job is still queued or running: GET /jobs/{live_job}?wait=60 waits for it."
+        if live_job
+        else ". A model exists once a job for it has succeeded; GET /models lists them."
     )
+    return Problem("unknown_model", f"There is no model named {name!r}{reason}")
+
+
+def absent_model(connection: sa.Connection, name: str) -> Problem:
+    """The refusal of a name that has no versions, which tells of a job that is making one."""
+    return unknown_model(name, _live_jobs(connection, jobs.c.model == name).get(name))
+
+
+def _live_jobs(connection: sa.Connection, *where: sa.ColumnElement[bool]) -> dict[str, str]:
+    """The id of each model's earliest live job."""
+    query = sa.select(jobs.c.model, jobs.c.id).where(job_is_live, *where)
+    return {row.model: row.id for row in connection.execute(query.order_by(jobs.c.position.desc()))}
 
 
 def read_entries(connection: sa.Connection, *where: sa.ColumnElement[bool]) -> list[ModelEntry]:
@@ -104,6 +116,10 @@ class Catalog:
         with self._lock:
             if started > self._as_of:  # A slow refresh must not undo a later one.
                 self.entries, self._revision, self._as_of = entries, revision, started
+
+    def live_jobs(self) -> dict[str, str]:
+        with self._database.transaction() as connection:
+            return _live_jobs(connection)
 
     def resolve(self, name: str, ref: VersionRef) -> Resolved:
         entry = self.entries.get(name)

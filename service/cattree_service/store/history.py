@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from cattree_service import logs
 from cattree_service.provenance import EventType
-from cattree_service.store.catalog import unknown_model
+from cattree_service.store.catalog import absent_model
 from cattree_service.store.database import Database
 from cattree_service.store.tables import events, installation, models, now
 
@@ -48,5 +48,5 @@ class History:
             query = query.where(events.c.position < before)
         with self._database.transaction() as connection:
             if connection.scalar(sa.select(models.c.name).where(models.c.name == name)) is None:
-                raise unknown_model(name)
+                raise absent_model(connection, name)
             return [Event(*row) for row in connection.execute(query)]

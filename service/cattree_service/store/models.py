@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from cattree_service.problems import Problem
 from cattree_service.provenance import Source, unrecorded_source
-from cattree_service.store.catalog import ModelEntry, VersionRef, read_entries, unknown_model
+from cattree_service.store.catalog import ModelEntry, VersionRef, absent_model, read_entries
 from cattree_service.store.database import Database
 from cattree_service.store.files import StoredFile
 from cattree_service.store.history import record
@@ -218,7 +218,7 @@ def _version_of(row: sa.Row[*tuple[Any, ...]], entry: ModelEntry) -> Version:
 def _entry(connection: sa.Connection, name: str) -> ModelEntry:
     entries = read_entries(connection, versions.c.model == name)
     if not entries:
-        raise unknown_model(name)
+        raise absent_model(connection, name)
     return entries[0]
 
 

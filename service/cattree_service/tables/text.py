@@ -66,6 +66,6 @@ def wrong_encoding(charset: str, place: str = "") -> InputError:
     return unreadable(
         f"The file is not text in the encoding {quote(charset)}{place}. Mend it, or name the "
         f'right encoding as the charset, as in "Content-Type: text/csv; charset={first}" '
-        f"(or {', or '.join(others)}), or with --charset on the command line. A gzipped file needs "
-        "Content-Encoding: gzip, and a workbook or a Parquet file needs its own Content-Type."
+        f"(or {', or '.join(others)}), or with --charset on the command line. A workbook or a "
+        "Parquet file needs its own Content-Type."
     )

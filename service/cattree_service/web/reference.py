@@ -5,6 +5,7 @@ from importlib.resources import files
 from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import FileResponse, HTMLResponse
 
+from cattree_service.bodies.fields import EXAMPLE_ID
 from cattree_service.web.rendering import render
 
 router = APIRouter(include_in_schema=False)
@@ -19,7 +20,8 @@ _ALLOW = "script-src 'self'; style-src 'self' 'unsafe-inline'; connect-src 'self
 
 @router.get("/docs")
 async def get_reference(request: Request) -> HTMLResponse:
-    return render("reference.html", {"prefix": request.scope["root_path"]}, allow=_ALLOW)
+    context = {"prefix": request.scope["root_path"], "example_id": EXAMPLE_ID}
+    return render("reference.html", context, allow=_ALLOW)
 
 
 @router.get("/docs/{asset}")
