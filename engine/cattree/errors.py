@@ -16,6 +16,7 @@ ErrorCode = Literal[
     "unreadable_model",
     "not_exportable",
     "not_comparable",
+    "no_profile",
 ]
 
 WarningCode = Literal[

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from io import BytesIO
 from os import PathLike
@@ -13,6 +13,7 @@ import numpy as np
 from cattree.data.exposure import ExposureReader
 from cattree.data.reading import read_examples
 from cattree.data.schema import Codes
+from cattree.drift.baseline import Baseline
 from cattree.encoders.counter import RequestCounts
 from cattree.errors import InputError, Notice
 from cattree.evaluation.metrics import chosen_classes, evaluation_scores
@@ -24,6 +25,7 @@ from cattree.export import export
 from cattree.params import CounterMode, ExportFormat, Label, SqlDialect, Task
 from cattree.results import (
     ColumnInfo,
+    Drift,
     Encoding,
     Evaluation,
     Explanation,
@@ -172,6 +174,23 @@ class Model:
         metrics = evaluation_scores(target, examples, answers, threshold)
         return Evaluation(metrics, self.classes, warnings)
 
+    def drift(
+        self,
+        rows: Any,
+        *,
+        counter_mode: CounterMode | None = None,
+        strict: bool = False,
+        threads: int | None = None,
+    ) -> Drift:
+        """How the rows, and the answers to them, differ from those of training."""
+        self._check(counter_mode, None, threads)
+        baseline = self._baseline
+        read, counts = self._read(rows, strict=strict), baseline.no_counts()
+        if not read.codes.shape[1]:
+            raise InputError("no_rows", "There are no rows to compare with those of training.")
+        self._answers(read, counter_mode, threads, counts)
+        return replace(baseline.report(counts), warnings=read.warnings)
+
     def encode(
         self, rows: Any, *, counter_mode: CounterMode | None = None, strict: bool = False
     ) -> Encoding:
@@ -265,6 +284,10 @@ class Model:
     def _explainer(self) -> Explainer:
         return Explainer(self._trained)
 
+    @cached_property
+    def _baseline(self) -> Baseline:
+        return Baseline(self._trained)
+
     def _read(self, rows: Any, *, strict: bool) -> ReadRows:
         if self._exposure is None:
             codes, warnings = self._schema.read(rows, strict=strict)
@@ -274,6 +297,17 @@ class Model:
         exposure, more = self._exposure.read(rows, strict=strict)
         return ReadRows(codes, exposure, warnings + more)
 
+    def _answers(
+        self, rows: ReadRows, mode: CounterMode | None, threads: int | None, into: Array | None
+    ) -> Array:
+        """[rows, outputs]. They and the rows are added to `into`, a vector of counts for drift."""
+        answers = self._trained.predictor.predict(rows.codes, mode, threads, rows.counts)
+        if rows.exposure is not None:
+            answers *= rows.exposure[:, None]
+        if into is not None and (profile := self._trained.profile):
+            profile.count(rows.codes, answers, into)
+        return answers
+
     def _score(
         self,
         rows: ReadRows,
@@ -281,14 +315,12 @@ class Model:
         threshold: float | None = None,
         threads: int | None = None,
         interval: float | None = None,
+        into: Array | None = None,
     ) -> Prediction:
         """`predict`, for rows that have been read."""
         self._check(counter_mode, threshold, threads)
         calibration = None if interval is None else self._calibration_for(interval)
-        codes, exposure, warnings = rows.codes, rows.exposure, rows.warnings
-        answers = self._trained.predictor.predict(codes, counter_mode, threads, rows.counts)
-        if exposure is not None:
-            answers *= exposure[:, None]
+        answers, warnings = self._answers(rows, counter_mode, threads, into), rows.warnings
         if not self._classes:
             values, loss = answers[:, 0], self._trained.target.loss
             prediction = Prediction(values.tolist(), None, None, warnings)
@@ -296,7 +328,7 @@ class Model:
                 prediction.quantile_levels = list(loss.levels)
                 prediction.quantiles = loss.quantiles(answers)
             if calibration and interval:
-                prediction.intervals = calibration.intervals(codes, values, interval)
+                prediction.intervals = calibration.intervals(rows.codes, values, interval)
             return prediction
         chosen = chosen_classes(answers, self._trained.target.positive, threshold)
         return Prediction(self._labels[chosen].tolist(), self._classes.copy(), answers, warnings)

@@ -175,6 +175,37 @@ class Evaluation:
     warnings: list[Notice]
 
 
+class ThenAndNow(TypedDict):
+    """A share of the training rows, and of the new rows if there are any."""
+
+    then: float
+    now: float | None
+
+
+class ColumnDrift(TypedDict):
+    """`score` is the population stability index. With too few rows, `drifted` is null.
+
+    Only categories can be `unseen`. Its `then` is the share to expect of rows like the training's.
+    """
+
+    name: str
+    score: float | None
+    drifted: bool | None
+    missing: ThenAndNow
+    unseen: ThenAndNow | None
+    message: str
+
+
+@dataclass(slots=True)
+class Drift:
+    """`columns` has each input column, the worst first. `prediction` is named after the target."""
+
+    rows: int
+    columns: list[ColumnDrift]
+    prediction: ColumnDrift
+    warnings: list[Notice]
+
+
 class Range(TypedDict):
     """How a column of numbers or dates takes part in a combination. An open end is null."""
 

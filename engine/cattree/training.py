@@ -22,6 +22,7 @@ from cattree.learning.calibration import calibrate
 from cattree.learning.encoding_plan import check_names
 from cattree.learning.monotone import check_monotone
 from cattree.learning.problem import Problem
+from cattree.learning.profiling import make_profile, watched_features
 from cattree.learning.unused import without_unused
 from cattree.limits import Limits
 from cattree.model import Model
@@ -116,7 +117,10 @@ def fit(
 
     fitted, held_out = fit_and_measure(problem, table, validation, progress)
     final, is_listed = fitted.fit, options.params.encoding.combinations != "auto"
-    schema, predictor = without_unused(fitted.schema, final.predictor, keep_combinations=is_listed)
+    watched = watched_features(fitted.schema)
+    schema, predictor = without_unused(
+        fitted.schema, final.predictor, watched, keep_combinations=is_listed
+    )
     measurement = held_out and measure(target, held_out, len(examples.y), problem.random("blocks"))
     problem = replace(problem, columns=fitted.schema.features)
     trained = Trained(
@@ -134,6 +138,9 @@ def fit(
         time=table.time,
         group=table.group,
         calibration=None if target.classes else calibrate(problem, examples, held_out, schema),
+        profile=make_profile(
+            table, fitted.scores, schema, predictor, held_out, problem.random("profile")
+        ),
     )
     with ThreadPoolExecutor(1) as pool:
         if problem.threads > 1 and len(examples.y) < LONG_TABLE:

@@ -22,6 +22,7 @@ from cattree.losses.links import SIGMOID
 from cattree.runtime.threads import available_threads
 from cattree.scoring.classes import likeliest
 from cattree.scoring.predictor import Predictor
+from cattree.scoring.profile import Histogram, Profile
 from cattree.tree.forest import NODE, NUMERIC, join, single_tree
 from cattree.tree.grower import Grower
 from cattree.tree.sums import MSE, Rules, Targets, lanes_for
@@ -40,6 +41,8 @@ def warm_prediction() -> None:
     likeliest(Predictor(encoders, stump, np.zeros(1)).predict(np.zeros((1, 1))))
     predictor = Predictor(encoders, join([stump, stump]), np.zeros(1), SIGMOID, boosted=True)
     predictor.predict(np.zeros((1, 1)), "FullTest")
+    profile = Profile((), (Histogram(0),))
+    profile.count(np.zeros((1, 1)), np.zeros((1, 1)), np.zeros(profile.size, np.int64))
     widen(np.ones(1, np.float32))
 
 

@@ -14,6 +14,7 @@ from cattree_service.api import (
     batches,
     compare,
     datasets,
+    drift,
     explain,
     export,
     health,
@@ -54,7 +55,7 @@ def create_api() -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     handle_errors(api, page_or_json)
-    with_rows = (train, predict, explain, compare)
+    with_rows = (train, predict, explain, compare, drift)
     resources = (*with_rows, jobs, datasets, batches, models, history, trees, export)
     for resource in (*resources, index, pages, reference, health, metrics, oip):
         api.include_router(resource.router)

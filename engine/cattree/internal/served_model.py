@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from cattree.drift.baseline import Baseline
 from cattree.explain.views import view_tree
 from cattree.model import Model, ReadRows
 from cattree.params import CounterMode
 from cattree.results import Explanation, Prediction, Reason, Tree, TreeFormat
+from cattree.runtime.jit import Array
 from cattree.runtime.threads import threads_for
 
 # Called with the size of an answer as it grows, and raises to refuse it.
@@ -34,6 +36,12 @@ class ServedModel(Model):
             len(source.tallies) for source in encoders.sources if len(source.columns) > 1
         )
         self.data_sha256 = self._trained.data_sha256
+        self.has_profile = self._trained.profile is not None
+
+    @property
+    def baseline(self) -> Baseline:
+        """Turns counts into a report on drift. Without a profile, it raises `no_profile`."""
+        return self._baseline
 
     @property
     def nbytes(self) -> int:
@@ -43,7 +51,9 @@ class ServedModel(Model):
     def warm_up(self) -> None:
         """Build the lookup tables and load the kernels that this model's predictions need."""
         row = {column.name: "a word" for column in self._schema.columns if column.lends_words}
-        self.predict([row])
+        profile = self._trained.profile
+        counts = profile and np.zeros(profile.size, np.int64)
+        self.score(self.read([row], strict=False), None, None, into=counts)
         if row:  # A table's texts are scored by other code than a few rows' are.
             self.predict({name: [text] for name, text in row.items()})
 
@@ -56,9 +66,14 @@ class ServedModel(Model):
         counter_mode: CounterMode | None,
         threshold: float | None,
         interval: float | None = None,
+        into: Array | None = None,
     ) -> Prediction:
-        """`predict`, for rows that `read` has coded."""
-        return self._score(rows, counter_mode, threshold, None, interval)
+        """`predict`, for rows that `read` has coded.
+
+        They and their answers are added to `into`, a vector from `Baseline.no_counts`, which no
+        other thread may be adding to.
+        """
+        return self._score(rows, counter_mode, threshold, None, interval, into)
 
     def has_interval(self, level: float) -> bool:
         calibration = self._trained.calibration

@@ -1,5 +1,6 @@
 """Dropping from a fitted model what no split reads, so that prediction does not compute it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,13 +11,14 @@ from cattree.tree.forest import LEAF
 
 
 def without_unused(
-    schema: Schema, predictor: Predictor, *, keep_combinations: bool
+    schema: Schema, predictor: Predictor, watched: Sequence[int], *, keep_combinations: bool
 ) -> tuple[Schema, Predictor]:
-    """Without such derived features, and such combinations unless they are to be kept."""
+    """Without such derived features unless `watched`, and such combinations unless kept."""
     encoders, nodes = predictor.encoders, predictor.forest.nodes.copy()
     is_split, n_columns = nodes["kind"] != LEAF, encoders.n_columns
     is_kept = np.zeros(encoders.n_features, bool)
     is_kept[: len(schema.columns)] = is_kept[nodes["feature"][is_split]] = True
+    is_kept[list(watched)] = True
     sources = []
     for at, source in enumerate(encoders.sources):
         own = is_kept[n_columns + at * len(encoders.statistics) :][: len(encoders.statistics)]

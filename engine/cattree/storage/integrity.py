@@ -3,6 +3,7 @@
 The kernels check neither.
 """
 
+import math
 import operator
 from typing import Any, get_args
 
@@ -12,6 +13,7 @@ from cattree.encoders.stored import Encoders
 from cattree.losses.links import IDENTITY, LOG, SIGMOID, SOFTMAX
 from cattree.params import CounterMode, EncoderType
 from cattree.scoring.intervals import Calibration
+from cattree.scoring.profile import MOST_EDGES, UNSEEN, WIDTH, Histogram, Profile
 from cattree.scoring.spread import PREDICTION
 from cattree.storage.trained import Trained
 from cattree.tree.forest import CATEGORICAL, LEAF, MULTIWAY, PRESENCE, SHARED, Forest, spans
@@ -37,6 +39,8 @@ def check_model(trained: Trained) -> None:
     if trained.calibration is not None:
         _require("the intervals", classes is None)
         _check_calibration(trained.calibration, len(trained.schema.features))
+    if trained.profile is not None:
+        _check_profile(trained.profile, trained)
 
 
 def _require(part: str, *conditions: Any) -> None:
@@ -98,6 +102,43 @@ def _check_calibration(calibration: Calibration, n_features: int) -> None:
         _require("the spread's features", operator.index(feature) in range(PREDICTION, n_features))
         _require("the spread's steps", edges.ndim == 1, edges[:-1] <= edges[1:])
         _require("the spread's factors", values.shape == (len(edges) + 2,), _is_positive(values))
+
+
+def _check_profile(profile: Profile, trained: Trained) -> None:
+    schema, target = trained.schema, trained.target
+    n_columns, covered = len(schema.columns), set()
+    for histogram in profile.features:
+        at = operator.index(histogram.source)
+        _require("the profile's features", at in range(len(schema.features)))
+        _check_histogram(histogram, len(schema.features[at].categories))
+        covered.add(at if at < n_columns else schema.derived[at - n_columns].sources[0])
+    _require("the profile's columns", len(covered) == n_columns)
+    n_classes = len(target.classes or ()) if target.positive is None else 0
+    sources = [operator.index(histogram.source) for histogram in profile.answers]
+    _require("the profile's answers", set(sources) == {target.positive or 0})
+    _require("the profile's answers", sources[0] in range(len(target.classes or [None])))
+    for histogram in profile.answers:
+        _check_histogram(histogram, n_classes)
+
+
+def _check_histogram(histogram: Histogram, n_categories: int) -> None:
+    """In plain Python, which is quicker for so few numbers. A model may have thousands."""
+    edges, bins, shares = histogram.edges, histogram.category_bins, histogram.shares
+    used = set(bins) or set(range(len(edges) + 1))
+    are_right = {
+        "edges": len(edges) <= MOST_EDGES
+        and all(map(math.isfinite, edges))
+        and list(edges) == sorted(edges),
+        "categories": type(bins) is bytes and len(bins) == n_categories and max(used) < UNSEEN,
+        "shares": len(shares) == WIDTH
+        and min(shares) >= 0
+        and math.isclose(sum(shares), 1)
+        and not any(shares[at] for at in range(UNSEEN) if at not in used),
+        "sizes": 0 < histogram.size < math.inf and 1 <= histogram.design_effect < math.inf,
+    }
+    for part, is_right in are_right.items():
+        if not is_right:
+            raise ValueError(f"the profile's {part} cannot be right")
 
 
 def _is_positive(values: Any) -> Any:

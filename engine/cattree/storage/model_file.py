@@ -14,6 +14,7 @@ from typing import Any, BinaryIO
 import joblib
 import numpy as np
 
+from cattree.data.column import plain_fields
 from cattree.data.schema import Schema
 from cattree.data.target import Target
 from cattree.encoders.statistics import Statistic
@@ -22,6 +23,7 @@ from cattree.errors import ModelFileError, Notice
 from cattree.runtime.jit import Array
 from cattree.scoring.intervals import Calibration
 from cattree.scoring.predictor import Predictor
+from cattree.scoring.profile import Histogram, Profile
 from cattree.scoring.spread import Factor, Spread
 from cattree.storage.formats import FORMAT, upgraded
 from cattree.storage.integrity import check_encoders, check_model
@@ -114,6 +116,7 @@ def _to_plain(trained: Trained) -> dict[str, Any]:
         "group": trained.group,
         "recounted": trained.recounted,
         "calibration": trained.calibration and _calibration_to_plain(trained.calibration),
+        "profile": trained.profile and _profile_to_plain(trained.profile),
         "base": predictor.base,
         "link": predictor.link,
         "boosted": predictor.boosted,
@@ -149,6 +152,18 @@ def _calibration_from_plain(plain: dict[str, Any]) -> Calibration:
     return Calibration(**plain)
 
 
+def _profile_to_plain(profile: Profile) -> dict[str, Any]:
+    parts = {"features": profile.features, "answers": profile.answers}
+    return {name: list(map(plain_fields, histograms)) for name, histograms in parts.items()}
+
+
+def _profile_from_plain(plain: dict[str, Any]) -> Profile:
+    def histogram(stored: dict[str, Any]) -> Histogram:
+        return Histogram(**stored | {name: tuple(stored[name]) for name in ("edges", "shares")})
+
+    return Profile(**{name: tuple(map(histogram, stored)) for name, stored in plain.items()})
+
+
 def _fresh(array: Array, dtype: type) -> Array:
     """The one layout that the kernels are compiled for."""
     return np.array(array, dtype, order="C")
@@ -179,6 +194,7 @@ def _from_plain(plain: dict[str, Any]) -> Trained:
         group=plain["group"],
         recounted=plain["recounted"],
         calibration=plain["calibration"] and _calibration_from_plain(plain["calibration"]),
+        profile=plain["profile"] and _profile_from_plain(plain["profile"]),
     )
 
 

@@ -9,9 +9,11 @@ from cattree.errors import Notice
 from cattree.results import TrainingMetrics
 from cattree.scoring.intervals import Calibration
 from cattree.scoring.predictor import Predictor
+from cattree.scoring.profile import Profile
 from cattree.text.score import TextScore
 
 _BYTES_A_CATEGORY = 300  # its label, and its entries in the dictionaries that find it
+_BYTES_A_HISTOGRAM = 4000  # with the labels of its bins
 _SERVING_FACTOR = 4  # hash tables and the batch scorer come on top of the stored arrays
 
 
@@ -29,6 +31,7 @@ class Trained:
     group: str | None = None
     recounted: bool = True  # format 1 kept the nodes' figures from the growth of the trees
     calibration: Calibration | None = None  # a regression's, unless it is of format 1
+    profile: Profile | None = None  # unless it is of format 1
 
     @property
     def nbytes(self) -> int:
@@ -41,4 +44,5 @@ class Trained:
         stored = sum(array.nbytes for array in arrays)
         scores = (each for each in self.schema.derived if isinstance(each, TextScore))
         stored += sum(score.hashes.nbytes + score.weights.nbytes for score in scores)
-        return _SERVING_FACTOR * stored + ranks + _BYTES_A_CATEGORY * n_categories
+        profile = _BYTES_A_HISTOGRAM * len(self.profile.histograms) if self.profile else 0
+        return _SERVING_FACTOR * stored + ranks + profile + _BYTES_A_CATEGORY * n_categories

@@ -1,0 +1,45 @@
+"""Saying what changed between two histograms."""
+
+import numpy as np
+
+from cattree.drift.labels import Labels
+from cattree.runtime.jit import Array
+from cattree.scoring.profile import MISSING, UNSEEN
+
+
+def what_changed(labels: Labels, then: Array, now: Array, terms: Array) -> str:
+    """Of shares by bin. `terms` are the bins' parts of the score."""
+    moves = np.abs(now - then)
+    widest = int(moves[:UNSEEN].argmax())
+    if moves[MISSING] >= moves.sum() / 4 or terms[MISSING] >= terms.sum() / 2:
+        return f"It is missing in {_against(then[MISSING], now[MISSING])}."
+    if terms[UNSEEN] >= terms.max() / 2:
+        sentence = f"A value that training never saw is in {_percent(now[UNSEEN])} of the rows, "
+        sentence += f"where {_percent(then[UNSEEN])} was expected."
+        if moves[widest] < moves[UNSEEN] / 2:
+            return sentence
+        return f"{sentence[:-1]}, and {_moved(labels, widest, then, now)}."
+    if not labels.from_edges:
+        return f"The share of {_moved(labels, widest, then, now)}."
+    # The edge that the most rows have crossed says it best, unless they spread or bunched.
+    n_edges = len(labels.from_edges)
+    past_then, past_now = (each[n_edges:0:-1].cumsum()[::-1] for each in (then, now))
+    edge = int(np.abs(past_now - past_then).argmax())
+    if abs(shift := past_now[edge] - past_then[edge]) < 0.9 * moves[widest]:
+        return f"The {labels.of} is {labels.bins[widest]} in {_against(then[widest], now[widest])}."
+    shares = _against(past_then[edge], past_now[edge])
+    way = "risen" if shift > 0 else "fallen"
+    return f"The {labels.of} has {way}: it is {labels.from_edges[edge]} in {shares}."
+
+
+def _moved(labels: Labels, at: int, then: Array, now: Array) -> str:
+    way = "rose" if now[at] > then[at] else "fell"
+    return f'"{labels.bins[at]}" {way} from {_percent(then[at])} to {_percent(now[at])}'
+
+
+def _against(then: float, now: float) -> str:
+    return f"{_percent(now)} of the rows, against {_percent(then)} in training"
+
+
+def _percent(share: float) -> str:
+    return f"{share:.1%}" if 0.0005 <= share < 0.095 or 0.995 < share < 0.9995 else f"{share:.0%}"
