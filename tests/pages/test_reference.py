@@ -8,13 +8,13 @@ from playwright.sync_api import expect
 def operation_of(page, name):
     block = page.locator(f".opblock[id$='-{name}']")
     block.locator(".opblock-summary-control").click()
-    block.get_by_role("button", name="Try it out").click()
+    block.locator(".try-out__btn").click()
     return block
 
 
 def execute(page, block):
     with page.expect_response(lambda answer: "/docs" not in answer.url) as sent:
-        block.get_by_role("button", name="Execute").click()
+        block.locator(".execute").click()
     expect(block.locator(".live-responses-table")).to_contain_text(str(sent.value.status))
     return sent.value
 
@@ -30,17 +30,16 @@ def test_the_first_examples_work_in_order(page):
     page.goto("docs")
     assert run(page, "train").json()["status"] == "succeeded"
     assert run(page, "predict").json()["predictions"] in ([False], [True])
-    assert run(page, "get_job").json()["model"] == "churn"
     dataset = run(page, "upload_dataset").json()
     batch = run(page, "start_batch").json()
     assert (batch["dataset"], batch["status"]) == (dataset["id"], "succeeded")
-    assert run(page, "set_alias").json()["alias"] == "production"
+    assert run(page, "get_dataset").json() == dataset
 
 
 def test_a_gzipped_file_can_be_uploaded(page):
     page.goto("docs")
     block = operation_of(page, "upload_dataset")
-    block.get_by_label("Request content type").select_option("text/csv")
+    block.locator(".opblock-section-request-body select.content-type").select_option("text/csv")
     packed = gzip.compress(b"plan,age\nfree,23\npro,41\nteam,29\n")
     file = {"name": "customers.csv.gz", "mimeType": "application/gzip", "buffer": packed}
     block.locator("input[type=file]").set_input_files(file)

@@ -29,7 +29,7 @@ def open_report(page, model, query=""):
 
 def press(page, button):
     with page.expect_navigation():
-        page.get_by_role("button", name=button).click()
+        page.locator(f"button:text-is({button!r})").click()
 
 
 def explain(page, values):
@@ -137,6 +137,17 @@ def test_a_column_of_reasons_has_one_precision_and_adds_up(page, model, row, fig
     assert abs(sum(map(number, parts)) - number(total)) <= len(figures) * 10**-decimals / 2
     if total.endswith("%"):
         expect(page.locator(".chances tr").first).to_have_text(f"class 1 {total}")
+
+
+def test_the_serving_version_answers_by_its_promoted_threshold(page, site):
+    site.train("try-promoted", [{"x": 0, "y": y} for y in (True, False, False)], params=RAW_TREE)
+    alias = {"version": 1, "threshold": 0.25}
+    site.http.put("/models/try-promoted/aliases/production", json=alias)
+    open_report(page, "try-promoted")
+    explain(page, {})
+    assert site.predict("try-promoted", [{}])["predictions"] == [True]
+    expect(page.locator(".outcome")).to_have_text("y: true")
+    expect(page.locator(".estimate")).to_have_text("Promoted threshold for true: 25.0%")
 
 
 def test_the_form_takes_every_kind_of_column(page, site):

@@ -19,7 +19,7 @@ _DIGITS, _MOST_DECIMALS, _LARGEST_PLAIN = 3, 10, 1e15
 Writer = Callable[[float], str]
 
 
-def answer_of(model: ServedModel, found: Explanation) -> dict[str, Any]:
+def answer_of(model: ServedModel, found: Explanation, threshold: float | None) -> dict[str, Any]:
     """With two classes, the reasons speak of the positive one, and with more of the predicted."""
     (prediction,), output = found.predictions, 0
     contributions, bases = found.contributions[0], found.base_value
@@ -40,6 +40,7 @@ def answer_of(model: ServedModel, found: Explanation) -> dict[str, Any]:
     write = _percent if found.scale == "probability" else _writer(base, base + moved, largest)
     return {
         **(_estimates(model, found, write) if found.classes is None else _chances(found)),
+        "threshold": threshold,
         "subject": subject,
         "base": write(base),
         "reasons": [

@@ -12,6 +12,7 @@ from cattree.params import Label
 
 MOST_FIELDS = 300
 _MOST_SUGGESTIONS, _LONGEST_SUGGESTION = 100, 300
+_NARROW = 40  # characters
 _SOME_MOMENT = datetime(2025, 3, 14, 9, 30, tzinfo=UTC).timestamp()
 
 
@@ -32,19 +33,24 @@ class Field:
         return {_suggestion(code, label): label for code, label in enumerate(first)}
 
     @property
+    def is_wide(self) -> bool:
+        longest = max(map(len, [self.column.name, *self.suggestions]))
+        return self.column.type == "text" or longest > _NARROW
+
+    @property
     def hint(self) -> str:
         column = self.column
         if self.is_exposure:
-            return "exposure, 1 if empty"
+            return "exposure, or 1"
         if isinstance(column, Tags):
-            return f"one{column.separator or ', '}another, or []"
+            return f"one{column.separator or ', '}two or []"
         if column.type == "datetime":
-            return column.format_value(_SOME_MOMENT)
+            return column.format_value(_SOME_MOMENT).replace("T", " ").removesuffix(":00")
         if column.type == "duration":
             return "1:30:00 or PT90M"
         if isinstance(column, Numeric):
-            example = f"12{column.decimal or '.'}5"
-            return f"number, as {example} {column.unit}".strip()
+            is_plain = not column.unit and column.decimal != ","
+            return "number" if is_plain else f"as 12{column.decimal or '.'}5 {column.unit}".strip()
         return "category" if column.type == "categorical" else "text"
 
     @property

@@ -53,7 +53,10 @@ async def _report(
     """`asked` is the tree to show, or a form that holds that and a row."""
     loaded = await services.model(name, ref)
     version = await services.query(services.store.models.version, name, loaded.version)
-    serving = services.models.serving(await services.query(services.store.models.get, name))
+    entry = await services.query(services.store.models.get, name)
+    serving = services.models.serving(entry)
+    if loaded.version == entry.resolve(None):  # A tried row gets the answer that /predict gives.
+        loaded = loaded._replace(threshold=entry.threshold(None))
     context = {"prefix": request.scope["root_path"], "version": version, "serving": serving}
     is_light = is_light_view(loaded.model) and (
         isinstance(asked, TreeChoice) or is_light_explanation(loaded.model, 1, len(asked))

@@ -25,6 +25,7 @@ class Trial:
     """The tree to show. The form carries it, as the tree's controls carry the row."""
     sent: dict[str, str] = field(default_factory=dict)
     explanation: Explanation | None = None
+    threshold: float | None = None
     error: str | None = None
 
     def fields(self, model: ServedModel) -> list[Field]:
@@ -38,7 +39,7 @@ class Trial:
         return {path["leaf"] for path in paths[0]} if paths else set()
 
     def answer(self, model: ServedModel) -> dict[str, Any] | None:
-        return answer_of(model, self.explanation) if self.explanation else None
+        return answer_of(model, self.explanation, self.threshold) if self.explanation else None
 
 
 def try_row(settings: Settings, loaded: Loaded, form: bytes) -> Trial:
@@ -57,6 +58,7 @@ def try_row(settings: Settings, loaded: Loaded, form: bytes) -> Trial:
         interval = INTERVAL if loaded.model.has_interval(INTERVAL) else None
         fields = {"model": loaded.name, "rows": [row], "interval": interval}
         request = PredictRequest.model_validate(fields)
-        return Trial(choice, sent, explain_within_limits(settings, loaded, [row], request))
+        explanation = explain_within_limits(settings, loaded, [row], request)
+        return Trial(choice, sent, explanation, loaded.threshold)
     except (CattreeError, Problem) as refusal:
         return Trial(choice, sent, error=refusal.detail)
