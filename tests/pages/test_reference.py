@@ -26,7 +26,8 @@ def run(page, name):
     return answer
 
 
-def test_the_first_examples_work_in_order(page):
+def test_the_first_examples_work_in_order(visit, prefixed):
+    page = visit(prefixed)
     page.goto("docs")
     assert run(page, "train").json()["status"] == "succeeded"
     assert run(page, "predict").json()["predictions"] in ([False], [True])

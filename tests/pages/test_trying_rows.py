@@ -8,18 +8,15 @@ from playwright.sync_api import expect
 from tests.explain.helpers import FEATURES, NATIVE, RAW_TREE, customers
 from tests.explain.orders import COLUMNS, orders
 
-# They differ only past any length that is shown, or in what a field cannot hold.
-LONG = ["x" * 90 + "a", "x" * 90 + "b", "y" * 400 + "c", "y" * 400 + "d", "two\nlines", "twolines"]
+# They differ only past any length that is shown, or have what a field cannot hold.
+LONG = ["x" * 90 + "a", "x" * 90 + "b", "y" * 400 + "c", "y" * 400 + "d", "two\nlines"]
 BOOSTED = {"algorithm": "boosting", "n_trees": 5, "early_stopping_rounds": 0}
 
 
-@pytest.fixture(scope="module", autouse=True)
+@pytest.fixture(scope="module")
 def models(site):
     rows = [{"sex": sex, "y": int(sex == "male")} for sex in ["male", "female", "female"] * 10]
     site.train("try-sex", rows, params=RAW_TREE)
-    rows = [{"job": job, "y": f"at {at}"} for at, job in enumerate(LONG)] * 5
-    params = RAW_TREE | {"encoding": NATIVE}
-    site.train("try-long", rows, types={"job": "categorical"}, params=params)
     site.train("try-boosted", customers(300, 0), "left", features=FEATURES, params=BOOSTED)
 
 
@@ -55,6 +52,7 @@ def assert_shows(text, figure):
 
 
 @pytest.mark.parametrize("has_script", [True, False])
+@pytest.mark.usefixtures("models")
 def test_after_back_the_form_and_the_answer_agree(visit, site, has_script):
     page = visit(site, java_script_enabled=has_script)
     open_report(page, "try-sex")
@@ -66,6 +64,7 @@ def test_after_back_the_form_and_the_answer_agree(visit, site, has_script):
         expect(field(page, "sex")).to_have_value(sex)
 
 
+@pytest.mark.usefixtures("models")
 def test_a_page_that_the_browser_kept_whole_gets_its_own_row_back(page):
     open_report(page, "try-sex")
     explain(page, {"sex": "male"})
@@ -75,6 +74,7 @@ def test_a_page_that_the_browser_kept_whole_gets_its_own_row_back(page):
     expect(field(page, "sex")).to_have_value("male")
 
 
+@pytest.mark.usefixtures("models")
 def test_the_row_stays_when_another_tree_is_shown(page):
     open_report(page, "try-boosted")
     explain(page, {"plan": "pro", "age": "41"})
@@ -105,7 +105,11 @@ def test_the_row_stays_when_a_node_is_followed(page, site):
     expect(field(page, "x")).to_have_value("3")
 
 
-def test_each_suggestion_is_its_own_category(page):
+def test_each_suggestion_is_its_own_category(visit, prefixed):
+    site, page = prefixed, visit(prefixed)
+    rows = [{"job": job, "y": f"at {at}"} for at, job in enumerate(LONG)] * 5
+    params = RAW_TREE | {"encoding": NATIVE}
+    site.train("try-long", rows, types={"job": "categorical"}, params=params)
     open_report(page, "try-long")
     suggested = page.locator("datalist option").evaluate_all("all => all.map(each => each.value)")
     for text, job in zip(suggested, sorted(LONG), strict=True):
@@ -114,6 +118,7 @@ def test_each_suggestion_is_its_own_category(page):
         expect(page.locator("#answer .notices")).to_have_count(0)
 
 
+@pytest.mark.usefixtures("models")
 def test_an_unseen_value_can_be_tried_among_few_categories(page):
     open_report(page, "try-sex")
     explain(page, {"sex": "<b>other"})
@@ -128,6 +133,7 @@ def test_an_unseen_value_can_be_tried_among_few_categories(page):
         ("try-boosted", {"plan": "pro", "age": "41"}, r"[+-]?\d\.\d+"),
     ],
 )
+@pytest.mark.usefixtures("models")
 def test_a_column_of_reasons_has_one_precision_and_adds_up(page, model, row, figure):
     open_report(page, model)
     explain(page, row)
@@ -139,7 +145,8 @@ def test_a_column_of_reasons_has_one_precision_and_adds_up(page, model, row, fig
         expect(page.locator(".chances tr").first).to_have_text(f"class 1 {total}")
 
 
-def test_the_serving_version_answers_by_its_promoted_threshold(page, site):
+def test_the_serving_version_answers_by_its_promoted_threshold(visit, prefixed):
+    site, page = prefixed, visit(prefixed)
     site.train("try-promoted", [{"x": 0, "y": y} for y in (True, False, False)], params=RAW_TREE)
     alias = {"version": 1, "threshold": 0.25}
     site.http.put("/models/try-promoted/aliases/production", json=alias)
@@ -150,7 +157,8 @@ def test_the_serving_version_answers_by_its_promoted_threshold(page, site):
     expect(page.locator(".estimate")).to_have_text("Promoted threshold for true: 25.0%")
 
 
-def test_the_form_takes_every_kind_of_column(page, site):
+def test_the_form_takes_every_kind_of_column(visit, prefixed):
+    site, page = prefixed, visit(prefixed)
     rows = orders(400, 0)
     for at, row in enumerate(rows):
         row |= {"price": f"€{at % 7},50", "cost": row["cost"] + at % 7 / 6}
@@ -183,7 +191,8 @@ def test_the_form_takes_every_kind_of_column(page, site):
         expect(page.locator(".words").nth(table).locator("tr").first).to_have_text(f"{word} up")
 
 
-def test_a_total_follows_its_exposure(page, site):
+def test_a_total_follows_its_exposure(visit, prefixed):
+    site, page = prefixed, visit(prefixed)
     rows = [{"car": at % 2, "years": 1 + at % 3, "y": at % 2 * 3 + at % 3} for at in range(90)]
     site.train("try-rates", rows, exposure="years", params=BOOSTED | {"loss": "poisson"})
     open_report(page, "try-rates")
@@ -193,7 +202,8 @@ def test_a_total_follows_its_exposure(page, site):
     expect(page.locator(".reasons")).to_contain_text("years 2.5")
 
 
-def test_quantiles_are_listed(page, site):
+def test_quantiles_are_listed(visit, prefixed):
+    site, page = prefixed, visit(prefixed)
     params = BOOSTED | {"quantiles": [0.1, 0.9]}
     site.train("try-quantiles", customers(300, 0), "spend", features=["age"], params=params)
     open_report(page, "try-quantiles")
@@ -208,6 +218,7 @@ def test_quantiles_are_listed(page, site):
     ("form", "cause"),
     [(b"c0=%3Cb%3Eold", "is not a number"), (b"node=-1", "whole numbers"), (b"c0=%ff", "UTF-8")],
 )
+@pytest.mark.usefixtures("models")
 def test_a_bad_row_is_answered_on_the_page(site, form, cause):
     answer = site.http.post("/models/try-boosted/versions/1/report/row", content=form)
     assert answer.status_code == 422

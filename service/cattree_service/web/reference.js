@@ -28,6 +28,7 @@ SwaggerUIBundle({
   url: holder.dataset.url,
   validatorUrl: null, // Without a validator, nothing is sent to swagger.io.
   deepLinking: true,
+  defaultModelsExpandDepth: 0, // The list of schemas is slow to draw, so it starts folded.
   requestInterceptor: fillId,
   responseInterceptor: noteId,
 });
