@@ -238,14 +238,20 @@ class Model:
         *,
         dialect: SqlDialect | None = None,
         table: str | None = None,
+        threshold: float | None = None,
     ) -> str: ...
 
     @overload
-    def export(self, format: Literal["onnx"]) -> bytes: ...
+    def export(self, format: Literal["onnx"], *, threshold: float | None = None) -> bytes: ...
 
     @overload
     def export(
-        self, format: ExportFormat, *, dialect: SqlDialect | None = None, table: str | None = None
+        self,
+        format: ExportFormat,
+        *,
+        dialect: SqlDialect | None = None,
+        table: str | None = None,
+        threshold: float | None = None,
     ) -> str | bytes: ...
 
     def export(
@@ -254,12 +260,14 @@ class Model:
         *,
         dialect: SqlDialect | None = None,
         table: str | None = None,
+        threshold: float | None = None,
     ) -> str | bytes:
         """The text of an SQL query, or the bytes of an ONNX file, that answers as `predict` does.
 
         The query reads `table`, by default `data`, in `dialect`, by default `duckdb`.
         """
-        return export(self._trained, format, dialect, table)
+        self._check(None, threshold, None)
+        return export(self._trained, format, dialect, table, threshold)
 
     def save(self, file: str | PathLike[str] | BinaryIO) -> None:
         model_file.write(self._trained, file)

@@ -11,6 +11,7 @@ import pytest
 
 from cattree_service.client import Client, ServiceError
 from tests.service.helpers import assert_problem, submit, upload
+from tests.support import onnx_runtime, sql_engines
 from tests.support.churn import churn_rows
 from tests.support.command import cattree, error_of, output_of
 
@@ -90,6 +91,20 @@ def test_a_request_overrides_it_and_a_number_or_latest_has_none(client, cut):
         answer = client.predict("cut", ROWS, version=version)
         assert "threshold" not in answer
         assert answer["predictions"] == [row[1] >= 0.5 for row in answer["probabilities"]]
+
+
+@pytest.mark.parametrize("positive", [True, False])
+def test_exports_through_an_alias_answer_as_it_does(client, positive):
+    name = f"cut-exported-{positive}"
+    client.train(name, ROWS, target="y", positive_class=positive, features=["plan", "age"])
+    client.set_alias(name, "production", 1, threshold=0.99)
+    expected = client.predict(name, ROWS)["predictions"]
+    assert expected != client.predict(name, ROWS, version=1)["predictions"]
+
+    columns = {column: [row[column] for row in ROWS] for column in ("plan", "age")}
+    added = sql_engines.run("sqlite", client.export(name, dialect="sqlite"), columns, None)
+    assert list(map(bool, added["prediction"])) == expected
+    assert list(onnx_runtime.run(client.export(name, "onnx"), columns)["predictions"]) == expected
 
 
 def test_a_threshold_moves_with_its_version(server, client):

@@ -74,12 +74,14 @@ class Plan:
     link: int
     boosted: bool  # then every split has two branches, and none shares a row
     classes: list[Label]  # empty for a regression, whose prediction is its first answer
+    # The positive class and the probability from which it is chosen. Else the likeliest is.
+    cut_off: tuple[int, float] | None
     exposure: Input | None  # multiplies the answers. A missing one is 1
     # A level's quantile is the least of these answers if it is below 0.5, and else the greatest.
     quantiles: dict[float, tuple[int, ...]]
 
 
-def plan_of(trained: Trained) -> Plan:
+def plan_of(trained: Trained, threshold: float | None = None) -> Plan:
     schema, predictor, target = trained.schema, trained.predictor, trained.target
     nodes, encoders = predictor.forest.nodes, predictor.encoders
     split_on = np.unique(nodes["feature"][nodes["kind"] != LEAF]).tolist()
@@ -102,6 +104,7 @@ def plan_of(trained: Trained) -> Plan:
         predictor.link,
         predictor.boosted,
         list(target.classes or ()),
+        None if threshold is None or target.positive is None else (target.positive, threshold),
         _input(target.exposure) if target.exposure else None,
         {level: target.loss.outputs_of(level) for level in target.loss.levels},
     )

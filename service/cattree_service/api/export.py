@@ -42,7 +42,7 @@ async def export_version(
     request: Request,
     services: ServicesDep,
 ) -> Response:
-    """One SQL query, or an ONNX graph, that answers as `/predict` does.
+    """One SQL query, or an ONNX graph, that answers as `/predict` does, with an alias's threshold.
 
     A model that the format cannot express is refused as `not_exportable`.
     """
@@ -53,7 +53,9 @@ async def export_version(
 
 
 def _answer(loaded: Loaded, wanted: ExportParameters) -> Response:
-    content = loaded.model.export(wanted.format, dialect=wanted.dialect, table=wanted.table)
+    content = loaded.model.export(
+        wanted.format, dialect=wanted.dialect, table=wanted.table, threshold=loaded.threshold
+    )
     headers = {
         "Content-Disposition": f'inline; filename="{loaded.name}-{loaded.version}.{wanted.format}"',
         "X-Content-Type-Options": "nosniff",

@@ -29,11 +29,8 @@ def outputs_of(graph: Graph, plan: Plan, scores: str) -> Iterator[tuple[str, Any
         answers = op("Mul", answers, graph.column(exposure))
 
     if plan.classes:
-        least = op("Sub", op("ReduceMax", answers, [1]), CLASS_TIE)
-        is_likeliest = op("Cast", op("GreaterOrEqual", answers, least), to=DOUBLE)
-        chosen = op("ArgMax", is_likeliest, axis=1, keepdims=0, select_last_index=1)
         labels = _labels(plan.classes)
-        yield op("Gather", labels, chosen), labels.dtype, ("rows",)
+        yield op("Gather", labels, _chosen(graph, plan, answers)), labels.dtype, ("rows",)
         yield answers, float, ("rows", len(labels))
         return
     yield op("Gather", answers, 0, axis=1), float, ("rows",)
@@ -42,6 +39,17 @@ def outputs_of(graph: Graph, plan: Plan, scores: str) -> Iterator[tuple[str, Any
         for level, outputs in plan.quantiles.items()
     ]:
         yield op("Concat", *quantiles, axis=1), float, ("rows", len(quantiles))
+
+
+def _chosen(graph: Graph, plan: Plan, probabilities: str) -> str:
+    op = graph.op
+    if plan.cut_off:
+        positive, threshold = plan.cut_off
+        chance = op("Gather", probabilities, positive, axis=1)
+        return op("Where", op("GreaterOrEqual", chance, float(threshold)), positive, 1 - positive)
+    least = op("Sub", op("ReduceMax", probabilities, [1]), CLASS_TIE)
+    is_likeliest = op("Cast", op("GreaterOrEqual", probabilities, least), to=DOUBLE)
+    return op("ArgMax", is_likeliest, axis=1, keepdims=0, select_last_index=1)
 
 
 def _labels(classes: list[Label]) -> Array:

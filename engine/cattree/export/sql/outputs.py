@@ -20,7 +20,7 @@ def outputs_of(plan: Plan, dialect: str, query: Query, scores: list[str]) -> Col
         reason = f"{dialect} cannot name them, or tell their names apart"
         raise refusal(faulty, reason, "Train with other labels for those classes.")
     probabilities = _probabilities(plan, query, scores)
-    chosen = _likeliest(plan.classes, query.sql, probabilities)
+    chosen = _chosen(plan, query.sql, probabilities)
     return {"prediction": chosen, **dict(zip(names, probabilities, strict=True))}
 
 
@@ -56,9 +56,16 @@ def _probabilities(plan: Plan, query: Query, scores: list[str]) -> list[str]:
     return [f"_last.{name}" for name in names]
 
 
-def _likeliest(classes: list[Label], sql: Dialect, probabilities: list[str]) -> str:
+def _chosen(plan: Plan, sql: Dialect, probabilities: list[str]) -> str:
     """As in `scoring.classes`, a tie goes to the later class."""
-    labels = zip(probabilities, _literals(sql, classes), strict=True)
+    literals = _literals(sql, plan.classes)
+    if plan.cut_off:
+        positive, threshold = plan.cut_off
+        is_positive = f"{probabilities[positive]} >= {sql.number(float(threshold))}"
+        return (
+            f"CASE WHEN {is_positive} THEN {literals[positive]} ELSE {literals[1 - positive]} END"
+        )
+    labels = zip(probabilities, literals, strict=True)
     arms = [f"\n    WHEN {it} >= _last._least THEN {label}" for it, label in labels]
     return f"CASE{''.join(reversed(arms))}\n  END"
 
