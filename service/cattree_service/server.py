@@ -60,8 +60,12 @@ def run_server(
     listener: socket.socket,
     background: Callable[[], Coroutine[Any, Any, None]],
     on_signal: Callable[[], None] = lambda: None,
+    at_exit: Callable[[], Coroutine[Any, Any, None]] | None = None,
 ) -> None:
-    """Serve until SIGTERM or SIGINT, or until `background` raises, which this then does too."""
+    """Serve until SIGTERM or SIGINT, or until `background` raises, which this then does too.
+
+    `at_exit` follows the last request, unless a second signal has come.
+    """
     config = uvicorn.Config(
         Gateway(app, settings, host, page_or_json),
         http=WholeAnswersProtocol,
@@ -87,6 +91,8 @@ def run_server(
         if working.done():
             working.result()
         await serving
+        if at_exit and not server.force_exit:
+            await at_exit()
 
     # Not asyncio.run, which would end by waiting for threads that a frozen database holds.
     loop = (config.get_loop_factory() or asyncio.new_event_loop)()

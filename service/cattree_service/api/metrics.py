@@ -14,6 +14,7 @@ from starlette.responses import PlainTextResponse
 
 from cattree_service.http.dependencies import ServicesDep
 from cattree_service.http.openapi import problems
+from cattree_service.monitoring.drift import drift_families
 from cattree_service.problems import Problem
 from cattree_service.serving.capacity import Capacity
 from cattree_service.serving.services import Services
@@ -32,7 +33,8 @@ disable_created_metrics()  # type: ignore[no-untyped-call]
 @router.get("/metrics", response_class=PlainTextResponse)
 async def metrics(services: ServicesDep) -> PlainTextResponse:
     """This process's metrics, in Prometheus's text format."""
-    jobs = await _jobs(services)
+    watching = services.drift.watched(_DATABASE_SECONDS)
+    jobs, reports = await asyncio.gather(_jobs(services), watching)
     return _exposition(
         [
             _ready(services.waiting_for),
@@ -40,6 +42,8 @@ async def metrics(services: ServicesDep) -> PlainTextResponse:
             *_memory(services),
             _not_loaded(services),
             _heavy_requests(services.capacity),
+            *drift_families(reports),
+            _lost_rows(services),
         ]
     )
 
@@ -79,6 +83,11 @@ async def _jobs(services: Services) -> list[Metric]:
         jobs.add_metric([status], count)
     is_up = GaugeMetricFamily("cattree_database_up", "1 if the database answers.", bool(counts))
     return [jobs, is_up]
+
+
+def _lost_rows(services: Services) -> Metric:
+    meaning = "Predicted rows whose counts were dropped before the database took them."
+    return CounterMetricFamily("cattree_drift_lost_rows", meaning, services.drift.counts.lost_rows)
 
 
 def _not_loaded(services: Services) -> Metric:

@@ -9,6 +9,7 @@ from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from cattree.errors import Notice
 from cattree.internal import long_request
@@ -53,8 +54,12 @@ class PartWork:
                     with archive.open(f"{number}/{name}", "w", force_zip64=True) as entry:
                         np.save(entry, array)
 
-    def score(self, standing: Standing | None, destination: Path) -> dict[str, Any]:
-        """Returns the part's summary."""
+    def score(
+        self, standing: Standing | None, destination: Path, *, live_drift: bool
+    ) -> dict[str, Any]:
+        """Returns the part's summary, with its rows' `counts` by bin if there are any."""
+        model = self._model
+        by_bin = model.baseline.no_counts() if live_drift and model.has_profile else None
         warnings: list[Notice] = []
         skipped = 0
 
@@ -69,10 +74,11 @@ class PartWork:
                     piece.read.counts = counts
                 names = self._options["keep"]
                 kept = [array_of(_kept(piece.whole, n), self._sent_as.get(n)) for n in names]
-                yield result_of(self._model, self._options, piece, kept)
+                yield result_of(self._model, self._options, piece, kept, by_bin)
 
         schema = write_pieces(destination, results())
-        return summary_of(self._stop - self._start, skipped, warnings, schema)
+        summary = summary_of(self._stop - self._start, skipped, warnings, schema)
+        return summary if by_bin is None else summary | {"counts": by_bin.tolist()}
 
     def _pieces(self) -> Iterator[Piece]:
         model, options = self._model, self._options
@@ -87,10 +93,16 @@ class PartWork:
             yield read_piece(model, table, first, strict=options["strict"], skip=skip)
 
 
-def result_of(model: ServedModel, options: BatchOptions, piece: Piece, kept: Sequence[Any]) -> Any:
+def result_of(
+    model: ServedModel,
+    options: BatchOptions,
+    piece: Piece,
+    kept: Sequence[Any],
+    by_bin: NDArray[np.int64] | None = None,
+) -> Any:
     """The piece's rows of the result. `kept` has an array for each column of the option `keep`."""
     mode, most = options["counter_mode"], options["reasons"]
-    prediction = model.score(piece.read, mode, options["threshold"], options["interval"])
+    prediction = model.score(piece.read, mode, options["threshold"], options["interval"], by_bin)
     answer = {field.name: getattr(prediction, field.name) for field in fields(prediction)}
     added = list(answer_columns(answer))
     if most:

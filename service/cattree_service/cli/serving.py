@@ -53,7 +53,8 @@ def serve(
         app = create_app(services)
         listener = _listen(host, port)
         _announce(listener, settings.root_path)
-        run_server(app, settings, host, listener, services.run, services.release_waiters)
+        hooks = services.run, services.release_waiters, services.drift.counts.save_at_exit
+        run_server(app, settings, host, listener, *hooks)
 
 
 def worker(host: Host = "127.0.0.1", port: Port = 8001) -> None:

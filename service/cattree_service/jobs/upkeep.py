@@ -69,6 +69,7 @@ class Upkeep:
         settings, store = self._settings, self._store
         for kind in self.kinds.values():
             kind.expire()
+        store.drift_counts.expire(settings.drift_retention)
         store.discard_orphans(now() - timedelta(seconds=settings.orphan_retention))
         store.spool.sweep()
 

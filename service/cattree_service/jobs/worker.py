@@ -69,7 +69,10 @@ class Worker:
                 return
         settings = self.settings
         shortest_retention = min(
-            settings.job_retention, settings.batch_retention, settings.orphan_retention
+            settings.job_retention,
+            settings.batch_retention,
+            settings.orphan_retention,
+            settings.drift_retention,
         )
         self._repeat(upkeep.beat, settings.worker_timeout / _BEATS_PER_TIMEOUT)
         self._repeat(upkeep.clear_out, min(shortest_retention, _LONGEST_CLEARING_INTERVAL))

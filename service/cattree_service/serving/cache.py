@@ -6,7 +6,7 @@ from collections.abc import Container
 
 import anyio.to_thread
 
-from cattree.internal.serving import ServedModel
+from cattree.internal.serving import Baseline, ServedModel
 from cattree_service.serving.loaded import PortableModel
 from cattree_service.store.files import FileStore, StoredFile
 
@@ -48,6 +48,14 @@ class ModelCache:
             # Nobody may be waiting, and whoever next needs the model will meet the same error.
             task.add_done_callback(lambda done: done.cancelled() or done.exception())
         return self._loading[file.key]
+
+    async def baseline(self, file: StoredFile) -> Baseline:
+        """A model that is read only for this is not kept, or it could evict one that is in use."""
+        if model := self._models.get(file.key):
+            return model.baseline
+        return await anyio.to_thread.run_sync(
+            lambda: PortableModel(self._files.read(file)).baseline, limiter=self._limiter
+        )
 
     def keep_only(self, keys: Container[str]) -> None:
         for key in [key for key in self._models if key not in keys]:

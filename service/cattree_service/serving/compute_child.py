@@ -9,6 +9,7 @@ from io import BufferedRWPair
 
 from cattree_service import logs
 from cattree_service.jobs.processes import become_child, follow_parent, problem_of
+from cattree_service.monitoring import fresh_counts
 from cattree_service.monitoring.predictions import collecting_tallies
 
 
@@ -21,7 +22,7 @@ def _answer_one(stream: BufferedRWPair) -> None:
             result = function(*arguments)
         except Exception as error:
             problem = problem_of(error).to_plain()
-    pickle.dump((result, problem, tallies), stream, protocol=5)
+    pickle.dump((result, problem, tallies, fresh_counts.take()), stream, protocol=5)
     stream.flush()
 
 

@@ -18,6 +18,7 @@ import psutil
 from cattree_service.jobs.child import enforce_limits
 from cattree_service.jobs.processes import spawn
 from cattree_service.logs import request_id
+from cattree_service.monitoring import fresh_counts
 from cattree_service.monitoring.predictions import add_tally
 from cattree_service.problems import Problem
 from cattree_service.serving import compute_child
@@ -63,13 +64,14 @@ class ComputeProcess:
             while self._job_limits and (await asyncio.wait([exchange], timeout=_CHECK_INTERVAL))[1]:
                 enforce_limits(self._settings, time.monotonic() - started, self.size)
             result: T
-            result, problem, tallies = await exchange
+            result, problem, tallies, counted = await exchange
         except BaseException:
             exchange.cancel()
             self.kill()
             raise
         for tally in tallies:
             add_tally(tally)
+        fresh_counts.add(counted)
         if problem:
             raise Problem.from_plain(problem)
         return result

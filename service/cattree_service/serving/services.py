@@ -12,6 +12,7 @@ from cattree_service.bodies.sizes import TableLimits
 from cattree_service.problems import Problem
 from cattree_service.serving.capacity import Capacity
 from cattree_service.serving.job_watcher import JobWatcher
+from cattree_service.serving.live_drift import LiveDrift
 from cattree_service.serving.models import WAITING_FOR_KERNELS, Models
 from cattree_service.serving.receiving import Bodies
 from cattree_service.serving.store_access import WAITING_FOR_DATABASE, StoreAccess
@@ -30,6 +31,7 @@ class Services:
         self.capacity = Capacity(settings)
         self._access = access = StoreAccess(store, settings.store_timeout)
         self.models = Models(store, access, settings.model_cache_bytes)
+        self.drift = LiveDrift(settings, store.drift_counts, access, self.models)
         self.jobs = JobWatcher(store.jobs, access, self.models.refresh)
         self.batches = JobWatcher(store.batches, access, self.models.refresh)
         self._json_kernels: asyncio.Task[None] | None = None
@@ -54,7 +56,8 @@ class Services:
 
     async def run(self) -> None:
         """Get ready, then follow other processes' changes until cancelled."""
-        await asyncio.gather(self._serve_models(), self.jobs.run(), self.batches.run())
+        saving = self.drift.counts.keep_saving()
+        await asyncio.gather(self._serve_models(), self.jobs.run(), self.batches.run(), saving)
 
     def release_waiters(self) -> None:
         """A signal handler may call this."""

@@ -13,6 +13,7 @@ from cattree_service.store.batch_parts import PartRegistry
 from cattree_service.store.batches import BatchRegistry
 from cattree_service.store.database import Database
 from cattree_service.store.datasets import DatasetRegistry
+from cattree_service.store.drift_counts import DriftCounts
 from cattree_service.store.files import FileStore, StoredFile
 from cattree_service.store.history import History
 from cattree_service.store.jobs import JobRegistry
@@ -46,6 +47,7 @@ class Store:
         self.jobs = JobRegistry(self.database, settings.max_waiting_jobs)
         self.batches = BatchRegistry(self.database, settings.max_waiting_jobs)
         self.parts = PartRegistry(self.database)
+        self.drift_counts = DriftCounts(self.database)
 
     def prepare(self) -> None:
         """Create or upgrade the database. Call this before anything else."""

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from cattree_service.job_states import JobStage
 from cattree_service.problems import Problem
 from cattree_service.store.database import Database
+from cattree_service.store.drift_counts import Counts, add_batch_counts
 from cattree_service.store.files import StoredFile
 from cattree_service.store.tables import LIVE_STATUSES, batch_is_live, batches, now
 from cattree_service.store.tables import batch_parts as parts
@@ -98,14 +99,17 @@ class PartRegistry:
         owner: str,
         file: StoredFile,
         result: dict[str, Any],
+        counts: Counts | None,
         enqueue: Enqueue,
         summarise: Summarise,
     ) -> bool:
-        """Record the part's one file. False if the part was cancelled or taken over."""
+        """Record the part's file and its rows' counts, once. False if cancelled or taken over."""
         values = {"status": "succeeded", "result": result, **file.to_columns()}
         with self._database.exclusive() as connection:
             ending = parts.update().where(_owned(part.id, owner)).values(values)
             if connection.execute(ending).rowcount:
+                if counts is not None:
+                    add_batch_counts(connection, part.batch, counts)
                 _advance(connection, part, enqueue, summarise)
             # Read back, since this may be the retry of a commit whose reply was lost.
             won = sa.select(parts.c.id).where(parts.c.id == part.id, parts.c.file_key == file.key)

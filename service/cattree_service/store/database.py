@@ -85,13 +85,14 @@ class Database:
                 raise unavailable()
 
     @contextmanager
-    def exclusive(self) -> Iterator[sa.Connection]:
+    def exclusive(self, *, use_reserve: bool = True) -> Iterator[sa.Connection]:
         """A transaction that waits for every other of its kind, so its checks hold until it ends.
 
         Such writes are few and brief, and one lock leaves no race or deadlock to reason about.
         They include every deletion that a user asks for, so they may use the disk's reserve.
         """
-        with self.using_reserve(), self.transaction() as connection:
+        reserve = self.using_reserve() if use_reserve else nullcontext()
+        with reserve, self.transaction() as connection:
             connection.execute(installation.update().values(revision=installation.c.revision))
             yield connection
 

@@ -32,15 +32,19 @@ class Scoring(Kind["Part"]):
         self.store.parts.enqueue_if_due(task_id, self.queue.enqueue_part)
 
     def work(self, task: "Part", attempt: Running, folder: Path) -> bool:
+        import numpy as np
+
         from cattree_service.batches.summary import summarise_parts
 
         store, patiently, destination = self.store, attempt.patiently, folder / "part"
         arguments = patiently(self._arguments, task) | {"destination": destination}
         result = patiently(attempt.in_child, arguments)  # The child reads from storage itself.
+        counts = np.array(result.pop("counts"), np.int64) if "counts" in result else None
         file = patiently(store.put, "results", task.batch, destination)
         attempt.stop_reporting()
-        outcome = task, attempt.owner, file, result, self.queue.enqueue_part, summarise_parts
-        if not (won := patiently(store.parts.succeed, *outcome)):
+        outcome = task, attempt.owner, file, result, counts
+        next_steps = self.queue.enqueue_part, summarise_parts
+        if not (won := patiently(store.parts.succeed, *outcome, *next_steps)):
             store.files.discard(file.key)
         return won
 
@@ -71,7 +75,7 @@ class Scoring(Kind["Part"]):
         )
         if arguments["step"] == Step.SCORE:
             standing = read_standing(files.open(*earlier), arguments["number"]) if earlier else None
-            return work.score(standing, destination)
+            return work.score(standing, destination, live_drift=settings.live_drift)
         if arguments["step"] == Step.COUNT:
             work.count(destination)
         else:
