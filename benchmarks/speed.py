@@ -1,6 +1,8 @@
 """How many times as fast as its peers cattree trains, predicts and serves. Run it alone.
 
 python -m benchmarks.speed [--only train|predict|serve] [TABLE ...]
+
+Serving includes what counting for live drift costs, from `counting.py`.
 """
 
 import argparse
@@ -10,7 +12,7 @@ import time
 from functools import partial
 
 import cattree
-from benchmarks import peers, serving
+from benchmarks import counting, peers, serving
 from benchmarks.tables import load
 from cattree.runtime.threads import available_threads
 
@@ -116,8 +118,11 @@ def main():
             cells = [f"**{b / a:.1f}** ({spell(a)}; {spell(b)})" for _, a, b in found]
             print(f"| {title} | {peer} | {must} | {aim} | {' | '.join(cells)} |", flush=True)
             missed += [title] * any(b / a < must for _, a, b in found)
+    if "serve" in parts:
+        print()
+        missed += counting.report(arguments.tables)
     if missed:
-        raise SystemExit(f"Below what must hold: {'; '.join(missed)}")
+        raise SystemExit(f"Short of what must hold: {'; '.join(missed)}")
 
 
 if __name__ == "__main__":
