@@ -20,6 +20,7 @@ from cattree_service.api import (
     health,
     history,
     jobs,
+    live_drift,
     metrics,
     models,
     predict,
@@ -56,7 +57,7 @@ def create_api() -> FastAPI:
     )
     handle_errors(api, page_or_json)
     with_rows = (train, predict, explain, compare, drift)
-    resources = (*with_rows, jobs, datasets, batches, models, history, trees, export)
+    resources = (*with_rows, jobs, datasets, batches, models, history, live_drift, trees, export)
     for resource in (*resources, index, pages, reference, health, metrics, oip):
         api.include_router(resource.router)
     return api

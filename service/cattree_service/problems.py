@@ -25,6 +25,7 @@ ServiceCode = Literal[
     "alias_moved",
     "job_finished",
     "no_result",
+    "counting_off",
     "damaged_file",
     "body_too_large",
     "unsupported_media_type",

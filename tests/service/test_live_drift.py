@@ -57,7 +57,7 @@ def test_every_way_to_predict_is_counted_once_and_nothing_else(server):
 
     for route in ("/explain", "/evaluate", "/encode", "/drift"):
         assert server.http.post(route, json={"model": name, "rows": TRAINING[:9]}).is_success
-    page = server.http.get(f"/models/{name}/versions/1/report", params={"row.plan": "free"})
+    page = server.http.post(f"/models/{name}/versions/1/report/row", data={"0": "free"})
     assert page.status_code == 200
     for refused in ({"strict": True}, {"interval": 0.9}):
         body = {"model": name, "rows": [{"plan": "new"}], **refused}

@@ -43,6 +43,11 @@ class ServedModel(Model):
         """Turns counts into a report on drift. Without a profile, it raises `no_profile`."""
         return self._baseline
 
+    def no_counts(self) -> Array:
+        """The baseline's, without the time that building it takes."""
+        profile = self._trained.profile
+        return np.zeros(profile.size, np.int64) if profile else self._baseline.no_counts()
+
     @property
     def nbytes(self) -> int:
         """About how much memory the model holds while it serves."""
@@ -51,8 +56,7 @@ class ServedModel(Model):
     def warm_up(self) -> None:
         """Build the lookup tables and load the kernels that this model's predictions need."""
         row = {column.name: "a word" for column in self._schema.columns if column.lends_words}
-        profile = self._trained.profile
-        counts = profile and np.zeros(profile.size, np.int64)
+        counts = self.no_counts() if self.has_profile else None
         self.score(self.read([row], strict=False), None, None, into=counts)
         if row:  # A table's texts are scored by other code than a few rows' are.
             self.predict({name: [text] for name, text in row.items()})
@@ -70,7 +74,7 @@ class ServedModel(Model):
     ) -> Prediction:
         """`predict`, for rows that `read` has coded.
 
-        They and their answers are added to `into`, a vector from `Baseline.no_counts`, which no
+        They and their answers are added to `into`, a vector from `no_counts`, which no
         other thread may be adding to.
         """
         return self._score(rows, counter_mode, threshold, None, interval, into)

@@ -59,7 +59,7 @@ class PartWork:
     ) -> dict[str, Any]:
         """Returns the part's summary, with its rows' `counts` by bin if there are any."""
         model = self._model
-        by_bin = model.baseline.no_counts() if live_drift and model.has_profile else None
+        by_bin = model.no_counts() if live_drift and model.has_profile else None
         warnings: list[Notice] = []
         skipped = 0
 

@@ -51,10 +51,9 @@ class ModelCache:
 
     async def baseline(self, file: StoredFile) -> Baseline:
         """A model that is read only for this is not kept, or it could evict one that is in use."""
-        if model := self._models.get(file.key):
-            return model.baseline
+        model = self._models.get(file.key)
         return await anyio.to_thread.run_sync(
-            lambda: PortableModel(self._files.read(file)).baseline, limiter=self._limiter
+            lambda: (model or PortableModel(self._files.read(file))).baseline, limiter=self._limiter
         )
 
     def keep_only(self, keys: Container[str]) -> None:

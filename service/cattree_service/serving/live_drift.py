@@ -3,7 +3,9 @@
 import asyncio
 import logging
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import anyio.to_thread
 
@@ -41,7 +43,8 @@ class LiveDrift:
         self._one_thread = anyio.CapacityLimiter(1)  # More would compete with predictions.
 
     async def report(self, loaded: Loaded, hours: int = DEFAULT_HOURS) -> Drift:
-        return await self._report(loaded.model.baseline, await self.counts_of(loaded, hours))
+        counts = await self.counts_of(loaded, hours)
+        return await self._in_thread(lambda: loaded.model.baseline.report(counts))
 
     async def counts_of(self, loaded: Loaded, hours: int = DEFAULT_HOURS) -> Counts:
         """Of all replicas, in each hour of the clock that overlaps the last `hours`."""
@@ -51,7 +54,7 @@ class LiveDrift:
                 "This server counts no predictions, as CATTREE_LIVE_DRIFT is false. "
                 "POST /drift compares rows that you send.",
             )
-        no_counts = loaded.model.baseline.no_counts()
+        no_counts = loaded.model.no_counts()
         return await self.counts.add_up(
             loaded.name, loaded.version, self._first_hour(hours), no_counts
         )
@@ -92,7 +95,7 @@ class LiveDrift:
         for window, as_of in wanted.items():
             if self._as_of.get(window) != as_of and (baseline := await self._baseline(*window[:2])):
                 counts = await self.counts.add_up(*window[:2], as_of[0], baseline.no_counts())
-                self._watched[window] = await self._report(baseline, counts)
+                self._watched[window] = await self._in_thread(partial(baseline.report, counts))
                 self._as_of[window] = as_of
 
     async def _baseline(self, name: str, version: int) -> Baseline | None:
@@ -103,8 +106,8 @@ class LiveDrift:
                 self._baselines[name, version] = await self._models.cache.baseline(file)
         return self._baselines.get((name, version))
 
-    async def _report(self, baseline: Baseline, counts: Counts) -> Drift:
-        return await anyio.to_thread.run_sync(baseline.report, counts, limiter=self._one_thread)
+    async def _in_thread(self, report: Callable[[], Drift]) -> Drift:
+        return await anyio.to_thread.run_sync(report, limiter=self._one_thread)
 
     def _first_hour(self, hours: int) -> int:
         return hour_of(time.time() - min(hours * HOUR, self._settings.drift_retention))

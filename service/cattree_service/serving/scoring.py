@@ -1,6 +1,7 @@
 """Requests that send rows to a model, and their scoring. Any thread or process may run this."""
 
 from collections.abc import Callable
+from threading import current_thread, main_thread
 from typing import Any, TypeVar
 
 from pydantic import ConfigDict, Field
@@ -21,6 +22,7 @@ from cattree_service.bodies.fields import (
 )
 from cattree_service.bodies.sizes import TableLimits
 from cattree_service.bodies.writing import dumps
+from cattree_service.monitoring import fresh_counts
 from cattree_service.monitoring.predictions import count_prediction
 from cattree_service.problems import past_limit
 from cattree_service.serving.loaded import Asked, Loaded
@@ -132,12 +134,20 @@ def score(
     threshold: float | None = None,
     interval: float | None = None,
 ) -> Prediction:
-    """`Model.predict`, within the limit on answers, and counted in the metrics."""
+    """`Model.predict`, within the limit on answers, and counted in the metrics and for drift."""
     model = loaded.model
     check_answer(settings, count_rows(data) * (model.n_outputs + (2 if interval else 0)))
     rows = model.read(data, strict=strict)
     count_prediction(loaded.name, rows.codes[: model.n_columns], rows.warnings)
-    return model.score(rows, counter_mode, threshold, interval)
+    if not (settings.live_drift and model.has_profile):
+        return model.score(rows, counter_mode, threshold, interval)
+    version = loaded.name, loaded.version
+    if current_thread() is main_thread():
+        counts = fresh_counts.to_count_into(version, model.no_counts)
+        return model.score(rows, counter_mode, threshold, interval, counts)
+    prediction = model.score(rows, counter_mode, threshold, interval, counts := model.no_counts())
+    fresh_counts.add({version: counts})
+    return prediction
 
 
 def count_rows(data: Data) -> int:
