@@ -121,6 +121,7 @@ def fit(
     schema, predictor = without_unused(
         fitted.schema, final.predictor, watched, keep_combinations=is_listed
     )
+    kept = final._replace(predictor=predictor)
     measurement = held_out and measure(target, held_out, len(examples.y), problem.random("blocks"))
     problem = replace(problem, columns=fitted.schema.features)
     trained = Trained(
@@ -139,7 +140,7 @@ def fit(
         group=table.group,
         calibration=None if target.classes else calibrate(problem, examples, held_out, schema),
         profile=make_profile(
-            table, fitted.scores, schema, predictor, held_out, problem.random("profile")
+            table, fitted.scores, schema, kept, held_out, problem.random("profile")
         ),
     )
     with ThreadPoolExecutor(1) as pool:

@@ -8,6 +8,7 @@ from cattree.data.narrow import blocks
 from cattree.data.reading import Examples
 from cattree.encoders.category_ids import CategoryIds, CategoryNumbering
 from cattree.encoders.statistics import (
+    COUNT,
     OrderedValues,
     Statistic,
     expand,
@@ -16,7 +17,7 @@ from cattree.encoders.statistics import (
     with_amounts,
 )
 from cattree.encoders.stored import EncodedSource, Encoders
-from cattree.learning.problem import Problem
+from cattree.learning.problem import Fit, Problem
 from cattree.learning.row_orders import row_orders
 from cattree.params import Params
 from cattree.runtime.jit import Array
@@ -30,8 +31,7 @@ class OrderedEncoders:
         self.native = [at for at in range(len(problem.columns)) if at not in replaced]
         wanted: list[tuple[int, ...]] = [(column,) for column in sorted(replaced)]
         wanted += [tuple(position[name] for name in names) for names in encoding.combinations]
-        last_class = encoding.target_borders or max(problem.n_classes - 1, 1)
-        statistics, self._additions = expand(encoding.encoders or [], last_class)
+        statistics, self._additions = _expand(params, problem.n_classes)
         self.orders = row_orders(problem, examples, encoding.permutations or 1) if wanted else []
         if wanted:
             classes = target_classes(examples.y, encoding.target_borders)
@@ -65,3 +65,30 @@ class OrderedEncoders:
         for rows, found in self.in_order(source, order, statistics):
             values[:, rows] = found
         return values
+
+
+def _expand(params: Params, n_classes: int) -> tuple[list[Statistic], Array]:
+    encoding = params.encoding
+    return expand(encoding.encoders or [], encoding.target_borders or max(n_classes - 1, 1))
+
+
+def left_out_features(
+    fit: Fit, n_classes: int, examples: Examples, rows: Array, codes: Array
+) -> Array:
+    """`Encoders.features` of some of the fitted rows, as if each had not been counted."""
+    encoders, encoding = fit.predictor.encoders, fit.params.encoding
+    if not encoders.sources:
+        return codes
+    classes = target_classes(examples.y, encoding.target_borders)[rows]
+    additions = _expand(fit.params, n_classes)[1]
+    if encoding.has("FloatTargetMeanValue"):
+        by_row = classes, additions, examples.y[rows], examples.weights[rows]
+        classes, additions = with_amounts(*by_row)
+    lookup, own, features = encoders.lookup, additions.take(classes, 0), [*codes]
+    for found, most in zip(encoders.identify(codes)[1], lookup.sources["max_count"], strict=True):
+        tallies = lookup.tallies.take(found.astype(np.intp), 0)
+        tallies -= own * (tallies[:, COUNT, None] > 0)
+        for each in encoders.statistics:
+            total = most if each.tally == COUNT else np.maximum(tallies[:, each.total], 0)
+            features.append(each.value(tallies[:, each.tally], total))
+    return np.array(features)

@@ -13,10 +13,12 @@ from cattree.data.narrow import blocks
 from cattree.data.reading import Examples, TrainingSet
 from cattree.data.schema import Schema
 from cattree.evaluation.held_out import HeldOut
+from cattree.learning.ordered_encoders import left_out_features
+from cattree.learning.problem import Fit
 from cattree.learning.text_scores import FittedScores
 from cattree.runtime.jit import Array
-from cattree.scoring.predictor import Predictor
 from cattree.scoring.profile import MISSING, MOST_EDGES, UNSEEN, WIDTH, Histogram, Profile
+from cattree.text.score import TextScore
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 4096, 1024, 2**20  # of the sample
 _ROWS_A_BIN = 10
@@ -36,15 +38,28 @@ def watched_features(schema: Schema) -> list[int]:
     return [at for own in by_column.values() for at in islice(own, 1 + _WATCHED_TAGS)]
 
 
+def _word_scores(schema: Schema) -> list[int]:
+    """One for each column of text or tags, where a split uses one. It moves if the words change."""
+    return list(
+        {
+            feature.sources: at
+            for at, feature in enumerate(schema.features)
+            if isinstance(feature, TextScore)
+            and len(feature.sources) == 1
+            and feature.kind != "categorical"
+        }.values()
+    )
+
+
 def make_profile(
     table: TrainingSet,
     scores: FittedScores,
     schema: Schema,
-    predictor: Predictor,
+    fit: Fit,
     held_out: HeldOut | None,
     random: np.random.Generator,
 ) -> Profile:
-    """`schema` and `predictor` are the finished model's. Rows count alike, as requests do."""
+    """`schema` and `fit` are the finished model's. Rows count alike, as requests do."""
     examples, positive = table.examples, table.target.positive
     n_rows, n_classes = len(examples.y), len(table.target.classes or ())
     size = min(max(_MOST_CELLS // len(schema.features), _FEWEST_ROWS), _MOST_ROWS)
@@ -55,9 +70,11 @@ def make_profile(
         return answers.argmax(1).astype(float) if by_class else answers[:, positive or 0]
 
     def read(rows: Array) -> list[Array]:
-        """Each feature's values, and then the answers."""
+        """Each feature's values, and then the answers. No row's target has a say in its own."""
         codes = _codes_at(rows, table, scores, schema)
-        answers = predictor.predict(codes, threads=1)
+        answers = fit.predictor.predict_encoded(
+            left_out_features(fit, n_classes, examples, rows, codes)
+        )
         if examples.exposure is not None:
             answers = answers * examples.exposure[rows, None]
         return [*codes, outputs_of(answers)]
@@ -74,6 +91,8 @@ def make_profile(
         else:
             features.append(_of_numbers(at, values[at]))
     features += [_of_numbers(at, values[at]) for at in watched]
+    if examples.times is None:  # Else the out-of-fold scores are of fits on far fewer rows.
+        features += [_of_numbers(at, values[at]) for at in _word_scores(schema)]
 
     outputs = [values[-1]]
     if held_out:
@@ -98,13 +117,13 @@ def _sample(n_rows: int, size: int, random: np.random.Generator) -> Array:
 
 
 def _codes_at(rows: Array, table: TrainingSet, scores: FittedScores, schema: Schema) -> Array:
-    """The rows as the finished model would read them: [features, rows]."""
+    """The rows' codes, with out-of-fold text scores: [features, rows]."""
     codes, n_columns = np.empty((len(schema.features), len(rows))), len(schema.columns)
-    text_scores = {id(each): own for each, own in zip(scores.features, scores.stored, strict=True)}
+    text_scores = dict(zip(map(id, scores.features), scores.left_out(rows), strict=True))
     derived = {id(each): at for at, each in enumerate(table.schema.derived, n_columns)}
     for at, feature in enumerate(schema.features):
         if id(feature) in text_scores:
-            codes[at] = text_scores[id(feature)][rows]
+            codes[at] = text_scores[id(feature)]
         else:
             codes[at] = table.examples.codes.at(derived.get(id(feature), at), rows)
     return codes

@@ -44,6 +44,14 @@ class FittedScores(NamedTuple):
     penalties: Penalties
     out_of_fold: list[Array]  # each feature's values for the fitted rows
     stored: list[Array]  # and for all the rows of the training set, as prediction gives them
+    fitted_rows: Array | None = None  # their positions in the training set
+
+    def left_out(self, rows: Array) -> list[Array]:
+        """The out-of-fold values of these rows of the training set, all of which were fitted."""
+        if self.fitted_rows is None:
+            return []
+        positions = np.argsort(self.fitted_rows)[rows]
+        return [values[positions] for values in self.out_of_fold]
 
     def as_predicted(self, examples: Examples) -> Examples:
         """Any rows of the training set, with the scores that prediction would give them."""
@@ -103,6 +111,7 @@ class TextScorer:
             {key: fit.penalty for key, fit in kept.items()},
             [fit.out_of_fold for fit in kept.values()],
             [fit.stored for fit in kept.values()],
+            examples.rows,
         )
 
     def _fit_one(

@@ -53,6 +53,10 @@ class Predictor:
             return self._answer(_whole(inputs), is_encoded)
         return self._answer_in_chunks(inputs, is_encoded, threads_for(threads))
 
+    def predict_encoded(self, features: Array) -> Array:
+        """`predict`, from the columns' codes followed by any encodings of them."""
+        return self._answer(features, is_encoded=True)
+
     def _answer_in_chunks(self, inputs: Array | CodeTable, is_encoded: bool, threads: int) -> Array:
         def answer(start: int) -> Array:
             stop = start + _CHUNK_ROWS
