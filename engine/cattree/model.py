@@ -26,6 +26,7 @@ from cattree.params import CounterMode, ExportFormat, Label, SqlDialect, Task
 from cattree.results import (
     ColumnInfo,
     Drift,
+    Effect,
     Encoding,
     Evaluation,
     Explanation,
@@ -121,6 +122,11 @@ class Model:
     def importances(self) -> dict[str, float]:
         """Each column's share of the splits' gains. A combination's is divided among its parts."""
         return importances_of(self._trained)
+
+    @property
+    def effects(self) -> list[Effect] | None:
+        """How the most important columns move the answer. None if release 0.1.0 trained it."""
+        return deepcopy(self._trained.effects)
 
     def predict(
         self,

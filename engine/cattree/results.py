@@ -10,6 +10,7 @@ from typing_extensions import TypedDict
 from cattree.errors import Notice
 from cattree.params import EncoderType, Label
 
+EffectKind = Literal["numeric", "datetime", "duration", "categorical", "words"]
 Scale = Literal["probability", "target", "logit", "log"]
 SplitKind = Literal[
     "numeric", "datetime", "duration", "categorical", "encoded", "derived", "presence"
@@ -87,6 +88,23 @@ class LossDifference(TypedDict):
 class TrainingMetrics(TypedDict):
     held_out: HeldOutScores | None
     validation: Scores | None
+
+
+class Effect(TypedDict):
+    """The mean change in the answer of so many `rows` when a feature takes each of its `values`.
+
+    `feature` is the `column`, or is derived from it. Dates and durations are in seconds, and null
+    stands for a missing value. `changes` has a list for each of the `classes`, in probability, or
+    one list for a regression.
+    """
+
+    column: str
+    feature: str
+    kind: EffectKind
+    values: list[Label | None]
+    classes: list[Label] | None
+    changes: list[list[float]]
+    rows: int
 
 
 class EncodedFeature(TypedDict):

@@ -17,12 +17,14 @@ from cattree.evaluation.diagnostics import diagnose
 from cattree.evaluation.held_out import measure
 from cattree.evaluation.metrics import scores_of
 from cattree.explain.contributions import importances_of
+from cattree.explain.effects import effects_of
 from cattree.fitting import Progress, fit_and_measure
 from cattree.learning.calibration import calibrate
 from cattree.learning.encoding_plan import check_names
 from cattree.learning.monotone import check_monotone
 from cattree.learning.problem import Problem
 from cattree.learning.profiling import make_profile, watched_features
+from cattree.learning.sample import TrainingRows
 from cattree.learning.unused import without_unused
 from cattree.limits import Limits
 from cattree.model import Model
@@ -149,8 +151,13 @@ def fit(
         importances, random = importances_of(trained), problem.random("checks")
         doubts = score_warnings(table, options, importances, measurement, random)
         doubts += mostly_distinct(table.schema, examples.codes, importances)
+        seen = TrainingRows(examples, table.schema.features, fitted.scores)
+        unseen = held_out and TrainingRows(held_out.examples, problem.columns, fitted.scores)
+        random = problem.random("effects")
+        effects = effects_of(trained, importances, seen, unseen, table.texts, random)
     release_freed_memory(len(examples.y))  # The fingerprint reads whole columns.
-    return Model(replace(trained, warnings=table.warnings + doubts, data_sha256=table.sha256))
+    warnings = table.warnings + doubts
+    return Model(replace(trained, warnings=warnings, effects=effects, data_sha256=table.sha256))
 
 
 def make_problem(table: TrainingSet, params: Params) -> Problem:

@@ -35,7 +35,7 @@ def test_the_exposure_reaches_every_route_and_the_report(server, tmp_path):
 
     path = "/models/rates/versions/1/report"
     page = server.http.post(f"{path}/row", data={"c0": "30", "c3": "3"}).text
-    for words in ("by tenths", "Deviance", "The exposure column is", 'name="c3" value="3"'):
+    for words in ("by tenths", "Deviance", "multiplies the predicted rate", 'name="c3" value="3"'):
         assert words in page
     assert "missing_exposure" not in page
 

@@ -14,10 +14,15 @@ _SCRATCH_NUMBERS = 2**22
 _CHUNK_ROWS = 256
 
 
+def feature_gains(trained: Trained) -> Array:
+    """Gain times weight, summed over each feature's splits. It stops at the last that has any."""
+    nodes = trained.predictor.forest.nodes
+    is_split = nodes["kind"] != LEAF
+    return np.bincount(nodes["feature"][is_split], (nodes["gain"] * nodes["weight"])[is_split])
+
+
 def importances_of(trained: Trained) -> dict[str, float]:
-    nodes, columns = trained.predictor.forest.nodes, trained.schema.columns
-    splits = nodes[nodes["kind"] != LEAF]
-    gains = np.bincount(splits["feature"], splits["gain"] * splits["weight"])
+    columns, gains = trained.schema.columns, feature_gains(trained)
     totals = np.zeros(len(columns))
     for feature in np.flatnonzero(gains).tolist():
         sources = list(sources_of(trained, feature))

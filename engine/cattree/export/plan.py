@@ -117,6 +117,15 @@ def refusal(columns: list[str], reason: str, advice: str) -> InputError:
     return InputError("not_exportable", f"{named} cannot be exported: {reason}. {advice}", faults)
 
 
+def refuse_calendar(plan: Plan) -> None:
+    if sources := sorted({at for feature in plan.derived.values() for at in feature.sources}):
+        raise refusal(
+            [plan.inputs[at].name for at in sources],
+            "the model splits on a calendar part or a gap, and ONNX has no dates",
+            "Train with params.derive set to false, or export to SQL.",
+        )
+
+
 def _refuse_counting(schema: Schema, encoders: Encoders, encoded: list[int]) -> None:
     counters = [at for at in encoded if encoders.describe(at)[1].type == "Counter"]
     if counters and encoders.rows_interact(None):

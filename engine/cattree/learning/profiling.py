@@ -15,6 +15,7 @@ from cattree.data.schema import Schema
 from cattree.evaluation.held_out import HeldOut
 from cattree.learning.ordered_encoders import left_out_features
 from cattree.learning.problem import Fit
+from cattree.learning.sample import TrainingRows, sample_rows
 from cattree.learning.text_scores import FittedScores
 from cattree.runtime.jit import Array
 from cattree.scoring.profile import MISSING, MOST_EDGES, UNSEEN, WIDTH, Histogram, Profile
@@ -63,7 +64,7 @@ def make_profile(
     examples, positive = table.examples, table.target.positive
     n_rows, n_classes = len(examples.y), len(table.target.classes or ())
     size = min(max(_MOST_CELLS // len(schema.features), _FEWEST_ROWS), _MOST_ROWS)
-    rows = _sample(n_rows, size, random)
+    rows = sample_rows(n_rows, size, random)
 
     def outputs_of(answers: Array) -> Array:
         by_class = n_classes and positive is None
@@ -71,7 +72,7 @@ def make_profile(
 
     def read(rows: Array) -> list[Array]:
         """Each feature's values, and then the answers. No row's target has a say in its own."""
-        codes = _codes_at(rows, table, scores, schema)
+        codes = TrainingRows(examples, table.schema.features, scores).codes_at(rows, schema)
         answers = fit.predictor.predict_encoded(
             left_out_features(fit, n_classes, examples, rows, codes)
         )
@@ -97,7 +98,7 @@ def make_profile(
     outputs = [values[-1]]
     if held_out:
         totals = held_out.examples.as_totals(held_out.answers)[1]
-        outputs.insert(0, outputs_of(totals[_sample(len(totals), size, random)]))
+        outputs.insert(0, outputs_of(totals[sample_rows(len(totals), size, random)]))
     if n_classes and positive is None:
         answers = [_of_categories(0, each, n_classes) for each in outputs]
     else:
@@ -106,27 +107,6 @@ def make_profile(
         tuple(pairs.allowed_for(each, values, each.source) for each in features),
         tuple(pairs.allowed_for(each, values, -1) for each in answers),
     )
-
-
-def _sample(n_rows: int, size: int, random: np.random.Generator) -> Array:
-    """One row from each of `size` equal stretches, so that nothing is as long as the table."""
-    if n_rows <= size:
-        return np.arange(n_rows)
-    bounds = np.arange(size + 1) * n_rows // size
-    return bounds[:-1] + (random.random(size) * np.diff(bounds)).astype(np.int64)
-
-
-def _codes_at(rows: Array, table: TrainingSet, scores: FittedScores, schema: Schema) -> Array:
-    """The rows' codes, with out-of-fold text scores: [features, rows]."""
-    codes, n_columns = np.empty((len(schema.features), len(rows))), len(schema.columns)
-    text_scores = dict(zip(map(id, scores.features), scores.left_out(rows), strict=True))
-    derived = {id(each): at for at, each in enumerate(table.schema.derived, n_columns)}
-    for at, feature in enumerate(schema.features):
-        if id(feature) in text_scores:
-            codes[at] = text_scores[id(feature)]
-        else:
-            codes[at] = table.examples.codes.at(derived.get(id(feature), at), rows)
-    return codes
 
 
 def _moves_on(table: TrainingSet, at: int, values: Array, rows: Array) -> bool:

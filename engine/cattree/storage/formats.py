@@ -37,6 +37,7 @@ def _from_format_1(plain: Plain) -> Plain:
         "group": None,
         "recounted": False,
         "calibration": None,
+        "effects": None,
         "profile": None,
     }
 

@@ -12,6 +12,7 @@ import numpy as np
 from cattree.encoders.stored import Encoders
 from cattree.losses.links import IDENTITY, LOG, SIGMOID, SOFTMAX
 from cattree.params import CounterMode, EncoderType
+from cattree.results import Effect, EffectKind
 from cattree.scoring.intervals import Calibration
 from cattree.scoring.profile import MOST_EDGES, UNSEEN, WIDTH, Histogram, Profile
 from cattree.scoring.spread import PREDICTION
@@ -36,6 +37,8 @@ def check_model(trained: Trained) -> None:
     _check_shape(predictor.forest)
     _check_splits(trained)
     check_encoders(predictor.encoders)
+    for effect in trained.effects or ():
+        _check_effect(effect, trained)
     if trained.calibration is not None:
         _require("the intervals", classes is None)
         _check_calibration(trained.calibration, len(trained.schema.features))
@@ -139,6 +142,23 @@ def _check_histogram(histogram: Histogram, n_categories: int) -> None:
     for part, is_right in are_right.items():
         if not is_right:
             raise ValueError(f"the profile's {part} cannot be right")
+
+
+def _check_effect(effect: Effect, trained: Trained) -> None:
+    schema, values, classes = trained.schema, effect["values"], effect["classes"]
+    _require("the effects' fields", effect.keys() == Effect.__required_keys__)
+    _require_known("kind of effect", effect["kind"], get_args(EffectKind))
+    names = [effect["column"], *(feature.name for feature in schema.derived)]
+    _require("the effects' columns", effect["column"] in schema.names, effect["feature"] in names)
+    known = set(map(repr, trained.target.classes or ()))
+    _require("the effects' classes", bool(classes) == bool(known))
+    _require("the effects' classes", known.issuperset(map(repr, classes or ())))
+    changes, shape = np.array(effect["changes"], float), (len(classes or [0]), len(values))
+    _require("the effects' changes", len(values), changes.shape == shape, np.isfinite(changes))
+    _require("the effects' rows", operator.index(effect["rows"]) > 0)
+    if effect["kind"] not in ("categorical", "words"):
+        numbers = np.array(values[:-1] if values[-1] is None else values, float)
+        _require("the effects' values", np.isfinite(numbers), numbers[:-1] < numbers[1:])
 
 
 def _is_positive(values: Any) -> Any:

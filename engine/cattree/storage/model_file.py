@@ -117,6 +117,7 @@ def _to_plain(trained: Trained) -> dict[str, Any]:
         "recounted": trained.recounted,
         "calibration": trained.calibration and _calibration_to_plain(trained.calibration),
         "profile": trained.profile and _profile_to_plain(trained.profile),
+        "effects": trained.effects,
         "base": predictor.base,
         "link": predictor.link,
         "boosted": predictor.boosted,
@@ -193,6 +194,7 @@ def _from_plain(plain: dict[str, Any]) -> Trained:
         time=plain["time"],
         group=plain["group"],
         recounted=plain["recounted"],
+        effects=plain["effects"],
         calibration=plain["calibration"] and _calibration_from_plain(plain["calibration"]),
         profile=plain["profile"] and _profile_from_plain(plain["profile"]),
     )

@@ -6,7 +6,7 @@ from typing import Any
 from cattree.data.schema import Schema
 from cattree.data.target import Target
 from cattree.errors import Notice
-from cattree.results import TrainingMetrics
+from cattree.results import Effect, TrainingMetrics
 from cattree.scoring.intervals import Calibration
 from cattree.scoring.predictor import Predictor
 from cattree.scoring.profile import Profile
@@ -32,6 +32,7 @@ class Trained:
     recounted: bool = True  # format 1 kept the nodes' figures from the growth of the trees
     calibration: Calibration | None = None  # a regression's, unless it is of format 1
     profile: Profile | None = None  # unless it is of format 1
+    effects: list[Effect] | None = None  # unless it is of format 1
 
     @property
     def nbytes(self) -> int:

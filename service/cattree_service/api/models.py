@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 
 from cattree.errors import Notice
 from cattree.params import Label, Options, Task
-from cattree.results import ColumnInfo, TrainingMetrics
+from cattree.results import ColumnInfo, Effect, TrainingMetrics
 from cattree_service.bodies.fields import (
     MODEL_NAME_PATTERN,
     AliasName,
@@ -67,6 +67,7 @@ class VersionAnswer(TypedDict):
     params: dict[str, Any]
     metrics: TrainingMetrics
     importances: dict[str, float]
+    effects: list[Effect] | None
     warnings: list[Notice]
     sha256: str
     data_sha256: str
@@ -141,6 +142,7 @@ async def get_version(name: ModelName, version: VersionText, services: ServicesD
             "exposure": None,  # Release 0.1.0 stored none of these.
             "time": None,
             "group": None,
+            "effects": None,
             **found.summary,
             "sha256": found.file.sha256,
             "created_at": found.created_at,

@@ -5,6 +5,7 @@ from typing import Any, NotRequired, TypedDict
 from cattree.params import Label, Task
 from cattree.results import (
     ColumnInfo,
+    Effect,
     EvaluationScores,
     LossDifference,
     Path,
@@ -109,6 +110,7 @@ class ModelVersion(TypedDict):
     params: dict[str, Any]
     metrics: TrainingMetrics
     importances: dict[str, float]
+    effects: list[Effect] | None
     warnings: list[Notice]
     sha256: str
     data_sha256: str

@@ -20,6 +20,7 @@ def summarise(model: Model) -> dict[str, Any]:
         "params": model.params,
         "metrics": model.metrics,
         "importances": model.importances,
+        "effects": model.effects,
         "warnings": [asdict(warning) for warning in model.warnings],
         "data_sha256": ServedModel(model).data_sha256,
     }

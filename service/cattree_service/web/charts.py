@@ -24,6 +24,7 @@ class Axis:
     title: str
     low: float = 0.0
     high: float = 1.0
+    marks: Sequence[tuple[float, str]] = ()  # in place of round values
 
     @classmethod
     def around(cls, title: str, values: Any) -> "Axis":
@@ -38,6 +39,8 @@ class Axis:
 
     def ticks(self) -> list[tuple[float, str]]:
         """Round values and their labels."""
+        if self.marks:
+            return list(self.marks)
         rough = (self.high - self.low) / 5
         power = 10.0 ** math.floor(math.log10(rough))
         step = next(power * each for each in (1, 2, 5, 10) if power * each >= rough)

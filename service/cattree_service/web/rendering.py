@@ -1,6 +1,8 @@
 """Templates, and the headers that keep a page from running or fetching anything but its own."""
 
+import json
 from base64 import b64encode
+from functools import partial
 from hashlib import sha256
 from importlib.resources import files
 from typing import Any
@@ -37,6 +39,7 @@ _templates = Environment(
 _templates.globals.update(style=_STYLE, script=_SCRIPT)
 _templates.filters.update(
     counted=counted,
+    json=partial(json.dumps, ensure_ascii=False),
     number=number_text,
     printable=printable,
     percent=lambda share: f"{share:.1%}",

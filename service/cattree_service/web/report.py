@@ -1,37 +1,40 @@
 """What the report's template shows of a model."""
 
-import json
 from typing import Any
 
-import numpy as np
-
 from cattree.internal.pages import (
+    COLOURS,
     Card,
     Trained,
     class_text,
     diagram_of,
     headline,
+    offers_of,
     parents_of,
     promises,
+    split_features,
 )
 from cattree.internal.scores import METRIC_NAMES, coverage_text, held_out_text, interval_text
 from cattree.internal.serving import ServedModel
-from cattree.results import Scores, TrainingMetrics
+from cattree.results import TrainingMetrics
 from cattree_service.http.parameters import TreeChoice
-from cattree_service.web.charts import charts_of
+from cattree_service.web.charts import NEUTRAL, charts_of
+from cattree_service.web.confusion import confusion_of
+from cattree_service.web.effects import effect_figures
 from cattree_service.web.trial import Trial
 
 _TREE_NODES, _TREE_LEVELS = 1_000, 30
 _OPEN_LEVELS, _OPEN_NODES = 4, 20
-_MATRIX_CLASSES = 24
+_INTERVAL = 0.9
 
 
 def report_of(model: ServedModel, choice: TreeChoice, trial: Trial) -> dict[str, Any]:
     trained, metrics, importances = model.trained, model.metrics, model.importances
     scores = metrics["held_out"] or metrics["validation"]
-    levels = model.quantile_levels
+    classes, levels = model.classes, model.quantile_levels
     diagram = diagram_of(trained, choice.index, choice.node, _TREE_NODES, _TREE_LEVELS)
     sources = [source.columns for source in trained.predictor.encoders.sources]
+    derived = _derived(trained)
     return {
         "model": model,
         "headline": headline(trained),
@@ -42,13 +45,18 @@ def report_of(model: ServedModel, choice: TreeChoice, trial: Trial) -> dict[str,
         "coverage": scores and levels and coverage_text(scores, levels),
         "positive": None if model.positive_class is None else class_text(model.positive_class),
         "charts": charts_of(trained),
-        "matrix": scores and _matrix(model, scores),
+        "matrix": scores and classes and confusion_of(classes, scores["confusion"]),
+        "plain_colour": NEUTRAL if classes else COLOURS[0],
+        "effects": effect_figures(trained),
+        "loss": _loss(model),
+        "has_interval": model.has_interval(_INTERVAL),
+        "offers": offers_of(trained),
         "importances": sorted(importances.items(), key=lambda item: -item[1]),
         "columns": [
-            (column, (at,) in sources, importances[column.name])
+            (column, (at,) in sources, derived[at], importances[column.name])
             for at, column in enumerate(trained.schema.columns)
         ],
-        "params": {name: json.dumps(value, ensure_ascii=False) for name, value in _flat(model)},
+        "params": dict(_flat(model)),
         "choice": choice,
         "n_trees": trained.predictor.forest.n_trees,
         "diagram": diagram,
@@ -75,6 +83,25 @@ def _tiles(metrics: TrainingMetrics) -> list[dict[str, Any]]:
         for key, name in METRIC_NAMES.items()
         if key in scores
     ]
+
+
+def _loss(model: ServedModel) -> str | None:
+    """A regression's. Release 0.1.0 knew only one, and did not name it."""
+    params = model.params
+    if model.classes or model.quantile_levels:
+        return None
+    loss = params.get("loss") or "squared"
+    return f"{loss}, with power {params['tweedie_power']}" if loss == "tweedie" else loss
+
+
+def _derived(trained: Trained) -> list[list[str]]:
+    """For each column, the names of the features that are derived from it and split on."""
+    schema, used = trained.schema, set(split_features(trained))
+    names: list[list[str]] = [[] for _ in schema.columns]
+    for position, feature in enumerate(schema.derived, len(schema.columns)):
+        for at in feature.sources if position in used else ():
+            names[at].append(feature.name)
+    return names
 
 
 def _flat(model: ServedModel) -> list[tuple[str, Any]]:
@@ -104,20 +131,3 @@ def _opened(root: Card) -> set[int]:
         opened |= {card.node for card in level}
         level = below
     return opened
-
-
-def _matrix(model: ServedModel, scores: Scores) -> dict[str, Any] | None:
-    """The confusion matrix, of the commonest classes if there are many."""
-    if model.classes is None:
-        return None
-    classes, confusion = model.classes, np.array(scores["confusion"])
-    totals = confusion.sum(axis=1)
-    kept = np.sort(np.argsort(-totals, kind="stable")[:_MATRIX_CLASSES])
-    labels = [class_text(classes[at]) for at in kept]
-    return {
-        "labels": labels,
-        "rows": confusion[np.ix_(kept, kept)].tolist(),
-        "totals": totals[kept].tolist(),
-        "n_classes": len(classes),
-        "is_numbered": len(labels) > 3 or max(map(len, labels)) > 12,
-    }

@@ -9,7 +9,7 @@ import json
 import numpy as np
 
 from cattree.errors import InputError
-from cattree.export.plan import Plan, refusal
+from cattree.export.plan import Plan, refuse_calendar
 from cattree.tree.forest import LEAF
 
 try:
@@ -30,7 +30,7 @@ _OPSETS, _IR_VERSION = {"": 21, ML: 5}, 10  # the first with TreeEnsemble
 
 
 def write(plan: Plan) -> bytes:
-    _refuse_calendar(plan)
+    refuse_calendar(plan)
     columns = {it.name: it for it in (*plan.columns, plan.exposure) if it}
     output_names = ["predictions"]
     output_names += ["probabilities"] * bool(plan.classes) + ["quantiles"] * bool(plan.quantiles)
@@ -61,12 +61,3 @@ def write(plan: Plan) -> bytes:
     lists = {"columns": [*columns], "classes": plan.classes, "quantile_levels": [*plan.quantiles]}
     helper.set_model_props(model, {name: json.dumps(it) for name, it in lists.items() if it})
     return bytes(model.SerializeToString())
-
-
-def _refuse_calendar(plan: Plan) -> None:
-    if sources := sorted({at for feature in plan.derived.values() for at in feature.sources}):
-        raise refusal(
-            [plan.inputs[at].name for at in sources],
-            "the model splits on a calendar part or a gap, and ONNX has no dates",
-            "Train with params.derive set to false, or export to SQL.",
-        )

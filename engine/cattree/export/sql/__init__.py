@@ -9,7 +9,7 @@ from cattree.errors import InputError
 from cattree.export.plan import Plan
 from cattree.export.sql.dialects import DIALECTS
 from cattree.export.sql.features import Features
-from cattree.export.sql.names import check_names
+from cattree.export.sql.names import check_names, input_names
 from cattree.export.sql.outputs import outputs_of
 from cattree.export.sql.query import Query
 from cattree.export.sql.trees import Trees
@@ -20,10 +20,9 @@ def write(plan: Plan, dialect: str = "duckdb", table: str = "data") -> str:
         raise InputError("invalid_params", f"dialect must be one of {', '.join(DIALECTS)}.")
     if not isinstance(table, str) or not DIALECTS[dialect].can_name(table):
         raise InputError("invalid_params", f"table: {quote(table)} is no name in {dialect}.")
-    inputs = [each.name for each in (*plan.inputs.values(), plan.exposure) if each]
-    check_names(dialect, sorted(set(inputs)))
-    query = Query(DIALECTS[dialect], table, inputs)
+    check_names(plan, dialect)
+    query = Query(DIALECTS[dialect], table, input_names(plan))
     trees = Trees(plan, query, Features(plan, query))
     query.fence = query.sql.late_fence
     scores = trees.add_boosted() if plan.boosted else trees.add_single()
-    return query.finish(outputs_of(plan, dialect, query, scores))
+    return query.finish(outputs_of(plan, query, scores))

@@ -1,10 +1,8 @@
 """From scores to the columns that the query adds."""
 
-import json
-
-from cattree.export.plan import Plan, refusal
+from cattree.export.plan import Plan
 from cattree.export.sql.dialects import Dialect, folded
-from cattree.export.sql.names import faulty_names
+from cattree.export.sql.names import probability_names, text_of
 from cattree.export.sql.query import Columns, Query
 from cattree.losses.links import LOG, SIGMOID, SOFTMAX
 from cattree.params import Label
@@ -12,16 +10,12 @@ from cattree.params import Label
 _LONGEST_EXPONENT = 700  # PostgreSQL raises an error where exp() underflows
 
 
-def outputs_of(plan: Plan, dialect: str, query: Query, scores: list[str]) -> Columns:
+def outputs_of(plan: Plan, query: Query, scores: list[str]) -> Columns:
     if not plan.classes:
         return _values(plan, query, scores)
-    names = [f"probability_{_text_of(label)}" for label in plan.classes]
-    if faulty := faulty_names(query.sql, names, are_read=False):
-        reason = f"{dialect} cannot name them, or tell their names apart"
-        raise refusal(faulty, reason, "Train with other labels for those classes.")
     probabilities = _probabilities(plan, query, scores)
     chosen = _chosen(plan, query.sql, probabilities)
-    return {"prediction": chosen, **dict(zip(names, probabilities, strict=True))}
+    return {"prediction": chosen, **dict(zip(probability_names(plan), probabilities, strict=True))}
 
 
 def _values(plan: Plan, query: Query, scores: list[str]) -> Columns:
@@ -84,8 +78,4 @@ def _literals(sql: Dialect, classes: list[Label]) -> list[str]:
         return list(map(str, classes))
     if kinds <= {int, float} and all(float(it) == it for it in numbers):
         return list(map(sql.number, numbers))
-    return [sql.text(_text_of(label)) for label in classes]
-
-
-def _text_of(label: Label) -> str:
-    return label if isinstance(label, str) else json.dumps(label)
+    return [sql.text(text_of(label)) for label in classes]
