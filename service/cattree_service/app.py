@@ -31,7 +31,7 @@ from cattree_service.http.errors import handle_errors
 from cattree_service.http.openapi import DescribedApi
 from cattree_service.oip import routes as oip
 from cattree_service.serving.services import Services
-from cattree_service.web import index, pages, reference
+from cattree_service.web import index, overview, pages, reference
 from cattree_service.web.errors import page_or_json
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def create_api() -> FastAPI:
     handle_errors(api, page_or_json)
     with_rows = (train, predict, explain, compare, drift)
     resources = (*with_rows, jobs, datasets, batches, models, history, live_drift, trees, export)
-    for resource in (*resources, index, pages, reference, health, metrics, oip):
+    for resource in (*resources, index, overview, pages, reference, health, metrics, oip):
         api.include_router(resource.router)
     return api
 

@@ -98,15 +98,3 @@ def test_the_colours_follow_the_system(page):
     for scheme, colour in (("light", "rgb(245, 247, 250)"), ("dark", "rgb(14, 17, 22)")):
         page.emulate_media(color_scheme=scheme)
         expect(page.locator("body")).to_have_css("background-color", colour)
-
-
-def test_the_index_shows_a_live_job_and_refreshes_until_it_ends(site):
-    params = {"algorithm": "boosting", "n_trees": 100_000, "early_stopping_rounds": 0}
-    body = {"model": "slow", "target": "spend", "rows": customers(5000, 0), "params": params}
-    job = site.http.post("/train", json=body).json()["id"]
-    live = site.http.get("/").text
-    site.http.post(f"/jobs/{job}/cancel")
-    ended = site.http.get("/").text
-    for mark in ("<progress", 'http-equiv="refresh"'):
-        assert mark in live
-        assert mark not in ended

@@ -2,7 +2,7 @@
 
 from cattree.data.kinds.calendar import CalendarPart
 from cattree.data.kinds.numeric import Numeric
-from cattree.data.kinds.tags import Tags
+from cattree.data.kinds.tags import HasTag, Tags
 from cattree.data.schema import Column
 from cattree.explain.contributions import split_features
 from cattree.explain.diagram import COLOURS, Card, class_colour, diagram_of
@@ -10,13 +10,15 @@ from cattree.explain.views import headline, promises
 from cattree.explain.wording import class_text, counted, label_text, number_text, printable
 from cattree.export.offers import offers_of
 from cattree.storage.trained import Trained
-from cattree.tree.forest import parents_of
+from cattree.tree.forest import NUMERIC, parents_of
 
 __all__ = [
     "COLOURS",
+    "NUMERIC",
     "CalendarPart",
     "Card",
     "Column",
+    "HasTag",
     "Numeric",
     "Tags",
     "Trained",

@@ -62,5 +62,10 @@ def is_light_view(model: ServedModel) -> bool:
     return 10 * model.largest_tree + model.n_categories <= 2**14
 
 
+def is_light_overview(model: ServedModel) -> bool:
+    """Its drift is judged a column at a time, in Python."""
+    return model.n_columns <= 2**8
+
+
 def is_light_export(model: ServedModel) -> bool:
     return 5 * model.n_tree_values + model.n_categories <= 2**14

@@ -12,7 +12,7 @@ from cattree_service.http.dependencies import ServicesDep
 from cattree_service.http.openapi import problems
 from cattree_service.problems import Problem
 from cattree_service.serving.services import Services
-from cattree_service.web.jobs import JobChoice, list_jobs
+from cattree_service.web.lists import JobChoice, list_jobs
 from cattree_service.web.rendering import render
 from cattree_service.web.scores import main_metric
 

@@ -11,7 +11,7 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from cattree.internal.pages import counted, number_text, printable
+from cattree.internal.pages import counted, label_text, number_text, printable
 
 
 def _inlined(name: str) -> tuple[Markup, str]:
@@ -40,6 +40,7 @@ _templates.globals.update(style=_STYLE, script=_SCRIPT)
 _templates.filters.update(
     counted=counted,
     json=partial(json.dumps, ensure_ascii=False),
+    label=label_text,
     number=number_text,
     printable=printable,
     percent=lambda share: f"{share:.1%}",
