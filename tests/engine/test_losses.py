@@ -38,7 +38,7 @@ def scored_at_random(loss, y):
 def gradients_at(loss, scored):
     both = np.zeros((len(scored.y), loss.outputs + 1))
     gradients = Gradients(both[:, 1:], both[:, 0])
-    loss.fill_gradients(scored, np.arange(len(scored.y), dtype=np.uint32), gradients)
+    loss.fill_gradients(scored, gradients)
     return gradients
 
 

@@ -81,7 +81,7 @@ class Chain:
         spare = self._gradients.descents.ravel().view(np.uint32)[:n_rows]
         if self._reuses_gradients and len(spare) == n_rows:
             self._grower.entries = self._grower.entries._replace(spare_rows=spare)
-        self._sketch = np.empty((n_fitted, searched)) if searched < outputs else None
+        self._sketch = np.zeros((n_fitted, searched)) if searched < outputs else None
         self._n_left = np.empty(1, np.int64)
         self.scores = np.tile(target.base, (n_rows, 1))
         self._scored = Scored(target.y, target.weights, self.scores)
@@ -92,14 +92,14 @@ class Chain:
         sample_columns(seed, columns, self._columns)
         share, n_fitted = float(self._params.subsample or 1), len(self._target.y)
         rows = grower.entries.rows[: sample_rows(seed, share, n_fitted, grower.entries.rows)]
-        self._fill_gradients(rows)
+        self._fill_gradients()
         words, units = self._packed.words, self._packed.units
         quantise(self._searched(rows, seed), self._gradients.hessians, rows, seed, words, units)
         # Rounding can leave a side no hessian at all.
         rules = self._rules._replace(seed=seed, l2=max(self._rules.l2, float(units[HESSIAN])))
         grower.grow(self._columns, self._packed, rows, rules)
         if self._reuses_gradients:
-            self._fill_gradients(rows)
+            self._fill_gradients()
         nodes, listed, _ = grower.result()
         tree, entries = grower.tree, grower.entries
         values = self._values(nodes, listed, rate)
@@ -109,13 +109,23 @@ class Chain:
             add_values(nodes, tree.node_states, entries.rows, values, scores)
         return single_tree(nodes, listed, values)
 
-    def _fill_gradients(self, rows: Array) -> None:
-        fill, n_parts = self._target.loss.fill_gradients, self.team.size
-        if n_parts > 1 and len(rows) * self.scores.shape[1] > _SUMS_FOR_THREADS:
-            parts = np.array_split(rows, n_parts)
-            self.team.run(lambda part: fill(self._scored, parts[part], self._gradients))
+    def _fill_gradients(self) -> None:
+        """Of all the fitted rows: in their order, that is quicker than picking out a sample."""
+        fill, n_parts, n_rows = (
+            self._target.loss.fill_gradients,
+            self.team.size,
+            len(self._target.y),
+        )
+
+        def fill_part(part: int) -> None:
+            rows = slice(n_rows * part // n_parts, n_rows * (part + 1) // n_parts)
+            scored = Scored._make(each[rows] for each in self._scored)
+            fill(scored, Gradients._make(each[rows] for each in self._gradients))
+
+        if n_parts > 1 and self._gradients.descents.size > _SUMS_FOR_THREADS:
+            self.team.run(fill_part)
         else:
-            fill(self._scored, rows, self._gradients)
+            fill(self._scored, self._gradients)
 
     def _values(self, nodes: Array, listed: Array, rate: float) -> Array:
         """What each node of the tree just grown adds to the scores."""

@@ -58,8 +58,7 @@ def fill_sketch(descents: Array, rows: Array, lanes: Array, signs: Array, sketch
 @inlined
 def _row_with_prefetch(rows: Array, entry: int, by_row: Array) -> np.uint32:
     """A leaf's rows are far apart, and a loop over outputs keeps their loads from overlapping."""
-    if by_row.shape[1] > 1:
-        prefetch(by_row, min(rows[min(entry + _ROWS_AHEAD, len(rows) - 1)], len(by_row) - 1))
+    prefetch(by_row, min(rows[min(entry + _ROWS_AHEAD, len(rows) - 1)], len(by_row) - 1))
     return np.uint32(rows[np.uint64(entry)])
 
 
@@ -80,11 +79,15 @@ def sum_leaves(
             continue
         start, stop = node_states[at].start, node_states[at].stop
         first = hessian = 0.0
-        for entry in range(start, stop):
-            row = _row_with_prefetch(rows, entry, descents)
-            first, hessian = first + descents[row, 0], hessian + hessians[row]
-            for output in range(1, descents.shape[1]):
-                leaf_descents[at, np.uint64(output)] += descents[row, np.uint64(output)]
+        if descents.shape[1] == 1:
+            for row in rows[start:stop]:
+                first, hessian = first + descents[row, 0], hessian + hessians[row]
+        else:
+            for entry in range(start, stop):
+                row = _row_with_prefetch(rows, entry, descents)
+                first, hessian = first + descents[row, 0], hessian + hessians[row]
+                for output in range(1, descents.shape[1]):
+                    leaf_descents[at, np.uint64(output)] += descents[row, np.uint64(output)]
         bounds[at, 0], bounds[at, 1] = start, stop
         leaf_descents[at, 0], leaf_hessians[at] = first, hessian
 

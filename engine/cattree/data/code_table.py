@@ -7,6 +7,7 @@ import numpy as np
 
 from cattree.data.cells import Floats
 from cattree.data.narrow import BLOCK_ROWS, ColumnStore, NarrowColumn, blocks
+from cattree.data.sorting import sorted_present
 from cattree.runtime.jit import Array
 
 
@@ -59,7 +60,7 @@ class CodeTable:
         return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, feature: int) -> Floats:
-        if self.n_rows <= BLOCK_ROWS:
+        if self.n_rows <= BLOCK_ROWS or not self._store.narrows:
             return self.block(feature, slice(None))
         values = np.empty(self.n_rows)
         for rows in blocks(self.n_rows):
@@ -84,9 +85,8 @@ class CodeTable:
 
         They are sorted in their narrow type, which keeps their order.
         """
-        if self._matrix is not None:
-            ordered = np.sort(self._matrix[feature])
-            return pick(ordered[: ordered.searchsorted(np.nan)], size)
+        if not self._store.narrows:
+            return pick(sorted_present(self[feature]), size)
         column, taken = self._features[feature]
         ordered = np.empty(self.n_rows, column.array.dtype)
         for rows in blocks(self.n_rows):

@@ -10,6 +10,7 @@ from cattree.data.code_table import CodeTable
 from cattree.data.kinds.text import NEARLY_ALL
 from cattree.data.report import notice, types_entry
 from cattree.data.schema import Schema
+from cattree.data.sorting import count_values
 from cattree.data.values import quote
 from cattree.errors import Notice
 
@@ -77,10 +78,9 @@ def maybe_categorical(name: str, numbers: Floats) -> list[Notice]:
 
 def _repeats_far_apart(integers: Floats) -> bool:
     """Measurements repeat only if they are close together or rounded. Codes repeat anyway."""
-    integers = integers[~np.isnan(integers)]
-    distinct = np.unique(integers)
+    distinct, counts = count_values(integers)
     return bool(
-        5 <= len(distinct) <= len(integers) / 3
+        5 <= len(distinct) <= counts.sum() / 3
         and distinct[-1] - distinct[0] >= 10 * len(distinct)
         and np.mean(distinct % 10 == 0) < 0.5
     )

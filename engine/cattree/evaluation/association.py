@@ -35,7 +35,8 @@ class TargetSample:
     def __init__(self, rows: Array, y: Array, *, is_classes: bool) -> None:
         self.rows = rows
         self._y, self._is_classes = y, is_classes
-        _, places, counts = np.unique(y, return_inverse=True, return_counts=True)
+        places = unique_numbers(y)[1]
+        counts = np.bincount(places)
         self._n_values = len(counts)
         centred_ranks = np.cumsum(counts) - counts / 2 - len(y) / 2
         self._values: Array = places if is_classes else centred_ranks[places]

@@ -6,6 +6,7 @@ import numpy as np
 
 from cattree.data.code_table import CodeTable
 from cattree.data.column import Column
+from cattree.data.sorting import count_values
 from cattree.runtime.jit import Array
 
 _NAMED_AS_ID = re.compile(r"(?:(?:^|[\W_])(?i:id|key|no|nr|number)|[a-z](?:Id|ID)|#)$")
@@ -42,7 +43,7 @@ def looks_like_row_id(column: Column, values: Array) -> bool:
         return is_distinct and (has_numbered_labels(column) or is_named_as_id(column))
     if np.fmax.reduce(values) - np.fmin.reduce(values) + 1 < _DISTINCT_SHARE * len(values):
         return False  # Too few whole numbers lie between, which spares the sort.
-    distinct = np.unique(values[~np.isnan(values)])
+    distinct = count_values(values)[0]
     if len(distinct) < _DISTINCT_SHARE * len(values) or (distinct != np.floor(distinct)).any():
         return False
     gaps = np.diff(distinct)
@@ -67,7 +68,7 @@ def _counts_up(values: Array, gaps: Array) -> bool:
 
 def sizes_of(values: Array) -> Array:
     """The number of rows of each value, leaving out missing ones."""
-    return np.unique(values[~np.isnan(values)], return_counts=True)[1]
+    return count_values(values)[1]
 
 
 def effective_count(sizes: Array) -> float:

@@ -7,9 +7,7 @@ import numpy as np
 from cattree.losses.links import SIGMOID, quick_exp
 from cattree.losses.loss import MIN_HESSIAN, Gradients, Loss, Scored
 from cattree.losses.softmax import LONGEST_LOGIT_STEP, log_shares
-from cattree.runtime.jit import Array, allocating_kernel, kernel
-
-_BLOCK_ROWS = 256
+from cattree.runtime.jit import Array, kernel
 
 
 class Logistic(Loss):
@@ -20,28 +18,19 @@ class Logistic(Loss):
     def start(self, y: Array, weights: Array) -> Array:
         return np.diff(log_shares(y, weights, 2))
 
-    def fill_gradients(self, scored: Scored, rows: Array, gradients: Gradients) -> None:
-        _fill(*scored, rows, *gradients)
+    def fill_gradients(self, scored: Scored, gradients: Gradients) -> None:
+        _fill(*scored, *gradients)
 
     def total(self, scored: Scored) -> float:
         return _total(*scored)
 
 
-@allocating_kernel
-def _fill(
-    y: Array, weights: Array, scores: Array, rows: Array, descents: Array, hessians: Array
-) -> None:
-    probabilities = np.empty(_BLOCK_ROWS)
-    for start in range(0, len(rows), _BLOCK_ROWS):
-        block = rows[start : start + _BLOCK_ROWS]
-        for at in range(len(block)):
-            probabilities[at] = scores[block[at], 0]
-        for at in range(len(block)):
-            probabilities[at] = 1 / (1 + quick_exp(-probabilities[at]))
-        for at in range(len(block)):
-            row, probability = block[at], probabilities[at]
-            descents[row, 0] = weights[row] * (y[row] - probability)
-            hessians[row] = weights[row] * max(probability * (1 - probability), MIN_HESSIAN)
+@kernel
+def _fill(y: Array, weights: Array, scores: Array, descents: Array, hessians: Array) -> None:
+    for row in range(len(y)):
+        probability = 1 / (1 + quick_exp(-scores[row, 0]))
+        descents[row, 0] = weights[row] * (y[row] - probability)
+        hessians[row] = weights[row] * max(probability * (1 - probability), MIN_HESSIAN)
 
 
 @kernel

@@ -61,8 +61,8 @@ class Loss(ABC):
         """The best constant scores: float64 [outputs]."""
 
     @abstractmethod
-    def fill_gradients(self, scored: Scored, rows: Array, gradients: Gradients) -> None:
-        """Write those of `rows`, each at its row's position. Threads share out the rows."""
+    def fill_gradients(self, scored: Scored, gradients: Gradients) -> None:
+        """Write those of every row. Threads share out the rows, as slices of both arguments."""
 
     @abstractmethod
     def total(self, scored: Scored) -> float:

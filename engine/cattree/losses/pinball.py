@@ -40,8 +40,8 @@ class Pinball(Loss):
             self._scale = float(weighted_quantiles(deviations, weights[differs], [_MEDIAN])[0])
         return quantiles
 
-    def fill_gradients(self, scored: Scored, rows: Array, gradients: Gradients) -> None:
-        _fill(*scored, rows, self.fitted_levels, self._scale, *gradients)
+    def fill_gradients(self, scored: Scored, gradients: Gradients) -> None:
+        _fill(*scored, self.fitted_levels, self._scale, *gradients)
 
     def leaf_values(self, scored: Scored, leaves: Leaves, l2: float) -> Array:
         """Quantiles of each leaf's residuals, since the loss has no curvature for a Newton step."""
@@ -89,13 +89,12 @@ def _fill(
     y: Array,
     weights: Array,
     scores: Array,
-    rows: Array,
     levels: Array,
     scale: float,
     descents: Array,
     hessians: Array,
 ) -> None:
-    for row in rows:
+    for row in range(len(y)):
         least, greatest = math.inf, -math.inf
         for output in range(len(levels)):
             least, greatest = min(least, scores[row, output]), max(greatest, scores[row, output])

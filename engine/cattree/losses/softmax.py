@@ -29,8 +29,8 @@ class Softmax(Loss):
     def start(self, y: Array, weights: Array) -> Array:
         return log_shares(y, weights, self.outputs)
 
-    def fill_gradients(self, scored: Scored, rows: Array, gradients: Gradients) -> None:
-        _fill(*scored, rows, *gradients)
+    def fill_gradients(self, scored: Scored, gradients: Gradients) -> None:
+        _fill(*scored, *gradients)
 
     def total(self, scored: Scored) -> float:
         return _total(*scored)
@@ -43,7 +43,7 @@ class Softmax(Loss):
 
 
 @inner_kernel
-def _fill_odds(y: Array, scores: Array, rows: Array, odds: Array) -> None:
+def _fill_odds(y: Array, scores: Array, rows: range, odds: Array) -> None:
     """Each class's probability over that of the row's own class, row after row."""
     outputs = scores.shape[1]
     for at, row in enumerate(rows):
@@ -55,14 +55,12 @@ def _fill_odds(y: Array, scores: Array, rows: Array, odds: Array) -> None:
 
 
 @allocating_kernel
-def _fill(
-    y: Array, weights: Array, scores: Array, rows: Array, descents: Array, hessians: Array
-) -> None:
+def _fill(y: Array, weights: Array, scores: Array, descents: Array, hessians: Array) -> None:
     outputs = scores.shape[1]
     n_rows = _BLOCK_SCORES // outputs + 1
     odds = np.empty(n_rows * outputs)
-    for start in range(0, len(rows), n_rows):
-        block = rows[start : start + n_rows]
+    for start in range(0, len(y), n_rows):
+        block = range(start, min(start + n_rows, len(y)))
         _fill_odds(y, scores, block, odds)
         for at, row in enumerate(block):
             own, total, squares = odds[at * outputs :], 0.0, 0.0

@@ -12,8 +12,8 @@ class Squared(Loss):
     def start(self, y: Array, weights: Array) -> Array:
         return np.array([np.average(y, weights=weights)])
 
-    def fill_gradients(self, scored: Scored, rows: Array, gradients: Gradients) -> None:
-        _fill(*scored, rows, *gradients)
+    def fill_gradients(self, scored: Scored, gradients: Gradients) -> None:
+        _fill(*scored, *gradients)
 
     def total(self, scored: Scored) -> float:
         return _total(*scored)
@@ -23,10 +23,8 @@ class Squared(Loss):
 
 
 @kernel
-def _fill(
-    y: Array, weights: Array, scores: Array, rows: Array, descents: Array, hessians: Array
-) -> None:
-    for row in rows:
+def _fill(y: Array, weights: Array, scores: Array, descents: Array, hessians: Array) -> None:
+    for row in range(len(y)):
         descents[row, 0], hessians[row] = weights[row] * (y[row] - scores[row, 0]), weights[row]
 
 

@@ -10,9 +10,8 @@ import numpy as np
 from cattree.losses.links import LOG, quick_exp
 from cattree.losses.loss import MIN_HESSIAN, Gradients, Loss, Scored
 from cattree.params import TWEEDIE_POWER, Params
-from cattree.runtime.jit import Array, allocating_kernel
+from cattree.runtime.jit import Array, kernel
 
-_BLOCK_ROWS = 256
 _PRIOR_CASES = 50
 _MOST_PRIOR = 0.02  # of all the weight
 _CASES_WHEN_NONE = 0.01  # rows that are all zero start from this total, which has a logarithm
@@ -47,8 +46,8 @@ class Tweedie(Loss):
         self._mean = max(float(total / weights.sum()), _LEAST_MEAN)
         return np.log([self._mean])
 
-    def fill_gradients(self, scored: Scored, rows: Array, gradients: Gradients) -> None:
-        _fill(*scored, rows, self.power, self._mean, *gradients)
+    def fill_gradients(self, scored: Scored, gradients: Gradients) -> None:
+        _fill(*scored, self.power, self._mean, *gradients)
 
     def total(self, scored: Scored) -> float:
         """Half the deviance."""
@@ -85,28 +84,21 @@ class Tweedie(Loss):
         return np.asarray(y ** (2 - self.power))
 
 
-@allocating_kernel
+@kernel
 def _fill(
     y: Array,
     weights: Array,
     scores: Array,
-    rows: Array,
     power: float,
     mean: float,
     descents: Array,
     hessians: Array,
 ) -> None:
-    falling, rising, centre = np.empty(_BLOCK_ROWS), np.empty(_BLOCK_ROWS), math.log(mean)
-    for start in range(0, len(rows), _BLOCK_ROWS):
-        block = rows[start : start + _BLOCK_ROWS]
-        for at in range(len(block)):
-            rising[at] = scores[block[at], 0] - centre
-        for at in range(len(block)):
-            falling[at] = quick_exp((1 - power) * rising[at]) / mean
-            rising[at] = quick_exp((2 - power) * rising[at])
-        for at in range(len(block)):
-            row = block[at]
-            actual, expected = y[row] * falling[at], rising[at]
-            hessian = (power - 1) * actual + (2 - power) * expected
-            descents[row, 0] = weights[row] * (actual - expected)
-            hessians[row] = weights[row] * max(hessian, MIN_HESSIAN)
+    centre = math.log(mean)
+    for row in range(len(y)):
+        score = scores[row, 0] - centre
+        actual = y[row] * (quick_exp((1 - power) * score) / mean)
+        expected = quick_exp((2 - power) * score)
+        hessian = (power - 1) * actual + (2 - power) * expected
+        descents[row, 0] = weights[row] * (actual - expected)
+        hessians[row] = weights[row] * max(hessian, MIN_HESSIAN)

@@ -73,41 +73,84 @@ def _shift_lanes(_: Any, left: Any, total: Any, bins: Any, at: Any) -> Any:
     return types.UniTuple(types.float64, 2)(left, total, bins, at), generate
 
 
-def add_words_by_column(most_columns: int, stride: int) -> Any:
-    """For each of `rows`, and each position `at` in the 1 to `most_columns` of `columns`:
+def add_by_column(most_columns: int, stride: int = 0) -> Any:
+    """For each `entry` and `row` of `rows`, and each of the 1 to `most_columns` of `columns`:
 
-        packed[at * stride + matrix[columns[at, 0], row]] += words[row]
+        code = matrix[columns[at, 0], row]
+        bins[at * stride + code] += sums[row]  # packed words, if there is a stride
+        bins[columns[at, 1] + code, :4] += sums[entry, :4]  # or else lanes
 
     Each number of columns gets a loop of its own, with their addresses in registers.
     """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        index = context.get_value_type(types.intp)
+        kind = index if stride else ir.VectorType(ir.DoubleType(), LANES)
+        add = builder.add if stride else builder.fadd
+
         def pointer(array: int, *indices: Any) -> Any:
             kinds = [signature.args[array], *[types.intp] * len(indices)]
             return element_pointer(context, builder, kinds, [values[array], *indices])
+
+        def cell(array: int, at: Any) -> Any:
+            if stride:
+                return pointer(array, at)
+            # With the width known, no place costs a multiplication.
+            pointer(array, at, index(LANES - 1))  # which checks the bounds, if that is asked for
+            first = builder.bitcast(pointer(array, index(0), index(0)), kind.as_pointer())
+            return builder.gep(first, [at])
 
         def length(array: int) -> Any:
             whole = context.make_array(signature.args[array])(context, builder, values[array])
             return builder.extract_value(whole.shape, 0)
 
-        index = context.get_value_type(types.intp)
+        def field(at: int, position: int) -> Any:
+            return builder.load(pointer(2, index(at), index(position)))
+
         for count in range(1, most_columns + 1):
             with builder.if_then(builder.icmp_signed("==", length(2), index(count))):
-                chosen = [builder.load(pointer(2, index(at), index(0))) for at in range(count)]
+                chosen = [
+                    (field(at, 0), index(at * stride) if stride else field(at, 1))
+                    for at in range(count)
+                ]
                 with cgutils.for_range(builder, length(3)) as loop:
                     row = builder.zext(builder.load(pointer(3, loop.index)), index)
-                    word = builder.load(pointer(4, row))
-                    for at, column in enumerate(chosen):
+                    added = builder.load(cell(4, row if stride else loop.index), align=8)
+                    for column, first in chosen:
                         code = builder.zext(builder.load(pointer(1, column, row)), index)
-                        cell = pointer(0, builder.add(code, index(at * stride)))
-                        builder.store(builder.add(builder.load(cell), word), cell)
+                        own = cell(0, builder.add(code, first))
+                        builder.store(add(builder.load(own, align=8), added), own, align=8)
 
-    def add_words(_: Any, packed: Any, matrix: Any, columns: Any, rows: Any, words: Any) -> Any:
-        return types.void(packed, matrix, columns, rows, words), generate
+    def add_rows(_: Any, bins: Any, matrix: Any, columns: Any, rows: Any, sums: Any) -> Any:
+        return types.void(bins, matrix, columns, rows, sums), generate
 
-    return intrinsic(add_words)
+    return intrinsic(add_rows)
+
+
+def _add_fields(_: Any, sums: Any, at: Any, word: Any, shifts: Any, masks: Any, units: Any) -> Any:
+    """`sums[at, lane] += int32(word >> shifts[lane] & masks[lane]) * units[lane]`, for four."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        def vector(items: list[Any]) -> Any:
+            made = ir.VectorType(items[0].type, LANES)(None)
+            for lane, item in enumerate(items):
+                made = builder.insert_element(made, item, ir.IntType(32)(lane))
+            return made
+
+        shifts, masks, units = (vector(cgutils.unpack_tuple(builder, own)) for own in values[3:])
+        fields = builder.and_(builder.ashr(vector([values[2]] * LANES), shifts), masks)
+        fields = builder.trunc(fields, ir.VectorType(ir.IntType(32), LANES))
+        added = builder.fmul(builder.sitofp(fields, units.type), units)
+        kinds, zero = [*signature.args[:2], types.intp], context.get_constant(types.intp, 0)
+        first = element_pointer(context, builder, kinds, [*values[:2], zero])
+        own = builder.bitcast(first, units.type.as_pointer())
+        builder.store(builder.fadd(builder.load(own, align=8), added), own, align=8)
+
+    words, floats = types.UniTuple(types.int64, LANES), types.UniTuple(types.float64, LANES)
+    return types.void(sums, at, types.int64, words, words, floats), generate
 
 
 add_lanes = _on_lanes(adding=True)
 copy_lanes = _on_lanes(adding=False)
 shift_lanes = intrinsic(_shift_lanes)
+add_fields = intrinsic(_add_fields)

@@ -12,8 +12,10 @@ from cattree.tree.sums import (
     MANY_CLASSES,
     NEWTON,
     OUTPUTS,
+    POISSON,
     WEIGHT,
     Rules,
+    score,
     score_from,
     term,
     uses_entropy,
@@ -83,6 +85,9 @@ def best_cut(
     # A bin holds few of many classes, so only the terms of those are updated.
     is_sparse = rules.outputs > MANY_CLASSES and rules.criterion != NEWTON
     left_rest = right_rest = 0.0
+    is_binary_entropy = uses_entropy(rules) and rules.criterion != POISSON and rules.outputs == 1
+    rate, unsplit = all_first / all_weight, score(total, rules) if is_binary_entropy else 0.0
+    spread = rate * (1 - rate) * math.log(2) / all_weight
     for position in range(len(order) - 1):
         at = order[position]
         weight += bins[at, WEIGHT]
@@ -112,6 +117,11 @@ def best_cut(
             squares = first**2 + left_rest, (all_first - first) ** 2 + right_rest
             is_short = squares[0] * above + squares[1] * below < _NEARLY * best * (below * above)
             if is_short & (min(below, above) > 1 / _SAFE_FACTOR):
+                continue
+        elif is_binary_entropy:
+            # A gain in nats is at most χ², which rejects many cuts without their logarithms.
+            least = (best - unsplit) * spread * (weight * (all_weight - weight))
+            if (first - rate * weight) ** 2 < least:
                 continue
         found = score_from(weight, hessian, first, left_rest, rules) + score_from(
             all_weight - weight, all_hessian - hessian, all_first - first, right_rest, rules

@@ -79,9 +79,8 @@ class Grower:
         """The last tree's nodes, its listed categories, and a view of its nodes' sums."""
         state, nodes, _, totals, _, listed = self.tree
         n_nodes, n_listed = state["n_nodes"][0], state["n_listed"][0]
-        # As bytes, since numpy copies records field by field.
-        nodes = nodes[:n_nodes].view(np.uint8).copy().view(nodes.dtype)
-        return nodes, listed[:n_listed].copy(), totals[:n_nodes]
+        # Taken, since numpy copies records field by field.
+        return nodes.take(np.arange(n_nodes)), listed[:n_listed].copy(), totals[:n_nodes]
 
     def _attempt(
         self, columns: Array, targets: Targets, rows: Array, rules: Rules, bound: tuple[int, float]

@@ -10,15 +10,17 @@ import numpy as np
 
 from cattree.runtime.intrinsics import clear, lowest_bit
 from cattree.runtime.jit import Array, Record, inlined, inner_kernel
-from cattree.runtime.lanes import LANES, add_lanes, copy_lanes
+from cattree.runtime.lanes import LANES, add_by_column, add_lanes, copy_lanes
 from cattree.tree.binning import NARROW_BINS
 from cattree.tree.packing import unpack, word_numbers
 from cattree.tree.sums import COUNT, OUTPUTS, WEIGHT
-from cattree.tree.workspace import BLOCK_ROWS, Workspace, is_packed
+from cattree.tree.workspace import BLOCK_ROWS, Workspace, count_at_once, is_packed
 
 _ONE = np.uint64(1)
 _WORD_BITS = np.uint64(6)
 _LAST_BIT = np.uint64(63)
+_COLUMNS_AT_ONCE, _BINS_AT_ONCE = 8, 1024
+_add_lanes_by_column = add_by_column(_COLUMNS_AT_ONCE)
 
 
 @inner_kernel
@@ -79,22 +81,10 @@ def fill_dense(
 
 @inner_kernel
 def _add_gathered(bins: Array, matrix: Array, columns: Array, rows: Array, gathered: Array) -> None:
-    # Four columns at a time, so that an add seldom waits for the last one to the same bin.
-    for first in range(0, len(columns), 4):
-        last = min(len(columns) - first, 4) - 1
-        a, b = columns[first], columns[first + min(1, last)]
-        c, d = columns[first + min(2, last)], columns[first + last]
-        codes = matrix[a[0]], matrix[b[0]], matrix[c[0]], matrix[d[0]]
-        own = bins[a[1] :], bins[b[1] :], bins[c[1] :], bins[d[1] :]
-        for entry in range(len(rows)):
-            row = rows[entry]
-            add_lanes(own[0], codes[0][row], gathered, entry, 0)
-            if last > 0:
-                add_lanes(own[1], codes[1][row], gathered, entry, 0)
-            if last > 1:
-                add_lanes(own[2], codes[2][row], gathered, entry, 0)
-            if last > 2:
-                add_lanes(own[3], codes[3][row], gathered, entry, 0)
+    while len(columns):
+        count = count_at_once(columns, _COLUMNS_AT_ONCE, _BINS_AT_ONCE)
+        _add_lanes_by_column(bins, matrix, columns[:count], rows, gathered)
+        columns = columns[count:]
 
 
 @inlined

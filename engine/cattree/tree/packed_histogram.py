@@ -1,11 +1,12 @@
 """Histograms of integers, filled as packed words and unpacked after each segment of the rows."""
 
 from cattree.runtime.jit import Array, inner_kernel
-from cattree.runtime.lanes import add_words_by_column
+from cattree.runtime.lanes import add_by_column
 from cattree.tree.packing import segment_end, unpack, word_numbers
-from cattree.tree.workspace import COLUMNS_AT_ONCE, PACKED_STRIDE, Workspace
+from cattree.tree.workspace import COLUMNS_AT_ONCE, PACKED_STRIDE, Workspace, count_at_once
 
-_add_words = add_words_by_column(COLUMNS_AT_ONCE, PACKED_STRIDE)
+_BINS_AT_ONCE = 2048
+_add_words = add_by_column(COLUMNS_AT_ONCE, PACKED_STRIDE)
 
 
 @inner_kernel
@@ -15,9 +16,10 @@ def fill_packed(work: Workspace, bins: Array, narrow: Array, wide: Array, rows: 
     while start < len(rows):
         stop = segment_end(rows, start)
         for word in word_numbers(targets):
-            words = targets.words[word]
-            for first in range(0, len(narrow), COLUMNS_AT_ONCE):
-                columns = narrow[first : first + COLUMNS_AT_ONCE]
+            words, left = targets.words[word], narrow
+            while len(left):
+                count = count_at_once(left, COLUMNS_AT_ONCE, _BINS_AT_ONCE)
+                columns, left = left[:count], left[count:]
                 _add_narrow(packed, work.table.narrow, columns, rows[start:stop], words)
                 for at in range(len(columns)):
                     own = bins[columns[at, 1] : columns[at, 2]]
@@ -32,7 +34,6 @@ def fill_packed(work: Workspace, bins: Array, narrow: Array, wide: Array, rows: 
 
 @inner_kernel
 def _add_narrow(packed: Array, matrix: Array, columns: Array, rows: Array, words: Array) -> None:
-    """Several columns at a time, so that an add seldom waits for the last one to the same bin."""
     _add_words(packed, matrix, columns, rows, words)
 
 

@@ -15,10 +15,14 @@ import numpy as np
 
 from cattree.runtime.intrinsics import scramble
 from cattree.runtime.jit import Array, as_int, inlined, inner_kernel, kernel
-from cattree.tree.sums import COUNT, HESSIAN, WEIGHT, Targets, lanes_for
+from cattree.runtime.lanes import add_fields
+from cattree.tree.sums import HESSIAN, WEIGHT, Targets, lanes_for
 
 _COUNT_BITS, _LOW_BITS = 18, 40
 SEGMENT_ROWS = 2**_COUNT_BITS - 1
+# Where word 0 has each of the first four lanes. Only the last can be negative.
+_FIRST_SHIFTS = (0, 0, _COUNT_BITS, _LOW_BITS)
+_FIRST_MASKS = (SEGMENT_ROWS, SEGMENT_ROWS, 2 ** (_LOW_BITS - _COUNT_BITS) - 1, -1)
 # The most units in a segment. Rounding may add one for each row.
 _MOST_HESSIAN = 2 ** (_LOW_BITS - _COUNT_BITS - 1) - 2**_COUNT_BITS
 _MOST_OUTPUT = 2 ** (64 - _LOW_BITS - 1) - 2**_COUNT_BITS
@@ -53,7 +57,10 @@ def packed_labels(labels: Array) -> Targets:
 def quantise(
     descents: Array, hessians: Array, rows: Array, seed: int, words: Array, units: Array
 ) -> None:
-    """Set the units, and the words of the sorted `rows`. Rounding is random, and so unbiased."""
+    """Set the units, and the words of the sorted `rows`. Rounding is random, and so unbiased.
+
+    Other rows get a first word too, which means nothing: a loop over all of them is vectorised.
+    """
     outputs, start = descents.shape[1], 0
     units[HESSIAN:] = 1e-280
     while start < len(rows):
@@ -70,17 +77,19 @@ def quantise(
             2**_NOISE_BITS / units[low_lane],
             2**_NOISE_BITS / units[low_lane + 1],
         )
+        if word == 0:
+            for row in range(len(own)):
+                noise = (first_noise + np.uint64(row)) * _GOLDEN_RATIO
+                low = _rounded(hessians[row] * low_scale, noise << np.uint64(16))
+                high = _rounded(descents[row, 0] * high_scale, noise)
+                own[row] = (high << _LOW_BITS) + (low << _COUNT_BITS) + 1
+            continue
         low_output, high_output = np.uint64(2 * word - 1), np.uint64(2 * word)
         for row in rows:
             noise = (first_noise + row) * _GOLDEN_RATIO
-            if word == 0:
-                low = (
-                    _rounded(hessians[row] * low_scale, noise << np.uint64(16)) << _COUNT_BITS
-                ) + 1
-            else:
-                low = _rounded(descents[row, low_output] * low_scale, noise << np.uint64(16))
-            high = descents[row, high_output] if 2 * word < outputs else 0.0
-            own[row] = (_rounded(high * high_scale, noise) << _LOW_BITS) + low
+            low = _rounded(descents[row, low_output] * low_scale, noise << np.uint64(16))
+            last = descents[row, high_output] if 2 * word < outputs else 0.0
+            own[row] = (_rounded(last * high_scale, noise) << _LOW_BITS) + low
 
 
 @inlined
@@ -124,13 +133,15 @@ def unpack(sums: Array, packed: Array, word: int, units: Array) -> None:
             packed[at] = 0
         return
     low_unit, high_unit = units[lane], units[lane + np.uint64(1)]
+    if word == 0:
+        lane_units = (1.0, 0.0 if is_weighted else 1.0, low_unit, high_unit)
+        for at in range(len(sums)):
+            add_fields(sums, at, packed[at], _FIRST_SHIFTS, _FIRST_MASKS, lane_units)
+            packed[at] = 0
+        return
     for at in range(len(sums)):
         high = (packed[at] + 2 ** (_LOW_BITS - 1)) >> _LOW_BITS
         low, packed[at] = packed[at] - (high << _LOW_BITS), 0
-        if word == 0:
-            count, low = float(low & SEGMENT_ROWS), low >> _COUNT_BITS
-            sums[at, COUNT] += count
-            sums[at, WEIGHT] += count * (not is_weighted)
         sums[at, lane] += low * low_unit
         sums[at, lane + np.uint64(1)] += high * high_unit
 

@@ -13,7 +13,7 @@ from cattree.tree.sums import Rules, Targets
 
 NO_HISTOGRAM = -1
 BLOCK_ROWS = 1024  # their gathered sums stay in the processor's nearest caches
-COLUMNS_AT_ONCE = 8
+COLUMNS_AT_ONCE = 16
 PACKED_STRIDE = NARROW_BINS + 8  # at a power of two, columns would compete for the same cache sets
 _POOL_BYTES = 128 << 20
 _POOL_SIZE = 256
@@ -140,6 +140,19 @@ class Workspace(NamedTuple):
 def is_packed(work: Workspace) -> bool:
     """Whether the sums are integers, which add up and subtract exactly in any order."""
     return len(work.targets.words) > 0
+
+
+@inlined
+def count_at_once(columns: Array, most_columns: int, most_bins: int) -> int:
+    """How many of the pool's `columns`, from the first on, to fill in one pass over the rows.
+
+    With many, an add seldom waits for the last one to the same bin. But their bins must fit in the
+    processor's nearest cache.
+    """
+    count = min(len(columns), most_columns)
+    while columns[count - 1, 2] - columns[0, 1] > most_bins and count > 1:
+        count -= 1
+    return count
 
 
 def aligned(*shape: int) -> Array:

@@ -1,6 +1,7 @@
 """Arrow arrays as columns. Only a caller that holds one has pyarrow imported."""
 
 import json
+import sys
 from datetime import UTC, tzinfo
 from itertools import accumulate, pairwise
 from typing import Any
@@ -19,6 +20,7 @@ from cattree.data.sources.columns import (
 from cattree.data.sources.periods import period_texts
 from cattree.errors import InputError
 
+_FEWEST_FOR_KERNEL = 5_000
 _DAY = 86_400
 _MONTH = 30 * _DAY  # as databases count it in an interval
 _ZONED_YEARS = np.array(["0002", "9998"], "datetime64[s]")  # so that no local time overflows
@@ -78,6 +80,8 @@ def _read(array: Any, field: Any) -> RawColumn:
     kind = array.type
     is_text = types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind)
     if is_text:
+        if (cells := _short_texts(array)) is not None:
+            return cells
         array = array.dictionary_encode()
     if isinstance(array, pyarrow.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
@@ -108,6 +112,16 @@ def _read(array: Any, field: Any) -> RawColumn:
     if hasattr(kind, "value_field"):
         return _lists(array)
     return array.to_pylist()  # type: ignore[no-any-return]
+
+
+def _short_texts(array: Any) -> Distinct | None:
+    """Quicker than Arrow's own encoding, but not worth loading numba for, as the client would."""
+    chunks = getattr(array, "chunks", [array])
+    if len(array) < _FEWEST_FOR_KERNEL or len(chunks) > 1 or "numba" not in sys.modules:
+        return None
+    from cattree.data.sources.short_texts import number_short_texts
+
+    return number_short_texts(chunks[0])
 
 
 def _zoned(in_utc: Any, zone: tzinfo) -> Moments:
