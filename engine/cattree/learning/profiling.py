@@ -197,7 +197,7 @@ def _lone_categories(at: int, n_categories: int, examples: Examples) -> Array:
         total = np.zeros(n_categories + 1, np.int64)
         for block in examples.codes.blocks(at):
             np.add.at(total, np.fmin(block, n_categories).astype(np.intp), 1)
-        return total[:-1] == 1
+        return np.equal(total[:-1], 1)
     least, greatest = _extremes(at, n_categories, examples, groups)
     return np.equal(least, greatest)
 
@@ -245,8 +245,8 @@ class _Pairs:
             return histogram
         bins, mates = (histogram.bins_of(each) for each in (values[at], self._mates[at]))
         bins = bins[self._has_mate]
-        by_chance = np.bincount(bins, minlength=WIDTH) @ np.bincount(mates, minlength=WIDTH)
-        by_chance = float(by_chance) / len(bins) ** 2
+        alike = np.bincount(bins, minlength=WIDTH) @ np.bincount(mates, minlength=WIDTH)
+        by_chance = float(alike) / len(bins) ** 2
         kappa = (np.mean(bins == mates) - by_chance) / (1 - by_chance) if by_chance < 1 else 0.0
         extra = float(max(kappa, 0)) * (self._group_size - 1)
         size = histogram.size / (1 + extra * histogram.size / self._n_rows)

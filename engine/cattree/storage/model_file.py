@@ -160,7 +160,8 @@ def _profile_to_plain(profile: Profile) -> dict[str, Any]:
 
 def _profile_from_plain(plain: dict[str, Any]) -> Profile:
     def histogram(stored: dict[str, Any]) -> Histogram:
-        return Histogram(**stored | {name: tuple(stored[name]) for name in ("edges", "shares")})
+        stored = stored | {name: tuple(stored[name]) for name in ("edges", "shares")}
+        return Histogram(**stored)
 
     return Profile(**{name: tuple(map(histogram, stored)) for name, stored in plain.items()})
 

@@ -102,7 +102,7 @@ class LiveDrift:
         """None while the model cannot be read, which must not hide the other versions' scores."""
         if (name, version) not in self._baselines:
             with suppress(Problem, CattreeError):
-                _, file = self._models.catalog.resolve(name, version)
+                _, file, _ = self._models.catalog.resolve(name, version)
                 self._baselines[name, version] = await self._models.cache.baseline(file)
         return self._baselines.get((name, version))
 
