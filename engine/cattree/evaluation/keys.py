@@ -41,7 +41,8 @@ def looks_like_row_id(column: Column, values: Array) -> bool:
     if column.categories:
         is_distinct = len(column.categories) >= _DISTINCT_SHARE * len(values)
         return is_distinct and (has_numbered_labels(column) or is_named_as_id(column))
-    if np.fmax.reduce(values) - np.fmin.reduce(values) + 1 < _DISTINCT_SHARE * len(values):
+    span = float(np.fmax.reduce(values)) - float(np.fmin.reduce(values))  # which may be infinite
+    if span + 1 < _DISTINCT_SHARE * len(values):
         return False  # Too few whole numbers lie between, which spares the sort.
     distinct = count_values(values)[0]
     if len(distinct) < _DISTINCT_SHARE * len(values) or (distinct != np.floor(distinct)).any():
