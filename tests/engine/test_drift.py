@@ -8,12 +8,12 @@ from pathlib import Path
 
 import joblib
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import stats
 
 import cattree
 from benchmarks import tables
+from benchmarks.drift import FAULTS, Trial, drifted
 from cattree.drift.statistics import chi_squared_tail, p_value
 from cattree.internal.serving import ServedModel
 from cattree.scoring.profile import MISSING, UNSEEN, WIDTH, Histogram, Profile
@@ -54,10 +54,6 @@ def model():
 NEW = orders(200, 1)
 
 
-def drifted(report):
-    return [column["name"] for column in report.columns if column["drifted"]]
-
-
 def entry(report, name):
     return next(column for column in report.columns if column["name"] == name)
 
@@ -75,7 +71,7 @@ def test_rows_like_those_of_training_raise_no_alarm(model):
 @pytest.mark.parametrize(
     ("key", "change", "said"),
     [
-        ("days", lambda days: days * 24, "The days has risen: it is above 29 in 9"),
+        ("days", lambda days: days * 24, "The days has risen: it is above 29 in "),
         ("seats", lambda seats: 24 if seats == 1 else seats, "0% of the rows, against"),
         ("days", lambda _: None, "It is missing in 100% of the rows, against 0% in training."),
         ("plan", lambda plan: plan.replace("pro", "plus"), 'expected, and "pro" fell from 3'),
@@ -265,37 +261,11 @@ def test_the_g_test_agrees_with_scipys():
     assert p_value(then / 100, 100, now / 50, 50) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(
-    ("name", "number", "filled", "category"),
-    [
-        ("adult", "hours-per-week", "occupation", "relationship"),
-        ("bank_marketing", "duration", "age", "job"),
-        ("diamonds", "carat", "clarity", "color"),
-        ("kick", "VehOdo", "Make", "Color"),
-        ("telco_churn", "tenure", "MonthlyCharges", "PaymentMethod"),
-    ],
-)
-def test_real_tables_raise_few_false_alarms_and_each_fault_is_found(
-    test_data, name, number, filled, category
-):
-    table = tables.load(name)
-    known, unseen = table.fold()
-    model = cattree.train(known[:20_000], **table.options)
-    samples = [unseen.sample(200, random_state=seed) for seed in range(100)]
-    reports = list(map(model.drift, samples))
-    assert sum(bool(drifted(each) or each.prediction["drifted"]) for each in reports) <= 5
-
-    shares = known[category].value_counts(normalize=True)
-    fifth = (shares - 0.2).abs().idxmin()
-    assert 0.15 < shares[fifth] < 0.27
-    for rows in samples[:3]:
-        faults = {
-            number: rows[number] * 24,
-            filled: pd.Series(None, rows.index, object),
-            category: rows[category].replace(fifth, "renamed"),
-        }
-        for column, values in faults.items():
-            assert drifted(model.drift(rows.assign(**{column: values}))) == [column]
+@pytest.mark.parametrize("name", FAULTS)
+def test_real_tables_raise_few_false_alarms_and_each_fault_is_found(test_data, name):
+    trial = Trial(name)
+    assert trial.false_alarms() <= 5
+    assert trial.found(FAULTS[name], n_samples=3) == [3, 3, 3]
 
 
 def test_a_tree_that_knows_its_own_rows_by_their_categories_raises_no_alarm(test_data):

@@ -14,6 +14,7 @@ from cattree_service.serving.live_counts import LiveCounts
 from cattree_service.settings import Settings
 from cattree_service.store import Store, database, tables
 from cattree_service.store.drift_counts import HOUR, Total, hour_of
+from cattree_service.store.models import NewVersion
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -23,7 +24,7 @@ def store(request, tmp_path):
     store.prepare()
     (tmp_path / "model").write_text("never opened")
     for _ in range(2):
-        store.import_version("m", tmp_path / "model", {})
+        store.import_version("m", tmp_path / "model", NewVersion({}))
     fresh_counts.take()
     yield store
     store.database.engine.dispose()

@@ -19,6 +19,7 @@ from cattree_service.settings import Settings
 from cattree_service.store import Store, tables
 from cattree_service.store.migrations import REVISIONS
 from cattree_service.tables import stored
+from tests.service.helpers import assert_problem
 from tests.service.make_installation import INSTALLATIONS
 from tests.support.command import cattree, output_of
 from tests.support.server import PATIENCE, Server
@@ -69,6 +70,10 @@ def test_a_stored_installation_serves_and_runs_its_queued_jobs(tmp_path, name):
         details = server.http.get("/models/churn/versions/1").json()
         assert (details["time"], details["group"]) == (None, None)
         assert "held-out rows" in server.http.get("/models/churn/versions/1/report").text
+        if name == "0001":
+            sent = server.http.post("/drift", json={"model": "churn", "rows": expected["rows"]})
+            for answer in (sent, server.http.get("/models/churn/versions/1/drift")):
+                assert_problem(answer, 422, "no_profile", "Train it again")
         with Server(folder, "worker", **for_ever):
             assert [server.finished(job)["version"] for job in expected["queued"]] == [2, 3]
             for batch in expected.get("batches", ()):

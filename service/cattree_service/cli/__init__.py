@@ -9,6 +9,7 @@ import typer
 from cattree.errors import CattreeError
 from cattree_service.cli import (
     comparing,
+    drifting,
     listing,
     prediction,
     promotion,
@@ -34,6 +35,7 @@ app.command()(promotion.versions)
 app.command()(comparing.compare)
 app.command()(promotion.promote)
 app.command()(promotion.history)
+app.command()(drifting.drift)
 app.command("export")(transfer.export_version)
 app.command("import")(transfer.import_version)
 

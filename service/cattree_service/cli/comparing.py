@@ -1,7 +1,6 @@
 """`cattree compare`."""
 
 import json
-from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -31,18 +30,14 @@ def compare(
     api_key: options.ApiKey = None,
 ) -> None:
     """Score two versions on a file that holds the target, and say whether one is better."""
-    from cattree_service.client import Client, ServiceError
+    from cattree_service.client import Client
 
     with options.connect(Client, url, api_key) as client:
         for version in versions:  # An unknown one is reported before a long upload.
             client.version(model, version)
-        dataset = client.upload(file, charset=charset, sheet=sheet)["id"]
-        try:
+        with options.uploaded(client, file, charset, sheet) as dataset:
             fields = {"counter_mode": counter_mode, "threshold": threshold}
             answer = client.compare(model, versions=versions, dataset=dataset, **fields)
-        finally:
-            with suppress(ServiceError):
-                client.delete_dataset(dataset)
     if as_json:
         print(json.dumps(answer))
     else:

@@ -1,7 +1,7 @@
 """What the commands that talk to a service have in common."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
@@ -57,3 +57,16 @@ def connect(kind: type[_Client], url: str, api_key: str | None) -> Iterator[_Cli
                 "unauthorized": " Here, pass --api-key or set CATTREE_API_KEY.",
             }
             raise SetupError(printable(error.detail) + advice.get(error.code, "")) from None
+
+
+@contextmanager
+def uploaded(client: "Client", file: Path, charset: str | None, sheet: str | None) -> Iterator[str]:
+    """The id of a dataset that is deleted afterwards."""
+    from cattree_service.client import ServiceError
+
+    dataset = client.upload(file, charset=charset, sheet=sheet)["id"]
+    try:
+        yield dataset
+    finally:
+        with suppress(ServiceError):
+            client.delete_dataset(dataset)

@@ -4,6 +4,7 @@ from typing import Any, NotRequired, TypedDict
 
 from cattree.params import Label, Task
 from cattree.results import (
+    ColumnDrift,
     ColumnInfo,
     Effect,
     EvaluationScores,
@@ -171,6 +172,12 @@ class Evaluation(_Answer):
     metrics: EvaluationScores
     classes: NotRequired[list[Label]]
     threshold: NotRequired[float]
+
+
+class Drift(_Answer):
+    rows: int
+    columns: list[ColumnDrift]
+    prediction: ColumnDrift
 
 
 class ComparedVersion(TypedDict):

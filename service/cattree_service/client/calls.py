@@ -14,6 +14,7 @@ from cattree_service.client.answers import (
     Batch,
     Comparison,
     Dataset,
+    Drift,
     Evaluation,
     Event,
     Explanation,
@@ -233,6 +234,17 @@ class Client:
         """`evaluate` for two `versions`, with the difference in their loss and which is better."""
         return cast(Comparison, self._ask("/compare", model, rows, versions=versions, **fields))
 
+    def drift(self, model: str, rows: Any = None, **fields: Any) -> Drift:
+        """How `rows`, or a `dataset`, differ from the training rows. Keywords as in `evaluate`."""
+        return cast(Drift, self._ask("/drift", model, rows, **fields))
+
+    def live_drift(
+        self, model: str, *, version: int | str | None = None, hours: int | None = None
+    ) -> Drift:
+        """`drift` of what the version has been asked to predict, by default in 24 hours."""
+        path = self._version_route(model, version, "drift")
+        return cast(Drift, self._transport.send("GET", path, params=_given(hours=hours)))
+
     def export(
         self,
         model: str,
@@ -243,11 +255,8 @@ class Client:
         table: str | None = None,
     ) -> str | bytes:
         """The text of an SQL query, or the bytes of an ONNX file. `version` is as in `predict`."""
-        if version is None:
-            listing = self._transport.send("GET", route("models", model))
-            version = "production" if "production" in listing["aliases"] else "latest"
         self._transport.fetch(
-            route("models", model, "versions", version, "export"),
+            self._version_route(model, version, "export"),
             file := BytesIO(),
             params=_given(format=format, dialect=dialect, table=table),
         )
@@ -303,6 +312,13 @@ class Client:
 
     def _ask(self, path: str, model: str, rows: Any, **fields: Any) -> Any:
         return self._transport.send("POST", path, _body(model, rows, **fields), headers=_JSON)
+
+    def _version_route(self, model: str, version: int | str | None, resource: str) -> str:
+        """By default, of the version that `predict` would use."""
+        if version is None:
+            listing = self._transport.send("GET", route("models", model))
+            version = "production" if "production" in listing["aliases"] else "latest"
+        return route("models", model, "versions", version, resource)
 
     def _items(self, path: str, query: dict[str, Any]) -> Iterator[Any]:
         while True:
