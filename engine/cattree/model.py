@@ -57,7 +57,7 @@ class Model:
     """Made by `cattree.train` or `cattree.load`. It never changes, so threads may share it.
 
     Rows are a list of dicts, a dict of columns, or a pandas, Polars or Arrow table. Names with an
-    underscore are shared with the service alone, and may change in any release.
+    underscore are private, and may change in any release.
     """
 
     def __init__(self, trained: Trained) -> None:
@@ -288,11 +288,6 @@ class Model:
 
     def _repr_html_(self) -> str:
         return views.notebook_html(self._trained)
-
-    @cached_property
-    def _nbytes(self) -> int:
-        """About how much memory the model holds while it serves."""
-        return self._trained.nbytes
 
     @cached_property
     def _explainer(self) -> Explainer:

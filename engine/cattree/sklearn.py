@@ -28,10 +28,9 @@ from cattree.learning.encoding_plan import EncodingDefaults, plan_encoding
 from cattree.learning.ordered_encoders import OrderedEncoders
 from cattree.learning.row_orders import in_time_order
 from cattree.limits import Limits
-from cattree.params import TrainOptions
 from cattree.results import Prediction
 from cattree.storage.model_file import encoder_from_plain, encoder_to_plain
-from cattree.training import make_problem, train
+from cattree.training import make_problem, parse_options, train
 
 __all__ = ["CatTreeClassifier", "CatTreeEncoder", "CatTreeRegressor"]
 
@@ -286,11 +285,9 @@ class CatTreeEncoder(TransformerMixin, _Estimator):
         table, roles = self._training(X, self._flat_target(y), groups=groups)
         keywords = ("encoders", "target_borders", "shuffle", "counter_mode")
         encoding = {name: getattr(self, name) for name in keywords}
-        # A search over a numpy grid passes numpy's numbers, which the options don't take.
-        encoding = {k: v.item() if isinstance(v, np.generic) else v for k, v in encoding.items()}
         encoding["combinations"] = self.combinations or []
         params = {"seed": self._seed(), "encoding": encoding, "derive": False}
-        options = TrainOptions.model_validate({**roles, "task": self.task, "params": params})
+        options = parse_options({**roles, "task": self.task, "params": params})
         training = read_training(table, options, Limits())
         examples = in_time_order(training.examples, options.params)
         if len(examples.y) < table.n_rows:

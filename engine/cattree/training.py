@@ -82,11 +82,15 @@ def train(
         "params": params,
     }
     given = {name: value for name, value in fields.items() if value is not None}
+    return fit(data, parse_options({"target": target, **given}), validation=validation_rows)
+
+
+def parse_options(fields: dict[str, Any]) -> TrainOptions:
+    """Options as a Python caller gives them."""
     try:
-        options = TrainOptions.model_validate(_plain(with_names({"target": target, **given})))
+        return TrainOptions.model_validate(_plain(with_names(fields)))
     except ValidationError as error:
         raise InputError("invalid_params", describe_errors(error, TrainOptions)) from None
-    return fit(data, options, validation=validation_rows)
 
 
 def _plain(value: Any) -> Any:

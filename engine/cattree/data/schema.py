@@ -11,7 +11,7 @@ from cattree.data.cells import Floats
 from cattree.data.column import Column, Reading
 from cattree.data.derived import Derived, Feature
 from cattree.data.kinds import DERIVED, column_from_plain
-from cattree.data.report import notice
+from cattree.data.report import LISTED_ROWS, notice
 from cattree.data.row_reader import RowReader
 from cattree.data.sources.nested import open_objects
 from cattree.data.sources.table import Table, as_table
@@ -73,7 +73,6 @@ class Schema:
             codes, pending, absent = few
             if not pending and not absent:
                 return codes, []
-            table = self.open(data)
             table = self.open(data)
         else:
             table = self.open(data)
@@ -161,10 +160,9 @@ def _absence(column: Column, rows: Sequence[int]) -> Notice:
 def refuse_if_strict(notices: list[Notice]) -> None:
     if broken := [found for found in notices if found.code in _STRICT_CODES]:
         first = broken[0]
+        faults = [Fault(row, found.column, found.message) for found in broken for row in found.rows]
         raise InputError(
             "strict_violation",
             f"Row {first.rows[0]}: {first.message} With strict, {first.code} is an error.",
-            [Fault(row, found.column, found.message) for found in broken for row in found.rows][
-                :100
-            ],
+            faults[:LISTED_ROWS],
         )

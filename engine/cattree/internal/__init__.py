@@ -4,7 +4,7 @@ It is not for users, and may change in any release.
 
 | Module | For | Imports |
 |---|---|---|
-| `internal` | Settings and requests | Nothing slow |
+| `internal` | Settings, requests and writing a file | Nothing slow |
 | `internal.scores` | Scores in words, for the pages and the command line | Nothing slow |
 | `internal.tables` | Files, the client and the command line | numpy, but not numba |
 | `internal.serving` | Answering requests with a model | numba |
@@ -16,5 +16,6 @@ It is not for users, and may change in any release.
 
 from cattree.limits import Limits
 from cattree.option_errors import describe_error, describe_errors
+from cattree.replacing import replacing
 
-__all__ = ["Limits", "describe_error", "describe_errors"]
+__all__ = ["Limits", "describe_error", "describe_errors", "replacing"]

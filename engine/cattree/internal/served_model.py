@@ -36,6 +36,7 @@ class ServedModel(Model):
             len(source.tallies) for source in encoders.sources if len(source.columns) > 1
         )
         self.data_sha256 = self._trained.data_sha256
+        self._nbytes = self._trained.nbytes
         self.has_profile = self._trained.profile is not None
 
     @property

@@ -13,6 +13,7 @@ from cattree.data.cells import (
 from cattree.data.float32 import widen
 from cattree.data.inference import inferred_type
 from cattree.data.names import name_of, refuse_repeats, with_names
+from cattree.data.report import LISTED_ROWS
 from cattree.data.sources.columns import by_row
 from cattree.data.sources.nested import Flattened, by_dotted_name, objects_around, open_objects
 from cattree.data.sources.table import Columns, Table, as_table, check_size
@@ -20,6 +21,7 @@ from cattree.data.spellings.numerals import MARKS, read_numeral
 from cattree.data.values import UnusableValueError, plain, quote, quote_all, write_zoned
 
 __all__ = [
+    "LISTED_ROWS",
     "MARKS",
     "Columns",
     "Distinct",

@@ -3,7 +3,6 @@
 import io
 import operator
 import sys
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, fields
@@ -20,6 +19,7 @@ from cattree.data.target import Target
 from cattree.encoders.statistics import Statistic
 from cattree.encoders.stored import EncodedSource, Encoders
 from cattree.errors import ModelFileError, Notice
+from cattree.replacing import replacing
 from cattree.runtime.jit import Array
 from cattree.scoring.intervals import Calibration
 from cattree.scoring.predictor import Predictor
@@ -33,18 +33,11 @@ from cattree.tree.forest import NODE, Forest
 
 
 def write(trained: Trained, file: str | PathLike[str] | BinaryIO) -> None:
-    if not isinstance(file, str | PathLike):
-        joblib.dump(_canonical(_to_plain(trained)), file, compress=("zlib", 1))
-        return
-    # A failed write must not harm a model that is already there.
-    path = Path(file)
-    draft = path.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        with draft.open("wb") as stream:
+    if isinstance(file, str | PathLike):
+        with replacing(Path(file)) as partial, partial.open("wb") as stream:
             write(trained, stream)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    else:
+        joblib.dump(_canonical(_to_plain(trained)), file, compress=("zlib", 1))
 
 
 def read(file: str | PathLike[str] | BinaryIO) -> Trained:

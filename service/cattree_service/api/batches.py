@@ -1,6 +1,5 @@
 """Scoring a whole dataset on the workers."""
 
-import hashlib
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from functools import partial
@@ -13,17 +12,18 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from cattree.errors import Notice
-from cattree_service.api.jobs import JobFilter, Wait, wait_for
-from cattree_service.api.train import IdempotencyKey
+from cattree_service.api.jobs import JobFilter
 from cattree_service.batches.options import BATCH_FORMAT, Step
 from cattree_service.bodies.fields import Id
 from cattree_service.http import openapi
 from cattree_service.http.dependencies import ServicesDep
 from cattree_service.http.errors import problem_response
+from cattree_service.http.idempotency import IdempotencyKey, stored_key
 from cattree_service.http.json import JsonAnswer
 from cattree_service.http.paging import page_answer
 from cattree_service.http.parameters import Parameters
 from cattree_service.http.statuses import document_of
+from cattree_service.http.waiting import Wait, wait_for
 from cattree_service.job_states import JobStatus
 from cattree_service.problems import Problem
 from cattree_service.results import ResultFormat
@@ -118,7 +118,7 @@ async def start_batch(
 
     A batch that fails while this request waits is answered with its problem, and its id in `batch`.
     """
-    key = hashlib.sha256(idempotency_key.encode()).hexdigest() if idempotency_key else None
+    key = stored_key(idempotency_key)
     batch = await submit_batch(services, request.scope, request.receive, key)
     batch = await wait_for(services, services.batches, batch, parameters.wait, request)
     headers = {"Location": f"{request.scope['root_path']}/batches/{batch.id}"}

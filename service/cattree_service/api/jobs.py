@@ -1,11 +1,9 @@
 """GET /jobs, and what reports a job."""
 
-import asyncio
 from datetime import datetime
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request
-from pydantic import Field
 from typing_extensions import TypedDict
 
 from cattree.errors import Notice
@@ -16,12 +14,10 @@ from cattree_service.http import openapi
 from cattree_service.http.dependencies import ServicesDep
 from cattree_service.http.json import JsonAnswer
 from cattree_service.http.paging import NewestFirst, page_answer
-from cattree_service.http.parameters import Parameters
 from cattree_service.http.statuses import document_of
+from cattree_service.http.waiting import Wait, wait_for
 from cattree_service.job_states import JobStage, JobStatus
 from cattree_service.problems import Problem
-from cattree_service.serving.job_watcher import Awaited, JobWatcher
-from cattree_service.serving.receiving import disconnection
 from cattree_service.serving.services import Services
 from cattree_service.store.jobs import Job
 
@@ -84,15 +80,6 @@ class JobFilter(NewestFirst):
     status: JobStatus | None = None
 
 
-class Wait(Parameters):
-    wait: float = Field(
-        0,
-        ge=0,
-        description="Seconds to hold the reply until the job ends, cut to `MAX_WAIT`.",
-        examples=[300],
-    )
-
-
 UNFINISHED: dict[int | str, dict[str, Any]] = {
     202: {"model": JobAnswer, "description": "The job has not ended yet."}
 }
@@ -149,22 +136,3 @@ async def read_job(services: Services, job_id: str) -> Job:
     if job.status == "succeeded":
         await services.refresh()
     return job
-
-
-async def wait_for(
-    services: Services, watcher: JobWatcher[Awaited], job: Awaited, seconds: float, request: Request
-) -> Awaited:
-    """The job once it has ended, or as it was last seen when the waiting had to stop."""
-    seconds = min(seconds, services.settings.max_wait)
-    if not job.is_live or not seconds:
-        return job
-    async with watcher.watch(job) as watch:
-        endings = [
-            asyncio.ensure_future(e) for e in (watch.over.wait(), disconnection(request.receive))
-        ]
-        try:
-            await asyncio.wait(endings, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            for ending in endings:
-                ending.cancel()
-        return watch.job

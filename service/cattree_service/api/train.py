@@ -1,16 +1,17 @@
 """POST /train."""
 
-import hashlib
 from pathlib import Path
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 
-from cattree_service.api.jobs import UNFINISHED, JobAnswer, Wait, job_answer, wait_for
+from cattree_service.api.jobs import UNFINISHED, JobAnswer, job_answer
 from cattree_service.bodies.sizes import SMALL_BODY
 from cattree_service.http.dependencies import ServicesDep
 from cattree_service.http.errors import problem_response
+from cattree_service.http.idempotency import IdempotencyKey, stored_key
 from cattree_service.http.openapi import json_body, problems
+from cattree_service.http.waiting import Wait, wait_for
 from cattree_service.jobs.request import Envelope, TrainRequest, check_request
 from cattree_service.problems import Problem
 from cattree_service.serving.services import Services
@@ -25,15 +26,6 @@ _WITH_LOCATION: dict[int | str, dict[str, Any]] = {
     200: {"description": "The job has ended.", "headers": _LOCATION},
     202: UNFINISHED[202] | {"headers": _LOCATION},
 }
-
-IdempotencyKey = Annotated[
-    str | None,
-    Header(
-        alias="Idempotency-Key",
-        max_length=255,
-        description="A repeat with this key and the same body returns the same job or batch.",
-    ),
-]
 
 
 @router.post(
@@ -52,7 +44,7 @@ async def train(
 
     A job that fails while this request waits is answered with its problem, and its id in `job`.
     """
-    job = await _submit(services, request, idempotency_key)
+    job = await _submit(services, request, stored_key(idempotency_key))
     job = await wait_for(services, services.jobs, job, parameters.wait, request)
     headers = {"Location": f"{request.scope['root_path']}/jobs/{job.id}"}
     if job.error is not None and parameters.wait:
@@ -60,8 +52,7 @@ async def train(
     return job_answer(job, headers)
 
 
-async def _submit(services: Services, request: Request, idempotency_key: str | None) -> Job:
-    key = hashlib.sha256(idempotency_key.encode()).hexdigest() if idempotency_key else None
+async def _submit(services: Services, request: Request, key: str | None) -> Job:
     async with services.scratch() as folder:
         path = folder / "request.json"
         with services.bodies.open(request.scope, request.receive, "max_train_bytes") as body:

@@ -5,9 +5,8 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from cattree.errors import Notice
+from cattree.internal.tables import LISTED_ROWS
 from cattree_service.results.files import common_schema
-
-_LISTED_ROWS = 100
 
 
 def summary_of(rows: int, skipped: int, warnings: Iterable[Notice], schema: str) -> dict[str, Any]:
@@ -30,6 +29,6 @@ def merge_warnings(warnings: Iterable[Notice]) -> list[Notice]:
     for each in warnings:
         known = merged.setdefault((each.code, each.column), each)
         if known is not each:
-            rows, count = [*known.rows, *each.rows][:_LISTED_ROWS], known.count + each.count
+            rows, count = [*known.rows, *each.rows][:LISTED_ROWS], known.count + each.count
             merged[each.code, each.column] = replace(known, rows=rows, count=count)
     return list(merged.values())

@@ -32,7 +32,12 @@ def train(
     task: Literal["auto", "classification", "regression"] = "auto",
     types: Annotated[
         list[str] | None,
-        _repeated("--type", "COLUMN=TYPE", "categorical, numeric, datetime or datetime:FORMAT."),
+        _repeated(
+            "--type",
+            "COLUMN=TYPE",
+            "categorical, numeric, datetime, datetime:FORMAT, duration, text, tags or "
+            "tags:SEPARATOR.",
+        ),
     ] = None,
     features: Annotated[
         list[str] | None, _repeated("--feature", "COLUMN", "Use only these.")

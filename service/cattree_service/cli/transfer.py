@@ -29,8 +29,8 @@ def export_version(
     api_key: options.ApiKey = None,
 ) -> None:
     """Write one version from this installation's store to an archive, or as SQL or ONNX."""
+    from cattree.internal import replacing
     from cattree_service.client import Client
-    from cattree_service.replacing import replacing
 
     if format != "sql" and (dialect, table) != (None, None):
         raise SetupError("--dialect and --table need --format sql.")
@@ -44,8 +44,8 @@ def export_version(
 
 
 def _write_archive(file: Path, model: str, version: str | None) -> None:
+    from cattree.internal import replacing
     from cattree_service.cli import archive
-    from cattree_service.replacing import replacing
     from cattree_service.settings import load_settings
     from cattree_service.store import Store
 

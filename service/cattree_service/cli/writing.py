@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from cattree.internal import replacing
 from cattree.internal.tables import by_dotted_name, quote_all
 from cattree_service.cli.piecewise import Row
 from cattree_service.client import Prediction
 from cattree_service.problems import Problem, SetupError
-from cattree_service.replacing import replacing
 from cattree_service.results import ResultFormat
 from cattree_service.results.columns import answer_columns, piece_of
 from cattree_service.results.files import encode, read_pieces, write_pieces

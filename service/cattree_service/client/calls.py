@@ -9,6 +9,7 @@ from typing import Any, BinaryIO, Self, cast
 from urllib.parse import quote
 from uuid import uuid4
 
+from cattree.internal import replacing
 from cattree.params import CounterMode, ExportFormat, SqlDialect
 from cattree_service.client.answers import (
     Batch,
@@ -27,7 +28,6 @@ from cattree_service.client.answers import (
 from cattree_service.client.rows import to_json, to_rows, training_options
 from cattree_service.client.transport import ServiceError, Transport
 from cattree_service.job_states import JobStatus
-from cattree_service.replacing import replacing
 from cattree_service.results import ResultFormat, format_of
 from cattree_service.tables import media_type_of
 

@@ -1,1 +1,1 @@
-"""Training as durable jobs: the queue, the worker, and the child process that does the work."""
+"""Training and batches as durable jobs: the queues, the worker and its child processes."""

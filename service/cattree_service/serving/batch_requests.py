@@ -51,11 +51,8 @@ async def submit_batch(
         text = await body.read()
     if len(text) > SMALL_BODY:
         raise Problem("body_too_large", "The body is too large. Send the rows to POST /datasets.")
-    request, sha256, store = (
-        parse(text, BatchRequest),
-        hashlib.sha256(text).hexdigest(),
-        services.store,
-    )
+    request, store = parse(text, BatchRequest), services.store
+    sha256 = hashlib.sha256(text).hexdigest()
     # First, since a repeat's version or dataset may be gone.
     if repeated := await services.query(store.batches.admit, idempotency_key, sha256):
         return repeated

@@ -13,6 +13,7 @@ from cattree_service.store.batch_parts import Enqueue, Part, end_batch, enqueue_
 from cattree_service.store.catalog import absent_model, read_entries
 from cattree_service.store.database import Database
 from cattree_service.store.datasets import read_dataset
+from cattree_service.store.queued import QueuedTable
 from cattree_service.store.tables import (
     LIVE_STATUSES,
     batch_is_live,
@@ -21,6 +22,8 @@ from cattree_service.store.tables import (
     now,
     versions,
 )
+
+_QUEUED = QueuedTable(batches, "batch", "request_sha256")
 
 
 @dataclass(frozen=True)
@@ -95,14 +98,7 @@ class BatchRegistry:
         self, limit: int, before: int | None, model: str | None, status: JobStatus | None
     ) -> list[Batch]:
         """The newest first."""
-        query = batches.select().order_by(batches.c.position.desc()).limit(limit)
-        if before is not None:
-            query = query.where(batches.c.position < before)
-        if model is not None:
-            query = query.where(batches.c.model == model)
-        if status is not None:
-            query = query.where(batches.c.status == status)
-        return self._all(query)
+        return self._all(_QUEUED.newest_first(limit, before, model, status))
 
     def live_ids(self) -> list[str]:
         return self._ids(batch_is_live)
@@ -140,23 +136,8 @@ class BatchRegistry:
         return keys
 
     def _admit(self, connection: sa.Connection, key: str | None, sha256: str) -> Batch | None:
-        same_key = batches.select().where(batches.c.idempotency_key == key)
-        if key is not None and (row := connection.execute(same_key).first()):
-            if row.request_sha256 != sha256:
-                raise Problem(
-                    "idempotency_key_reused",
-                    f"This Idempotency-Key started batch {row.id} with another body. "
-                    "Send the same body, or a new key.",
-                )
-            return Batch(**row._mapping)
-        waiting = sa.select(sa.func.count()).where(batches.c.status == "queued")
-        if connection.execute(waiting).scalar_one() >= self._max_waiting:
-            raise Problem(
-                "queue_full",
-                f"The queue is at its limit of {self._max_waiting:,} waiting batches "
-                "(CATTREE_MAX_WAITING_JOBS). Try again later, or cancel a batch.",
-            )
-        return None
+        row = _QUEUED.admit(connection, key, sha256, self._max_waiting)
+        return Batch(**row._mapping) if row else None
 
     def _all(self, query: sa.Select[*tuple[Any, ...]]) -> list[Batch]:
         with self._database.transaction() as connection:

@@ -14,11 +14,13 @@ from cattree_service.store.database import Database
 from cattree_service.store.datasets import read_dataset
 from cattree_service.store.files import StoredFile
 from cattree_service.store.models import NewVersion, add_version
+from cattree_service.store.queued import QueuedTable
 from cattree_service.store.tables import LIVE_STATUSES, job_is_live, jobs, now
 
 # Takes a job's id, and whether it is for the side queue.
 Enqueue = Callable[[sa.Connection, str, bool], None]
 
+_QUEUED = QueuedTable(jobs, "job", "file_sha256")
 _REPORTED_IN_JOB = ("task", "columns", "metrics", "warnings")
 
 _earlier = jobs.alias("earlier")
@@ -129,13 +131,7 @@ class JobRegistry:
         status: JobStatus | None = None,
     ) -> list[Job]:
         """The newest first."""
-        query = jobs.select().order_by(jobs.c.position.desc()).limit(limit)
-        if before is not None:
-            query = query.where(jobs.c.position < before)
-        if model is not None:
-            query = query.where(jobs.c.model == model)
-        if status is not None:
-            query = query.where(jobs.c.status == status)
+        query = _QUEUED.newest_first(limit, before, model, status)
         with self._database.transaction() as connection:
             return [_job_of(row) for row in connection.execute(query)]
 
@@ -223,23 +219,8 @@ class JobRegistry:
             connection.execute(jobs.delete().where(jobs.c.id.in_(job_ids)))
 
     def _admit(self, connection: sa.Connection, key: str | None, sha256: str) -> Job | None:
-        same_key = jobs.select().where(jobs.c.idempotency_key == key)
-        if key is not None and (row := connection.execute(same_key).first()):
-            if row.file_sha256 != sha256:
-                raise Problem(
-                    "idempotency_key_reused",
-                    f"This Idempotency-Key started job {row.id} with another body. "
-                    "Send the same body, or a new key.",
-                )
-            return _job_of(row)
-        waiting = sa.select(sa.func.count()).where(jobs.c.status == "queued")
-        if connection.execute(waiting).scalar_one() >= self._max_waiting:
-            raise Problem(
-                "queue_full",
-                f"The queue is at its limit of {self._max_waiting:,} waiting jobs "
-                "(CATTREE_MAX_WAITING_JOBS). Try again later, or cancel a job.",
-            )
-        return None
+        row = _QUEUED.admit(connection, key, sha256, self._max_waiting)
+        return _job_of(row) if row else None
 
     def _update(self, job_id: str, condition: sa.ColumnElement[bool], **values: Any) -> Job | None:
         update = jobs.update().where(jobs.c.id == job_id, condition).values(values)
