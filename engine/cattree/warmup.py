@@ -16,6 +16,7 @@ import cattree
 from cattree.data.float32 import widen
 from cattree.data.sources.columnar_json import read_columnar
 from cattree.data.sources.json_scan import outline_of
+from cattree.data.sources.short_texts import number_bytes
 from cattree.encoders.statistics import Statistic
 from cattree.encoders.stored import EncodedSource, Encoders
 from cattree.losses.links import SIGMOID
@@ -83,6 +84,10 @@ def _warm_outline() -> None:
     outline_of(b"{}")
 
 
+def _warm_arrow_texts() -> None:
+    number_bytes(np.empty(0, np.uint8), 0, np.zeros(2, np.int64), np.empty(0, np.uint8))
+
+
 def _warm_explanations() -> None:
     _train(6).explain(_table(6))
 
@@ -121,6 +126,7 @@ TRAINING_STEPS: tuple[Step, ...] = (
 OPTIONAL_STEPS: tuple[Step, ...] = (
     warm_json,
     _warm_outline,
+    _warm_arrow_texts,
     _warm_explanations,
     _warm_losses,
     _warm_text,

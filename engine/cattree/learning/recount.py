@@ -26,7 +26,7 @@ from cattree.scoring.batch_scorer import NO_CATEGORIES, weigh_leaves
 from cattree.scoring.predictor import Predictor
 from cattree.scoring.program import build_program
 from cattree.scoring.walk import add_leaf_values, branches_of
-from cattree.tree.forest import LEAF, SHARED, Forest
+from cattree.tree.forest import LEAF, SHARED, Forest, copy_nodes
 
 _CHUNK_ROWS = 16_384
 _CHUNKS_A_THREAD = 4
@@ -43,7 +43,7 @@ def recount(problem: Problem, fit: Fit, examples: Examples) -> Fit:
     tree = predictor.forest
     features = predictor.encoders.features(examples.codes.matrix(), "SkipTest")
     labels = examples.y.astype(np.int64) if problem.n_classes else None
-    nodes, counts = tree.nodes.copy(), np.zeros_like(tree.values)
+    nodes, counts = copy_nodes(tree.nodes), np.zeros_like(tree.values)
     trends = problem.trends
     common = None if trends is None else CommonShares(tree._replace(nodes=nodes), features, trends)
     for at, rows, own in _route(nodes, tree.listed, 0, features, weights, common):
@@ -75,7 +75,7 @@ def _recount_boosted(
 ) -> Forest:
     """A split's value becomes the mean of its leaves, by their new weights."""
     forest, encoders = predictor.forest, predictor.encoders
-    nodes, values = forest.nodes.copy(), forest.values.copy()
+    nodes, values = copy_nodes(forest.nodes), forest.values.copy()
     # With each node's position as its value, the program's leaves say which nodes they are.
     positions = np.arange(len(nodes), dtype=float)[:, None]
     if program := build_program(forest._replace(values=positions), encoders, np.zeros(1)):

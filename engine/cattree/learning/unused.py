@@ -7,14 +7,14 @@ import numpy as np
 
 from cattree.data.schema import Schema
 from cattree.scoring.predictor import Predictor
-from cattree.tree.forest import LEAF
+from cattree.tree.forest import LEAF, copy_nodes
 
 
 def without_unused(
     schema: Schema, predictor: Predictor, watched: Sequence[int], *, keep_combinations: bool
 ) -> tuple[Schema, Predictor]:
     """Without such derived features unless `watched`, and such combinations unless kept."""
-    encoders, nodes = predictor.encoders, predictor.forest.nodes.copy()
+    encoders, nodes = predictor.encoders, copy_nodes(predictor.forest.nodes)
     is_split, n_columns = nodes["kind"] != LEAF, encoders.n_columns
     is_kept = np.zeros(encoders.n_features, bool)
     is_kept[: len(schema.columns)] = is_kept[nodes["feature"][is_split]] = True

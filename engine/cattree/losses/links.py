@@ -9,7 +9,7 @@ from cattree.runtime.jit import Array, allocating_kernel, inlined, inner_kernel
 # SIGMOID has one output, the second class's logit.
 IDENTITY, SIGMOID, SOFTMAX, LOG = range(4)
 
-_TAYLOR_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
+_TAYLOR_SERIES = tuple(1 / math.factorial(power) for power in range(12))
 
 
 def answers_of(scores: Array, link: int) -> Array:
@@ -46,9 +46,19 @@ def softmax(scores: Array, probabilities: Array) -> None:
 @inlined
 def quick_exp(score: float) -> float:
     """exp to 12 digits from -40 to 40. Unlike the library's, it vectorises."""
-    small, power = min(max(score, -40.0), 40.0) / 2**7, 0.0
-    for coefficient in _TAYLOR_SERIES:
-        power = power * small + coefficient
+    small = min(max(score, -40.0), 40.0) / 2**7
+    # By Estrin's scheme, as in Horner's each step would wait for the one before.
+    fourth = (small * small) * (small * small)
+    power = _four_terms(0, small) + fourth * (
+        _four_terms(4, small) + fourth * _four_terms(8, small)
+    )
     for _ in range(7):
         power *= power
     return power
+
+
+@inlined
+def _four_terms(first: int, small: float) -> float:
+    a, b = _TAYLOR_SERIES[first], _TAYLOR_SERIES[first + 1]
+    c, d = _TAYLOR_SERIES[first + 2], _TAYLOR_SERIES[first + 3]
+    return (a + b * small) + (c + d * small) * (small * small)

@@ -27,8 +27,10 @@ class Logistic(Loss):
 
 @kernel
 def _fill(y: Array, weights: Array, scores: Array, descents: Array, hessians: Array) -> None:
+    for row in range(len(y)):  # In a loop of their own, more rows' exponentials overlap.
+        hessians[row] = quick_exp(-scores[row, 0])
     for row in range(len(y)):
-        probability = 1 / (1 + quick_exp(-scores[row, 0]))
+        probability = 1 / (1 + hessians[row])
         descents[row, 0] = weights[row] * (y[row] - probability)
         hessians[row] = weights[row] * max(probability * (1 - probability), MIN_HESSIAN)
 

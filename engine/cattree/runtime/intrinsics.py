@@ -13,7 +13,6 @@ from numba.extending import intrinsic
 from cattree.runtime.jit import inlined
 
 VECTOR_ROWS = 256
-_PARTED_AT_ONCE = 16
 
 
 def element_pointer(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
@@ -147,53 +146,6 @@ def _take_steps(_: Any, steps: Any, planes: Any, slots: Any) -> Any:
     return types.void(steps, planes, slots), generate
 
 
-def _partition_vectors(_: Any, rows: Any, spare: Any, codes: Any, sides: Any) -> Any:
-    """Partition the first of `rows` by `sides[codes[row]]`, keeping their order.
-
-    Those of side 0 move to the front of `rows`, and those of side 1 to that of `spare`. Gives how
-    many were done, and how many took side 1. None is done unless the processor can compress a
-    vector, as any other way is slower than a plain loop.
-    """
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        index, size = context.get_value_type(types.intp), _PARTED_AT_ONCE
-        if "+avx512f" not in context.codegen().magic_tuple()[2].split(","):
-            return context.make_tuple(builder, signature.return_type, [index(0), index(0)])
-        vector, mask = ir.VectorType(ir.IntType(32), size), ir.VectorType(ir.IntType(1), size)
-        kind, name = ir.FunctionType(vector, [vector, mask, vector]), "vector.compress.v16i32"
-        compress = cgutils.get_or_insert_function(builder.module, kind, f"llvm.experimental.{name}")
-
-        def pointer(array: int, at: Any) -> Any:
-            kinds = [signature.args[array], types.intp]
-            return element_pointer(context, builder, kinds, [values[array], at])
-
-        def vector_at(array: int, at: Any) -> Any:
-            return builder.bitcast(pointer(array, at), vector.as_pointer())
-
-        n_rows = context.make_array(rows)(context, builder, values[0]).nitems
-        n_done = builder.and_(n_rows, index(-size))
-        n_right = cgutils.alloca_once_value(builder, index(0))
-        with cgutils.for_range_slice(builder, index(0), n_done, index(size)) as (start, _):
-            bits = index(0)
-            for lane in reversed(range(size)):
-                found = builder.add(start, index(lane))
-                for array in (0, 2, 3):
-                    found = builder.zext(builder.load(pointer(array, found)), index)
-                bits = builder.add(builder.add(bits, bits), found)
-            goes_right = builder.bitcast(builder.trunc(bits, ir.IntType(size)), mask)
-            own, before = builder.load(vector_at(0, start), align=4), builder.load(n_right)
-            # Whole vectors are stored. Their ends fall on rows that are read already.
-            for target, chosen in (
-                (vector_at(0, builder.sub(start, before)), builder.not_(goes_right)),
-                (vector_at(1, before), goes_right),
-            ):
-                builder.store(builder.call(compress, [own, chosen, own]), target, align=4)
-            builder.store(builder.add(before, builder.ctpop(bits)), n_right)
-        return context.make_tuple(builder, signature.return_type, [n_done, builder.load(n_right)])
-
-    return types.UniTuple(types.uint64, 2)(rows, spare, codes, sides), generate
-
-
 def _atomic(operation: str) -> Any:
     """Change `cells[at]`, an int64, atomically, and return its old value."""
 
@@ -242,7 +194,6 @@ pause = intrinsic(_pause)
 yield_processor = intrinsic(_yield_processor)
 prefetch = intrinsic(_prefetch)
 take_steps = intrinsic(_take_steps)
-partition_vectors = intrinsic(_partition_vectors)
 move = intrinsic(_move)
 clear = intrinsic(_clear)
 select = intrinsic(_select)

@@ -10,7 +10,7 @@ import numpy as np
 from cattree.runtime.jit import Array, allocating_kernel
 from cattree.scoring.walk import branch_of
 from cattree.tree.binning import NARROW_BINS, BinnedTable
-from cattree.tree.forest import LEAF, SHARED, Forest, cut_back
+from cattree.tree.forest import LEAF, SHARED, Forest, copy_nodes, cut_back
 
 _PREFER_SIMPLER = 0.1  # errors that C4.5 concedes to the smaller tree
 _NO_FEWER_ERRORS = 1e-3
@@ -50,7 +50,11 @@ class _Pruner:
         confidence: float,
         min_fraction: float,
     ) -> None:
-        self.nodes, self.counts, self._listed = tree.nodes.copy(), tree.counts.copy(), tree.listed
+        self.nodes, self.counts, self._listed = (
+            copy_nodes(tree.nodes),
+            tree.counts.copy(),
+            tree.listed,
+        )
         self._table, self._labels, self._weights = table, y.astype(np.int64), weights
         self._confidence, self._min_fraction = confidence, min_fraction
         self._columns = {int(column["feature"]): column for column in table.columns}

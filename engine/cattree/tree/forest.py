@@ -50,6 +50,11 @@ class Forest(NamedTuple):
         return len(self.roots) - 1
 
 
+def copy_nodes(nodes: Array) -> Array:
+    """numpy's `copy` goes field by field, which is many times slower."""
+    return nodes.take(np.arange(len(nodes)))
+
+
 def single_tree(nodes: Array, listed: Array, values: Array, counts: Array | None = None) -> Forest:
     roots = np.array([0, len(nodes)], np.int32)
     return Forest(
@@ -91,14 +96,14 @@ def parents_of(nodes: Array) -> Array:
 
 def cut_back(tree: Forest, to_leaves: Array) -> Forest:
     """A single tree with the flagged nodes made leaves, in breadth-first order."""
-    nodes = tree.nodes.copy()
+    nodes = copy_nodes(tree.nodes)
     for field in set(NODE.names or ()) - {"weight", "share"}:
         nodes[field][to_leaves] = 0
     levels = [np.zeros(1, np.int64)]
-    while len(level := nodes[levels[-1]]):
+    while len(level := nodes.take(levels[-1])):
         levels.append(spans(level["first_child"], level["n_children"]))
     kept = np.concatenate(levels)
-    nodes = nodes[kept]
+    nodes = nodes.take(kept)
     listed = tree.listed[spans(nodes["first_listed"], nodes["n_listed"])]
     for first, count, start in (("first_child", "n_children", 1), ("first_listed", "n_listed", 0)):
         nodes[first] = (start + np.cumsum(nodes[count]) - nodes[count]) * (nodes[count] > 0)

@@ -8,6 +8,7 @@ from cattree.runtime.task_queue import close_queue, new_queue, open_queue
 from cattree.runtime.threads import ThreadTeam, stop_if_abandoned
 from cattree.tree import main_loop
 from cattree.tree.binning import BinnedTable
+from cattree.tree.forest import copy_nodes
 from cattree.tree.main_loop import BUFFERS_FULL, PAUSED, TOO_MANY_COPIES
 from cattree.tree.sums import UNLIMITED, Rules, Targets, lanes_for
 from cattree.tree.workspace import (
@@ -79,8 +80,7 @@ class Grower:
         """The last tree's nodes, its listed categories, and a view of its nodes' sums."""
         state, nodes, _, totals, _, listed = self.tree
         n_nodes, n_listed = state["n_nodes"][0], state["n_listed"][0]
-        # Taken, since numpy copies records field by field.
-        return nodes.take(np.arange(n_nodes)), listed[:n_listed].copy(), totals[:n_nodes]
+        return copy_nodes(nodes[:n_nodes]), listed[:n_listed].copy(), totals[:n_nodes]
 
     def _attempt(
         self, columns: Array, targets: Targets, rows: Array, rules: Rules, bound: tuple[int, float]

@@ -28,6 +28,9 @@ _MOST_HESSIAN = 2 ** (_LOW_BITS - _COUNT_BITS - 1) - 2**_COUNT_BITS
 _MOST_OUTPUT = 2 ** (64 - _LOW_BITS - 1) - 2**_COUNT_BITS
 _MOST_WEIGHT = 2**52  # in the whole table
 _NOISE_BITS = 16
+# Added to a smaller float, this leaves it as a whole number in the sum's lowest bits.
+_ALIGNER = 1.5 * 2**52
+_ALIGNER_BITS = int(np.float64(_ALIGNER).view(np.int64))
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # its multiples are spread evenly over the words
 
 
@@ -78,11 +81,12 @@ def quantise(
             2**_NOISE_BITS / units[low_lane + 1],
         )
         if word == 0:
+            noise = first_noise * _GOLDEN_RATIO
             for row in range(len(own)):
-                noise = (first_noise + np.uint64(row)) * _GOLDEN_RATIO
                 low = _rounded(hessians[row] * low_scale, noise << np.uint64(16))
                 high = _rounded(descents[row, 0] * high_scale, noise)
                 own[row] = (high << _LOW_BITS) + (low << _COUNT_BITS) + 1
+                noise += _GOLDEN_RATIO
             continue
         low_output, high_output = np.uint64(2 * word - 1), np.uint64(2 * word)
         for row in rows:
@@ -108,8 +112,12 @@ def _widen_units(descents: Array, hessians: Array, rows: Array, units: Array) ->
 
 @inlined
 def _rounded(value: float, noise: int) -> int:
-    """`value` has _NOISE_BITS too many, which are rounded away by the highest of `noise`."""
-    return as_int(as_int(value) + as_int(noise >> np.uint64(64 - _NOISE_BITS))) >> _NOISE_BITS
+    """`value` has _NOISE_BITS too many, which are rounded away by the highest of `noise`.
+
+    Most processors have no vector instruction for a conversion to int64, or for a signed shift.
+    """
+    bits = np.float64(value + _ALIGNER).view(np.uint64) + (noise >> np.uint64(64 - _NOISE_BITS))
+    return as_int(bits >> np.uint64(_NOISE_BITS)) - (_ALIGNER_BITS >> _NOISE_BITS)
 
 
 @inner_kernel

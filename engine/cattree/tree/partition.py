@@ -5,18 +5,14 @@ other way: the listed categories, and perhaps the missing values. So one loop se
 In a narrow column the bins above the cut are flipped too, which spares each row the comparison.
 """
 
-from typing import Any
-
 import numpy as np
 
-from cattree.runtime.intrinsics import move, partition_vectors
+from cattree.runtime.intrinsics import move
 from cattree.runtime.jit import Array, Record, as_int, inlined, inner_kernel
 from cattree.tree.binning import NARROW_BINS, BinnedTable
 from cattree.tree.forest import MULTIWAY, SHARED
 from cattree.tree.sums import WEIGHT
 from cattree.tree.workspace import Entries, TreeBuffers
-
-_NONE_DONE = (np.uint64(0), np.uint64(0))
 
 
 @inlined
@@ -46,26 +42,19 @@ def partition_part(
 
     The others go to the front of the same slice of the spares, for `join_parts`.
     """
-    if column.n_bins > NARROW_BINS:
-        return _partition(table.wide[column.matrix_row], cut, entries, start, stop, _NONE_DONE)
-    codes, done = table.narrow[column.matrix_row], _NONE_DONE
-    if not len(entries.fractions):
-        rows, spare_rows = entries.rows[start:stop], entries.spare_rows[start:stop]
-        done = partition_vectors(rows, spare_rows, codes, entries.flips)
-    return _partition(codes, NARROW_BINS, entries, start, stop, done)
+    if column.n_bins <= NARROW_BINS:
+        return _partition(table.narrow[column.matrix_row], NARROW_BINS, entries, start, stop)
+    return _partition(table.wide[column.matrix_row], cut, entries, start, stop)
 
 
 @inlined
-def _partition(
-    codes: Array, cut: int, entries: Entries, start: int, stop: int, done: tuple[Any, Any]
-) -> int:
-    """`done` counts the entries that are in their places already, and those on the right."""
+def _partition(codes: Array, cut: int, entries: Entries, start: int, stop: int) -> int:
     rows, spare_rows = entries.rows[start:stop], entries.spare_rows[start:stop]
     fractions, spare_fractions = entries.fractions[start:stop], entries.spare_fractions[start:stop]
-    n_done, n_right = done
-    for entry in range(n_done, np.uint64(len(rows))):
+    n_right = np.uint64(0)
+    for entry in range(len(rows)):
         # Writing to both sides and advancing one spares a branch that cannot be predicted.
-        row, n_left = rows[entry], entry - n_right
+        row, n_left = rows[entry], np.uint64(entry) - n_right
         side = np.uint64(_goes_right(codes[row], cut, entries.flips))
         rows[n_left] = spare_rows[n_right] = row
         if len(fractions):

@@ -17,7 +17,10 @@ _NONE = np.uint64(0)
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 # For each length, the bits of each word that belong to the text.
 _MASKS = np.array(
-    [[256 ** min(max(size - at, 0), 8) - 1 for at in range(0, _LONGEST, 8)] for size in range(33)],
+    [
+        [256 ** min(max(size - at, 0), 8) - 1 for at in range(0, _LONGEST, 8)]
+        for size in range(_LONGEST + 1)
+    ],
     np.uint64,
 )
 
@@ -27,16 +30,23 @@ def number_short_texts(array: Any) -> Distinct | None:
     array = array.cast("large_string")
     validity, offsets, data = (np.frombuffer(own or b"", np.uint8) for own in array.buffers())
     offsets = offsets[8 * array.offset :][: 8 * (len(array) + 1)].view(np.int64)
+    if (found := number_bytes(validity, array.offset, offsets, data)) is None:
+        return None
+    return Distinct([array[row].as_py() for row in found[0].tolist()], found[1])
+
+
+def number_bytes(
+    validity: Array, first_bit: int, offsets: Array, data: Array
+) -> tuple[Array, Array] | None:
+    """From Arrow's buffers: each distinct text's first row, and each row's text or -1."""
     # The last texts are read from a copy with room after them.
     tail = np.concatenate([data[-_LONGEST:], np.zeros(_LONGEST, np.uint8)])
     for own in (validity, offsets, data, tail):
-        own.flags.writeable = False  # numba compiles anew for each
+        own.flags.writeable = False  # or numba would compile for each mixture
     slots, keys = np.zeros(2**_SLOT_BITS, np.uint16), np.empty((_MOST_TEXTS + 1, 6), np.uint64)
-    index = np.empty(len(array), np.intp)
-    n_texts = _number(validity, array.offset, offsets, data, tail, slots, keys, index)
-    if n_texts < 0:
-        return None
-    return Distinct([array[row].as_py() for row in keys[1 : n_texts + 1, 5].tolist()], index)
+    index = np.empty(len(offsets) - 1, np.intp)
+    n_texts = _number(validity, first_bit, offsets, data, tail, slots, keys, index)
+    return None if n_texts < 0 else (keys[1 : n_texts + 1, 5], index)
 
 
 @kernel
