@@ -112,6 +112,18 @@ def test_kept_values_come_back_as_they_were_sent_and_csv_holds_no_formula(server
     assert (table["user.id"], table["prediction"]) == ([2**60 + 1] * 4, [True] * 4)
 
 
+def test_json_lines_are_valid_json_whatever_numbers_are_kept(server, churn):
+    inf, nan = float("inf"), float("nan")
+    numbers, mixed = [inf, -inf, nan, 1.5], [[inf, nan], {"Infinity": -inf}, '\\" Infinity', inf]
+    rows = [{"n": n, "any": m, "age": 20} for n, m in zip(numbers, mixed, strict=True)]
+    batch = scored(server, churn, dataset_of(server, rows), keep=["n", "any"])
+    lines = server.http.get(f"/batches/{batch['id']}/result?format=jsonl").content.splitlines()
+    records = [json.loads(line, parse_constant=pytest.fail) for line in lines]
+    assert [row["n"] for row in records] == [inf, -inf, None, 1.5]
+    assert [row["any"] for row in records] == [[inf, None], *mixed[1:]]
+    assert result(server, batch, "csv")[0]["n"] == "Infinity"
+
+
 def test_a_parquet_files_columns_keep_their_types(server, churn):
     moment = datetime(2026, 7, 1, 9, 30, tzinfo=UTC)
     columns = {
@@ -182,13 +194,17 @@ def test_intervals_quantiles_and_exposure_are_those_of_predict(server):
     [
         ({"keep": ["ID"]}, 422, "unknown_column"),
         ({"keep": ["prediction"]}, 422, "invalid_params"),
+        ({"keep": ["probability_true"]}, 422, "invalid_params"),
+        ({"keep": ["error"], "on_error": "skip"}, 422, "invalid_params"),
+        ({"keep": ["reason_1_value"], "reasons": 1}, 422, "invalid_params"),
         ({"interval": 0.9}, 422, "invalid_params"),
         ({"on_error": "ignore"}, 422, "invalid_request"),
         ({"version": 9}, 404, "unknown_version"),
     ],
 )
 def test_what_is_sure_to_fail_is_refused_at_once(server, churn, fields, status, code):
-    dataset = dataset_of(server, [{"id": 1, "prediction": 2}])
+    names = ["id", "prediction", "probability_true", "error", "reason_1_value"]
+    dataset = dataset_of(server, [dict.fromkeys(names, 1)])
     assert_problem(start(server, churn, dataset, wait=0, **fields), status, code)
 
 

@@ -40,7 +40,7 @@ def write_answers(
 ) -> None:
     pieces = _pieces(answers, keep, array_as_sent if from_json and kind != "parquet" else array_of)
     if kind != "parquet":
-        stream.writelines(encode(pieces, kind))
+        stream.writelines(encode(pieces, kind, as_sent=from_json))
         return
     with tempfile.TemporaryDirectory(prefix="cattree-") as folder:
         # A column's type is known only after its last row.

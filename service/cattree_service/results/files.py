@@ -11,7 +11,13 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 
 from cattree_service.results import ResultFormat
-from cattree_service.results.texts import csv_cell, csv_cells, json_values, plain_texts
+from cattree_service.results.texts import (
+    csv_cell,
+    csv_cells,
+    json_values,
+    plain_texts,
+    strict_json_values,
+)
 from cattree_service.results.values import common_type, json_text
 
 
@@ -47,11 +53,16 @@ def _packed(schema: Any) -> str:
     return bytes(schema.serialize()).hex()
 
 
-def encode(pieces: Iterable[Any], kind: ResultFormat, schema: str = "") -> Iterator[bytes]:
-    """The file, a piece at a time. Only Parquet needs the pieces' common `schema`."""
+def encode(
+    pieces: Iterable[Any], kind: ResultFormat, schema: str = "", *, as_sent: bool = False
+) -> Iterator[bytes]:
+    """The file, a piece at a time. Only Parquet needs the pieces' common `schema`.
+
+    With `as_sent`, JSON Lines keep the `NaN` and `Infinity` of a file that had them.
+    """
     if kind == "parquet":
         return _parquet(pieces, unpacked(schema))
-    return _csv(pieces) if kind == "csv" else map(_json_lines, pieces)
+    return _csv(pieces) if kind == "csv" else (_json_lines(piece, as_sent) for piece in pieces)
 
 
 def _csv(pieces: Iterable[Any]) -> Iterator[bytes]:
@@ -62,11 +73,12 @@ def _csv(pieces: Iterable[Any]) -> Iterator[bytes]:
         yield _joined([each for column in cells for each in (",", column)][1:], "\r\n")
 
 
-def _json_lines(piece: Any) -> bytes:
+def _json_lines(piece: Any, as_sent: bool) -> bytes:
+    values_of = json_values if as_sent else strict_json_values
     texts: list[Any] = []
     for array, field in zip(piece.columns, piece.schema, strict=True):
         key = f"{', ' if texts else '{'}{json_text(field.name)}: "
-        texts += [key, json_values(array, field).fill_null("null")]
+        texts += [key, values_of(array, field).fill_null("null")]
     return _joined(texts, "}\n")
 
 

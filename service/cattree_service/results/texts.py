@@ -6,6 +6,7 @@ Arrow writes the common cases, and Python is given only the distinct values that
 import json
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -18,6 +19,7 @@ from cattree_service.results.values import JSON, encodable, json_text
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]\s*\S")
 _SIGNED_NUMBER = re.compile(r"\s*[+-][0-9.,]+([eE][+-]?[0-9]+)?\s*")
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
+_STRING_OR_INFINITY = re.compile(r'("(?:[^"\\]|\\.)*")|Infinity')
 # For Arrow's regular expressions.
 _MAY_NEED_CARE_IN_CSV = r'^[^\pL\pN]|[",\r\n]'
 _NEEDS_ESCAPES = r'["\\\x00-\x1f]'
@@ -66,6 +68,15 @@ def json_values(array: Any, field: Any) -> Any:
         return _spelt(array)
     encoded = array.dictionary_encode()
     return _spelt(encoded.dictionary).take(encoded.indices)
+
+
+def strict_json_values(array: Any, field: Any) -> Any:
+    """JSON has no `Infinity`. It has 1e999, which a reader of floats takes for that."""
+    texts = json_values(array, field)
+    if array.type == pa.string() or _is_simple(array, field):
+        return texts
+    spell = partial(_STRING_OR_INFINITY.sub, lambda found: found[1] or "1e999")
+    return _replace(texts, pc.match_substring(texts, "Infinity"), texts, spell)
 
 
 def _is_simple(array: Any, field: Any) -> bool:
