@@ -5,6 +5,7 @@ import json
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, repeat
 
 import pytest
 import sqlalchemy as sa
@@ -15,7 +16,7 @@ from cattree_service.jobs.queue import JobQueue
 from cattree_service.jobs.request import Envelope
 from cattree_service.serving.job_watcher import JobWatcher
 from cattree_service.serving.store_access import StoreAccess
-from cattree_service.settings import Settings
+from cattree_service.settings import MIB, Settings
 from cattree_service.store import Store, new_id
 from cattree_service.store.files import StoredFile
 from tests.service.helpers import ENDLESS, churn_rows, job_of, noise_rows, start_job
@@ -96,6 +97,24 @@ def test_a_fit_reports_its_stages_in_order(tmp_path):
     assert list(stages) == ["reading", "measuring", "fitting", "saving"]
     shares = [share for _, share in seen]
     assert shares == sorted(shares)
+
+
+def test_a_child_is_replaced_for_its_growth_but_not_for_its_libraries(tmp_path, monkeypatch):
+    child = Child(Settings(job_niceness=0))
+
+    def is_kept_at(size):
+        """The child is first measured before it has loaded anything."""
+        before = child._process
+        sizes = chain([] if child._first_size else [40 * MIB], repeat(size))
+        monkeypatch.setattr(Child, "size", property(lambda _: next(sizes)))
+        child.run(fit_arguments(tmp_path, "m", ROWS, {}), threading.Event(), lambda *_: None)
+        return child._process is before
+
+    try:
+        assert is_kept_at(300 * MIB)
+        assert not is_kept_at(500 * MIB)
+    finally:
+        child.kill()
 
 
 def test_compiling_is_a_stage_and_no_part_of_the_time_limit(tmp_path, monkeypatch):
