@@ -129,6 +129,19 @@ def test_a_job_warns_of_what_differs_from_the_version_being_served(server):
     assert "positive class is false here" in unlike(train(positive_class=False))["y"]
 
 
+def test_a_job_warns_of_another_exposure(server):
+    rows = [{"x": n % 17, "years": 1 + n % 3, "y": (n * 7) % 23} for n in range(100)]
+
+    def train(**fields):
+        options = {"features": ["x"], "params": {"loss": "poisson"}}
+        return unlike(server.train("exposed", rows, **options, **fields))
+
+    train(exposure="years")
+    assert train(exposure="years") == {}
+    assert 'is none here, but column "years" in version 2' in train()["years"]
+    assert 'is column "years" here, but none in version 3' in train(exposure="years")["years"]
+
+
 def summary(rmse, margin=1.1, mae=1.0, n_columns=0, **params):
     """With no `margin`, that of a version of release 0.1.0."""
     scores = {"rows": 100, "rmse": rmse, "mae": mae}

@@ -26,6 +26,7 @@ def unlike_served(new: Summary, served: Summary, version: int) -> list[dict[str,
         rest = len(findings) - _MOST_COLUMNS
         more = f"Of the columns of {subject}, {rest:,} more have gone or changed their type."
         findings[_MOST_COLUMNS:] = [(None, more)]
+    findings += _exposure(new, served, subject)
     findings += _target(new, served, subject) or [
         *_positive_class(new, served, subject),
         *_score(new, served, subject),
@@ -41,6 +42,15 @@ def _columns(new: Summary, served: Summary, subject: str) -> Iterator[_Finding]:
             yield name, f"Column {quote(name)} is no input here, but is one of {subject}."
         elif types[name] != kind:
             yield name, f"Column {quote(name)} is {types[name]} here, but {kind} in {subject}."
+
+
+def _exposure(new: Summary, served: Summary, subject: str) -> Iterator[_Finding]:
+    """Requests send it as they do an input, and it scales every prediction."""
+    names = new.get("exposure"), served.get("exposure")  # Release 0.1.0 had none.
+    if names[0] != names[1]:
+        here, there = ("none" if name is None else f"column {quote(name)}" for name in names)
+        column = names[0] if names[1] is None else names[1]
+        yield column, f"The exposure is {here} here, but {there} in {subject}."
 
 
 def _target(new: Summary, served: Summary, subject: str) -> list[_Finding]:
