@@ -242,6 +242,18 @@ def test_a_change_whose_event_cannot_be_written_does_not_happen(server):
     assert (listing["versions"], listing["aliases"]) == ([1], {})
 
 
+def test_the_way_back_names_the_service_and_a_repeat_offers_none(server, client):
+    server.train("repeated", ROWS)
+    client.promote("repeated", 1, threshold=0.4)
+    url = server.url.replace("//", "//user:secret@")
+    flags = ["--model", "repeated", "--version", 1, "--url", url]
+    first, again = (output_of(cattree("promote", *flags)) for _ in range(2))
+    assert "was already version 1" in again and "roll back" not in again
+    assert "secret" not in first
+    output_of(cattree(*first.partition("To roll back: cattree ")[2].split()))
+    assert client.predict("repeated", ROWS[:1])["threshold"] == 0.4
+
+
 def test_the_commands_train_promote_roll_back_and_move_a_version(server, client, tmp_path):
     (file := tmp_path / "rows.json").write_text(json.dumps(ROWS))
     env = {"CATTREE_URL": server.url, "CATTREE_DATA_DIR": server.data_dir}

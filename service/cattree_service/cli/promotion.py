@@ -1,8 +1,11 @@
 """`cattree promote`, `cattree versions` and `cattree history`."""
 
 import json
+import os
+import shlex
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated
+from urllib.parse import urlsplit
 
 import typer
 
@@ -41,12 +44,24 @@ def promote(
     if as_json:
         print(json.dumps(moved))
         return
-    print(f"{alias} of {model} is {placement(moved['version'], moved.get('threshold'))}.")
-    if (previous := moved["previous_version"]) is not None:
+    previous, now = moved["previous_version"], placement(moved["version"], moved.get("threshold"))
+    if now == placement(previous, moved.get("previous_threshold")):
+        print(f"{alias} of {model} was already {now}. cattree history lists its earlier moves.")
+        return
+    print(f"{alias} of {model} is {now}.")
+    if previous is not None:
         flags = f"--model {model} --alias {alias} --version {previous}"
         if "previous_threshold" in moved:
             flags += f" --threshold {moved['previous_threshold']}"
-        print(f"To roll back: cattree promote {flags}")
+        print(f"To roll back: cattree promote {flags}{_url_flag(url)}")
+
+
+def _url_flag(url: str) -> str:
+    """Without it, the command would go to another service. A password in it is left out."""
+    if url == (os.environ.get("CATTREE_URL") or options.DEFAULT_URL):
+        return ""
+    parts = urlsplit(url)
+    return f" --url {shlex.quote(parts._replace(netloc=parts.netloc.rpartition('@')[2]).geturl())}"
 
 
 def versions(
