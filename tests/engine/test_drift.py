@@ -83,7 +83,8 @@ def test_rows_like_those_of_training_raise_no_alarm(model):
         ("tags", lambda _: None, "It is missing in 100%"),
         ("note", lambda note: note + " thanks" * 20, "The length of note has risen"),
         ("note", lambda note: note.replace("a", "o").replace("e", "u"), "word score of note"),
-        ("ship", lambda ship: {"kg": ship["kg"] / 1000}, "The ship.kg has fallen"),
+        ("ship", lambda ship: {"kg": ship["kg"] / 1000}, "The ship.kg has fallen: it is below"),
+        ("days", lambda days: (days - 15) * 24, "has spread: it is below 1 or above 29 in 9"),
     ],
 )
 def test_a_change_in_any_kind_of_column_flags_it_alone(model, key, change, said):

@@ -17,6 +17,7 @@ class Labels(NamedTuple):
     of: str  # such as "age", or "length of review"
     bins: list[str]  # those before `UNSEEN` that the histogram uses
     from_edges: Sequence[str] = ()  # of numbers: such as "at least 40", for the bins past each edge
+    to_edges: Sequence[str] = ()  # and "below 40", for those before it
     has_unseen: bool = False
     aside: str = ""  # why the column's values are not compared, if they are not
 
@@ -68,9 +69,10 @@ def _of_numbers(name: str, histogram: Histogram, write: Callable[[float], str]) 
     for at in range(len(edges) - 1):
         low, high = "above " * above[at] + texts[at], "below " * (not above[at + 1]) + texts[at + 1]
         bins.append(texts[at] if edges[at] == edges[at + 1] else f"{low} to {high}")
-    pairs = zip(texts, above, strict=True)
+    pairs = list(zip(texts, above, strict=True))
     from_edges = [f"above {text}" if is_above else f"at least {text}" for text, is_above in pairs]
-    return Labels(name, [*bins, from_edges[-1]], from_edges)
+    to_edges = [f"at most {text}" if is_above else f"below {text}" for text, is_above in pairs]
+    return Labels(name, [*bins, from_edges[-1]], from_edges, to_edges)
 
 
 def _of_categories(

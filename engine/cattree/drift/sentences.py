@@ -21,15 +21,28 @@ def what_changed(labels: Labels, then: Array, now: Array, terms: Array) -> str:
         return f"{sentence[:-1]}, and {_moved(labels, widest, then, now)}."
     if not labels.from_edges:
         return f"The share of {_moved(labels, widest, then, now)}."
-    # The edge that the most rows have crossed says it best, unless they spread or bunched.
+    return _numbers_changed(labels, then, now, widest)
+
+
+def _numbers_changed(labels: Labels, then: Array, now: Array, widest: int) -> str:
+    """The edge that the most rows have crossed says it best, unless they spread or bunched."""
     n_edges = len(labels.from_edges)
-    past_then, past_now = (each[n_edges:0:-1].cumsum()[::-1] for each in (then, now))
-    edge = int(np.abs(past_now - past_then).argmax())
-    if abs(shift := past_now[edge] - past_then[edge]) < 0.9 * moves[widest]:
+    before = np.stack([then, now])[:, :n_edges].cumsum(axis=1)
+    past = np.stack([then, now])[:, n_edges:0:-1].cumsum(axis=1)[:, ::-1]
+    falls, rises = before[1] - before[0], past[1] - past[0]
+    low, high = int(falls.argmax()), int(rises.argmax())
+    lesser, greater = sorted([falls[low], rises[high]])
+    if low <= high and lesser >= greater / 2:
+        tails = f"{labels.to_edges[low]} or {labels.from_edges[high]}"
+        shares = _against(*(before[:, low] + past[:, high]))
+        return f"The {labels.of} has spread: it is {tails} in {shares}."
+    if greater < 0.9 * abs(now[widest] - then[widest]):
         return f"The {labels.of} is {labels.bins[widest]} in {_against(then[widest], now[widest])}."
-    shares = _against(past_then[edge], past_now[edge])
-    way = "risen" if shift > 0 else "fallen"
-    return f"The {labels.of} has {way}: it is {labels.from_edges[edge]} in {shares}."
+    if rises[high] > falls[low]:
+        way, tail, shares = "risen", labels.from_edges[high], _against(*past[:, high])
+    else:
+        way, tail, shares = "fallen", labels.to_edges[low], _against(*before[:, low])
+    return f"The {labels.of} has {way}: it is {tail} in {shares}."
 
 
 def _moved(labels: Labels, at: int, then: Array, now: Array) -> str:
@@ -42,4 +55,4 @@ def _against(then: float, now: float) -> str:
 
 
 def _percent(share: float) -> str:
-    return f"{share:.1%}" if 0.0005 <= share < 0.095 or 0.995 < share < 0.9995 else f"{share:.0%}"
+    return f"{share:.1%}" if 0.0005 <= share < 0.095 or 0.99 < share < 0.9995 else f"{share:.0%}"
