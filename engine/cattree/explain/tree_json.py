@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -116,20 +116,21 @@ class _SplitWriter:
         names = [self.regions.columns[at].name for at in split.variable.columns]
         derived = self.regions.derived(split.variable)
         has_unseen = split.incoming.categories is not None and not derived
+        encoding = None
+        if kind == "encoded":
+            encoding = encoded_feature(self._trained, int(node["feature"]))
+
+        def child(branch: int) -> int | Literal["shared"]:
+            return "shared" if branch == SHARED else first + branch
+
         described: Split = {
             "kind": kind,
             "feature": joint_name(names),
             "gain": float(node["gain"]),
             "threshold": float(node["threshold"]) if node["kind"] == NUMERIC else None,
-            "encoding": encoded_feature(self._trained, int(node["feature"]))
-            if kind == "encoded"
-            else None,
-            "missing": "shared" if split.missing == SHARED else first + split.missing,
-            "unseen": None
-            if not has_unseen
-            else "shared"
-            if split.unseen == SHARED
-            else first + split.unseen,
+            "encoding": encoding,
+            "missing": child(split.missing),
+            "unseen": child(split.unseen) if has_unseen else None,
             "branches": [self._branch(split, at, kind) for at in range(node["n_children"])],
         }
         if derived:

@@ -55,7 +55,7 @@ def view_tree(
 
 
 def headline(trained: Trained) -> str:
-    """Such as "A tree of 12 leaves that predicts left (2 classes) from 5 columns"."""
+    """Such as "A tree with 12 leaves that predicts left (2 classes) from 5 columns"."""
     forest, target = trained.predictor.forest, trained.target
     leaves = counted(int((forest.nodes["kind"] == LEAF).sum()), "leaf", "leaves")
     if trained.predictor.boosted:

@@ -1,7 +1,6 @@
 """Tables, warnings and progress bars for a terminal. Users' text is never read as markup."""
 
 import json
-import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
@@ -10,19 +9,14 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
+from cattree.internal.scores import printable
 from cattree_service.client.answers import Notice
 
 Item = TypeVar("Item")
 
-_CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _UNWRAPPED = 100_000
 
 _errors = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-
-
-def printable(text: str) -> str:
-    """Control characters spelt out, since a terminal would obey them."""
-    return _CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

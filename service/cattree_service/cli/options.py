@@ -41,7 +41,7 @@ _Client = TypeVar("_Client", bound="Client")
 @contextmanager
 def connect(kind: type[_Client], url: str, api_key: str | None) -> Iterator[_Client]:
     """A client whose errors end the command with a sentence."""
-    from cattree_service.cli.display import printable
+    from cattree.internal.scores import printable
     from cattree_service.client import ServiceError
 
     try:
