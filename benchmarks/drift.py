@@ -46,6 +46,8 @@ class Trial:
     def __init__(self, name, algorithm="tree"):
         table = tables.load(name)
         self._known, unseen = table.fold()
+        if len(unseen) < ROWS:
+            raise SystemExit(f"{name} has fewer than {ROWS} test rows.")
         params = {"algorithm": algorithm}
         self._model = cattree.train(self._known[:TRAINING_ROWS], **table.options, params=params)
         self._samples = [unseen.sample(ROWS, random_state=seed) for seed in range(SAMPLES)]

@@ -102,6 +102,31 @@ def test_changed_answers_are_flagged(model):
         assert own.drift(rows[:1] * 200).prediction["drifted"]
 
 
+def test_a_word_score_that_knows_its_own_rows_raises_no_alarm():
+    def notes(n_rows, seed):
+        random = np.random.default_rng(seed)
+        words = random.integers(6000, size=(n_rows, 12))
+        is_odd = random.random(n_rows) < 0.5
+        words[:, 0] = 2 * random.integers(40, size=n_rows) + is_odd
+        texts = [" ".join(f"w{word}x" for word in row) for row in words]
+        return {"note": texts, "y": is_odd ^ (random.random(n_rows) < 0.15)}
+
+    report = cattree.train(notes(1500, 0), target="y").drift(notes(1000, 1))
+    assert max(report.columns[0]["score"], report.prediction["score"]) < 0.1
+
+
+def test_tags_that_repeat_raise_no_alarm():
+    def posts(seed):
+        random = np.random.default_rng(seed)
+        sets = random.zipf(1.3, 2000) % 500
+        tags = [[f"a{n % 7}", f"b{n % 11}", f"c{n % 13}"] for n in sets]
+        return {"tags": tags, "y": sets % 7 + sets % 11 + random.normal(size=len(sets))}
+
+    model = cattree.train(posts(0), target="y")
+    assert "tag score of tags" in str(model.tree())
+    assert model.drift(posts(1)).columns[0]["score"] < 0.1
+
+
 def test_the_score_is_the_population_stability_index():
     model = cattree.train({"c": ["a"] * 600 + ["b"] * 400, "y": [0, 1] * 500}, target="y")
     (found,) = model.drift({"c": ["a"] * 30 + ["b"] * 70}).columns

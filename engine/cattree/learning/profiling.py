@@ -72,7 +72,8 @@ def make_profile(
 
     def read(rows: Array) -> list[Array]:
         """Each feature's values, and then the answers. No row's target has a say in its own."""
-        codes = TrainingRows(examples, table.schema.features, scores).codes_at(rows, schema)
+        source = TrainingRows(examples, table.schema.features, scores)
+        codes = source.codes_at(rows, schema, left_out=True)
         answers = fit.predictor.predict_encoded(
             left_out_features(fit, n_classes, examples, rows, codes)
         )

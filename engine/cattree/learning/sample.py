@@ -26,15 +26,20 @@ class TrainingRows(NamedTuple):
     features: Sequence[Feature]  # those that its codes are of
     scores: FittedScores
 
-    def codes_at(self, rows: Array, schema: Schema) -> Array:
-        """float64 [features of the finished model's `schema`, rows]"""
+    def codes_at(self, rows: Array, schema: Schema, *, left_out: bool = False) -> Array:
+        """float64 [features of the finished model's `schema`, rows]
+
+        The stored text scores know these rows' targets. `left_out` ones are like new rows'.
+        """
         codes, examples = np.empty((len(schema.features), len(rows))), self.examples
+        own = rows if examples.rows is None else examples.rows[rows]
+        scores = self.scores.left_out(own) if left_out else [v[own] for v in self.scores.stored]
         # By identity, as a user's column may have the name of a derived feature.
-        stored = dict(zip(map(id, self.scores.features), self.scores.stored, strict=True))
+        of_texts = dict(zip(map(id, self.scores.features), scores, strict=True))
         positions = {id(feature): at for at, feature in enumerate(self.features)}
         for at, key in enumerate(map(id, schema.features)):
-            if key in stored and examples.rows is not None:
-                codes[at] = stored[key][examples.rows[rows]]
+            if key in of_texts:
+                codes[at] = of_texts[key]
             else:
                 codes[at] = examples.codes.at(positions[key], rows)
         return codes

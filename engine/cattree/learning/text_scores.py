@@ -47,15 +47,28 @@ class FittedScores(NamedTuple):
     fitted_rows: Array | None = None  # their positions in the training set
 
     def left_out(self, rows: Array) -> list[Array]:
-        """The out-of-fold values of these rows of the training set, all of which were fitted."""
+        """Values of these fitted rows of the training set, distributed as new rows' will be.
+
+        A text that no other row has stands for a new one, so its value is out of fold. A text that
+        repeats will come again, and then get exactly its stored value.
+        """
         if self.fitted_rows is None:
             return []
         positions = np.argsort(self.fitted_rows)[rows]
-        return [values[positions] for values in self.out_of_fold]
+        return [
+            np.where(_repeats(stored, rows), stored[rows], out_of_fold[positions])
+            for stored, out_of_fold in zip(self.stored, self.out_of_fold, strict=True)
+        ]
 
     def as_predicted(self, examples: Examples) -> Examples:
         """Any rows of the training set, with the scores that prediction would give them."""
         return with_features(examples, [values[examples.rows] for values in self.stored])
+
+
+def _repeats(values: Array, rows: Array) -> Array:
+    """Whether another row has each of these rows' values."""
+    ordered, own = np.sort(values), values[rows]
+    return np.asarray(ordered.searchsorted(own, "right") - ordered.searchsorted(own) > 1)
 
 
 class _ColumnFit(NamedTuple):
