@@ -54,6 +54,10 @@ class TestSameAsInPython:
         for shape, answer in answers.items():
             TypeAdapter(shape).validate_json(answer.content, strict=True, extra="forbid")
 
+    def test_effects(self, http, kind, target):
+        effects = http.get(f"/models/why-{target}/versions/1").json()["effects"]
+        assert effects == model_of(kind, target).effects != []
+
     def test_tree(self, http, kind, target):
         model, path = model_of(kind, target), f"/models/why-{target}/versions/latest/tree"
         index = model.tree()["n_trees"] - 1

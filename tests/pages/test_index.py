@@ -77,6 +77,8 @@ def test_progress_moves_and_the_page_stays_as_it_was_left(page, site, failure):
     body = {"model": "slow", "target": "spend", "rows": customers(2000, 0), "params": params}
     job = site.http.post("/train", json=body).json()["id"]
     try:
+        assert page.goto("models/slow/overview").status == 404
+        expect(page.locator("main")).to_contain_text(f"queued or running: GET /jobs/{job}")
         page.set_viewport_size({"width": 900, "height": 400})
         page.goto("")
         page.locator("#model-many").get_by_text("13 older").click()

@@ -59,6 +59,8 @@ def test_a_model_from_its_first_version_to_a_promotion(page, site):
     dataset = upload(site, "age,plan\n30,free\n40,pro\n").json()["id"]
     site.http.post("/batches?wait=300", json={"model": "life", "dataset": dataset})
     page.goto("models/life/versions/1/report")
+    page.get_by_role("link", name="version 2").click()
+    expect(page.locator("h1 .alias")).to_have_text("production, threshold 0.35")
     page.get_by_role("link", name="Overview").click()
     expect(serving).to_contain_text("Serving version 2")
     expect(serving).to_contain_text("the alias production points at it")
@@ -148,7 +150,8 @@ def test_the_longest_names_fit_a_phone_without_a_script(visit, site):
     site.http.put(f"/models/{LONGEST}/aliases/{LONGEST.lower()}", json={"version": 1})
     site.predict(LONGEST, rows)
     page = visit(site, java_script_enabled=False, viewport={"width": 360, "height": 700})
-    for path in ("", f"models/{LONGEST}/overview", f"models/{LONGEST}/versions/9/report"):
+    reports = [f"models/{LONGEST}/versions/{number}/report" for number in (1, 9)]
+    for path in ("", f"models/{LONGEST}/overview", *reports):
         page.goto(path)
         expect(page.locator("main")).to_contain_text(LONGEST)
         assert page.evaluate("document.documentElement.scrollWidth") == 360
@@ -165,6 +168,10 @@ def test_an_old_model_no_counting_and_a_damaged_file_each_get_a_page(visit, tmp_
         expect(page.locator("#live-drift")).to_contain_text("Train it again")
         expect(page.locator("#version-1 .score circle")).to_have_count(2)
         assert run_command(page)["warnings"] == []
+        page.locator("#serving").get_by_role("link", name="version 1").first.click()
+        expect(page.locator("main")).to_contain_text("kept no effects")
+        assert server.http.get("/models/churn/versions/1").json()["effects"] is None
+        page.go_back()
 
         server.http.put("/models/churn/aliases/production", json={"version": 2})
         page.reload()

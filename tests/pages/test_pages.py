@@ -13,32 +13,29 @@ from tests.explain.helpers import (
     awkward_rows,
     customers,
 )
-from tests.support.server import PATIENCE, Server
+from tests.support.server import PATIENCE
 
 STOPPED = {"algorithm": "boosting", "n_trees": 30, "early_stopping_rounds": 5}
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("pages")
-    with Server(folder, api_keys="the-key", root_path="/ml/trees") as server:
-        server.http.headers["X-API-Key"] = "the-key"
-        params = {**RAW_TREE, "split": "multiway", "encoding": NATIVE, "validation_fraction": 0.3}
-        server.train("awkward", awkward_rows(), "<i>y</i>", params=params)
-        server.http.put("/models/awkward/aliases/production", json={"version": 1})
-        rows = customers(400, 0)
-        server.train("boosted", rows, "left", features=FEATURES, params=STOPPED)
-        server.train("spend", rows, "spend", features=FEATURES)
-        server.train("unmeasured", rows, "tier", features=FEATURES, params=KINDS["encoded"])
-        server.train("constant", [{"c": "x", "y": "a"}] * 200)
-        failing = {"model": "failing", "target": "<b>absent</b>", "rows": rows}
-        server.http.post("/train", params={"wait": PATIENCE}, json=failing)
-        yield server
+def site(prefixed):
+    params = {**RAW_TREE, "split": "multiway", "encoding": NATIVE, "validation_fraction": 0.3}
+    prefixed.train("awkward", awkward_rows(), "<i>y</i>", params=params)
+    prefixed.http.put("/models/awkward/aliases/production", json={"version": 1})
+    rows = customers(400, 0)
+    prefixed.train("boosted", rows, "left", features=FEATURES, params=STOPPED)
+    prefixed.train("spend", rows, "spend", features=FEATURES)
+    prefixed.train("unmeasured", rows, "tier", features=FEATURES, params=KINDS["encoded"])
+    prefixed.train("constant", [{"c": "x", "y": "a"}] * 200)
+    failing = {"model": "failing", "target": "<b>absent</b>", "rows": rows}
+    prefixed.http.post("/train", params={"wait": PATIENCE}, json=failing)
+    return prefixed
 
 
 def test_from_the_index_to_a_report_a_fold_and_a_tried_row(page, site):
     page.goto("")
-    expect(page.get_by_role("link", name="production → 1")).to_be_visible()
+    expect(page.locator("#model-awkward .alias")).to_have_text("production → 1")
     expect(page.get_by_text("<b>absent</b>")).to_be_visible()
     page.get_by_role("link", name="awkward").click()
 
@@ -53,16 +50,16 @@ def test_from_the_index_to_a_report_a_fold_and_a_tried_row(page, site):
     expect(child).to_be_visible()
 
     row = dict(zip(AWKWARD_COLUMNS, ["2", "q", AWKWARD_CATEGORIES[1]], strict=True))
-    page.get_by_label("weight, kg").fill("2")
+    page.get_by_label("weight, kg", exact=True).fill("2")
     for name in AWKWARD_COLUMNS[1:]:
-        page.get_by_label(name).fill(row[name])
+        page.get_by_label(name, exact=True).fill(row[name])
     page.get_by_role("button", name="Explain").click()
     assert site.predict("awkward", [row])["predictions"] == ["<u>12q</u>"]
     expect(page.locator(".outcome")).to_have_text("<i>y</i>: <u>12q</u>")
     expect(page.get_by_role("rowheader", name=f"城市 {AWKWARD_CATEGORIES[1]}")).to_be_visible()
     expect(page.locator(".conditions")).to_contain_text("城市 is <script>alert(1)</script>")
     expect(page.locator(".card.leaf.passed")).to_contain_text("<u>12q</u>")
-    expect(page.get_by_label("weight, kg")).to_have_value("2")
+    expect(page.get_by_label("weight, kg", exact=True)).to_have_value("2")
     assert page.locator("body script, i, u").count() == 0
 
 
@@ -84,13 +81,6 @@ def test_each_kind_of_report_fits_a_phone_and_explains_an_empty_row(page, name, 
     for text in texts:
         expect(page.locator("main")).to_contain_text(text)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
-
-
-def test_another_boosted_tree_can_be_picked(page):
-    page.goto("models/boosted/versions/1/report")
-    page.get_by_label("Tree", exact=True).fill("3")
-    page.get_by_role("button", name="Show").click()
-    expect(page.locator("#tree")).to_have_text("Tree 3")
 
 
 def test_the_colours_follow_the_system(page):

@@ -46,3 +46,5 @@ def test_a_gzipped_file_can_be_uploaded(page):
     block.locator("input[type=file]").set_input_files(file)
     answer = execute(page, block)
     assert (answer.status, answer.json()["rows"]) == (201, 3)
+    page.get_by_role("link", name="All models").click()
+    expect(page.locator("h1")).to_have_text("Models")

@@ -159,7 +159,7 @@ class TextScorer:
         names = " and ".join(column.name for column in columns)
         name = f"{'tag' if kind == 'tags' else 'word'} score of {names}"
         if classes := self._table.target.classes:
-            name += f" for {key_of(classes[output])}"
+            name += f" for class {key_of(classes[output])}"
         has_weight = matrix.variances > 0
         feature = TextScore(
             name,

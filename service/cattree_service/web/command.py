@@ -86,4 +86,7 @@ def _middle(trained: Trained, at: int, default: float) -> float:
     nodes = trained.predictor.forest.nodes
     cuts = nodes["threshold"][(nodes["kind"] == NUMERIC) & (nodes["feature"] == at)]
     cuts = np.sort(cuts[np.isfinite(cuts)])
-    return float(cuts[len(cuts) // 2]) if len(cuts) else default
+    if not len(cuts):
+        return default
+    middle = float(cuts[len(cuts) // 2])
+    return middle // 1 if (np.fmod(cuts, 0.5) == 0).all() else middle  # whole, if the values are

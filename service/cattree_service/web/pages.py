@@ -57,7 +57,8 @@ async def _report(
     serving = services.models.serving(entry)
     if loaded.version == entry.resolve(None):  # A tried row gets the answer that /predict gives.
         loaded = loaded._replace(threshold=entry.threshold(None))
-    context = {"prefix": request.scope["root_path"], "version": version, "serving": serving}
+    prefix = request.scope["root_path"]
+    context = {"prefix": prefix, "entry": entry, "version": version, "serving": serving}
     is_light = is_light_view(loaded.model) and (
         isinstance(asked, TreeChoice) or is_light_explanation(loaded.model, 1, len(asked))
     )

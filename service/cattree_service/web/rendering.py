@@ -11,7 +11,7 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from cattree.internal.pages import counted, label_text, number_text, printable
+from cattree.internal.pages import class_text, counted, label_text, number_text, printable
 
 
 def _inlined(name: str) -> tuple[Markup, str]:
@@ -38,6 +38,7 @@ _templates = Environment(
 )
 _templates.globals.update(style=_STYLE, script=_SCRIPT)
 _templates.filters.update(
+    class_name=class_text,
     counted=counted,
     json=partial(json.dumps, ensure_ascii=False),
     label=label_text,
