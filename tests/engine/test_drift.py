@@ -93,6 +93,12 @@ def test_a_change_in_any_kind_of_column_flags_it_alone(model, key, change, said)
     assert said in report.columns[0]["message"]
 
 
+def test_fewer_unseen_values_than_expected_are_called_known():
+    rows = [{"id": f"id{at}", "x": at % 7, "y": at % 7 > 3} for at in range(200)]
+    report = cattree.train(rows, target="y", types={"id": "categorical"}).drift(rows)
+    assert "known from training in 100% of the rows, where 0%" in entry(report, "id")["message"]
+
+
 def test_changed_answers_are_flagged(model):
     assert model.drift([row for row in orders(600, 2) if row["y"]]).prediction["drifted"]
     for target in ("plan", "days"):  # several classes, and a regression

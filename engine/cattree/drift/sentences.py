@@ -14,6 +14,11 @@ def what_changed(labels: Labels, then: Array, now: Array, terms: Array) -> str:
     if moves[MISSING] >= moves.sum() / 4 or terms[MISSING] >= terms.sum() / 2:
         return f"It is missing in {_against(then[MISSING], now[MISSING])}."
     if terms[UNSEEN] >= terms.max() / 2:
+        if now[UNSEEN] < then[UNSEEN]:
+            return (
+                f"It has a value known from training in {_percent(now[:UNSEEN].sum())} of the "
+                f"rows, where {_percent(then[:UNSEEN].sum())} was expected of new rows."
+            )
         sentence = f"A value that training never saw is in {_percent(now[UNSEEN])} of the rows, "
         sentence += f"where {_percent(then[UNSEEN])} was expected."
         if moves[widest] < moves[UNSEEN] / 2:
