@@ -98,6 +98,20 @@ def test_a_phone_gets_the_commonest_mistakes_in_place_of_a_wide_matrix(page, man
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
 
 
+@pytest.mark.parametrize("labels", [("Adelie", "Chinstrap", "Gentoo"), ("unanswerable",) * 3])
+def test_a_small_matrix_is_whole_and_a_time_of_day_has_no_date(visit, prefixed, labels):
+    labels = [label[:-1] + str(at) for at, label in enumerate(labels)]
+    rows = [{"at": f"{at % 24:02}:30", "y": labels[at % 24 // 8]} for at in range(120)]
+    prefixed.train(labels[0], rows)
+    page = visit(prefixed)
+    page.goto(f"models/{labels[0]}/versions/1/report")
+    expect(page.locator(".effects")).to_contain_text("12:00")
+    expect(page.locator(".effects")).not_to_contain_text("UTC")
+    for size in (page.viewport_size, PHONE):
+        page.set_viewport_size(size)
+        assert page.locator("#confusion .scroll").evaluate("it => it.scrollWidth == it.clientWidth")
+
+
 @pytest.mark.usefixtures("many_classes")
 def test_a_class_has_one_name_and_one_colour(page):
     page.goto("models/classes/versions/1/report")

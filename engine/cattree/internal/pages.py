@@ -1,6 +1,7 @@
 """A model's parts and their wording, for the pages that show it."""
 
 from cattree.data.kinds.calendar import CalendarPart
+from cattree.data.kinds.datetime import MIDNIGHT
 from cattree.data.kinds.numeric import Numeric
 from cattree.data.kinds.tags import HasTag, Tags
 from cattree.data.schema import Column
@@ -14,6 +15,7 @@ from cattree.tree.forest import NUMERIC, parents_of
 
 __all__ = [
     "COLOURS",
+    "MIDNIGHT",
     "NUMERIC",
     "CalendarPart",
     "Card",

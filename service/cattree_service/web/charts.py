@@ -44,7 +44,7 @@ class Axis:
         rough = (self.high - self.low) / 5
         power = 10.0 ** math.floor(math.log10(rough))
         step = next(power * each for each in (1, 2, 5, 10) if power * each >= rough)
-        unit, suffix = next((pair for pair in _SUFFIXES if step >= pair[0]), (1.0, ""))
+        unit, suffix = next((pair for pair in _SUFFIXES if 1e12 > step >= pair[0]), (1.0, ""))
         steps = range(math.ceil(self.low / step), math.floor(self.high / step) + 1)
         return [(n * step, f"{n * step / unit:.10g}{suffix}" if n else "0") for n in steps]
 

@@ -8,6 +8,7 @@ from cattree.internal.pages import class_colour, class_text
 from cattree.params import Label
 
 _FEW_CLASSES, _SHORT_LABEL = 4, 30  # with which a matrix fits a phone
+_HEADING_CHARACTERS = 21  # that fit above its columns there
 _MATRIX_CLASSES = 24
 _MOST_MISTAKES = 12
 
@@ -25,14 +26,13 @@ def confusion_of(classes: list[Label], weights: list[list[float]]) -> dict[str, 
         ([(keys[at], class_colour(at)) for at in pair], wrong[pair], wrong[pair] / totals[pair[0]])
         for pair in zip(actual[commonest].tolist(), predicted[commonest].tolist(), strict=True)
     ]
-    longest = max(map(len, labels))
     return {
         "labels": labels,
         "rows": confusion[np.ix_(kept, kept)].tolist(),
         "totals": totals[kept].tolist(),
         "n_classes": len(classes),
-        "is_dense": len(classes) > _FEW_CLASSES or longest > _SHORT_LABEL,
-        "is_numbered": len(labels) > 3 or longest > 12,
+        "is_dense": len(classes) > _FEW_CLASSES or max(map(len, labels)) > _SHORT_LABEL,
+        "is_numbered": len(labels) > 3 or sum(map(len, labels)) > _HEADING_CHARACTERS,
         "mistakes": mistakes,
         "is_cut": len(actual) > _MOST_MISTAKES,
         "n_listed": sum(weight for _, weight, _ in mistakes),

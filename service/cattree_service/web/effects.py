@@ -8,6 +8,7 @@ import numpy as np
 
 from cattree.internal.pages import (
     COLOURS,
+    MIDNIGHT,
     CalendarPart,
     Trained,
     class_colour,
@@ -122,7 +123,7 @@ def _across(trained: Trained, effect: Effect, values: Any) -> tuple[Axis, Any]:
     feature = _feature(trained, effect)
     part = feature.part if isinstance(feature, CalendarPart) else None
     if part in ("hour", "time_of_day"):
-        values = values * (_HOUR if part == "hour" else _MINUTE)
+        values = MIDNIGHT + values * (_HOUR if part == "hour" else _MINUTE)
     elif effect["kind"] == "duration":
         longest = np.abs(values).max()
         unit, name = next((it for it in _DURATIONS if longest >= 3 * it[0]), (1, "Seconds"))
@@ -157,5 +158,5 @@ def _timed(axis: Axis) -> Axis:
         (float(time), text[-8 : -3 if step >= _MINUTE else None])
         for time, text in zip(times, texts, strict=True)
     ]
-    title = "" if axis.low > -_DAY and axis.high < 2 * _DAY else f"From {texts[0][:-9]}, UTC"
+    title = "" if abs(axis.low - MIDNIGHT) < _DAY else f"From {texts[0][:-9]}, UTC"
     return replace(axis, title=title, marks=marks)
