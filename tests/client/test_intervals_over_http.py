@@ -69,4 +69,4 @@ def test_the_reports_form_shows_an_interval_if_the_model_has_one(server, expecte
     for name, is_shown in (("ranges", True), ("no-ranges", False)):
         page = server.http.post(f"/models/{name}/versions/1/report/row", data={"c0": "3"}).text
         assert 'class="outcome"' in page
-        assert ("90% interval: " in page) == is_shown
+        assert ("90% interval:</span> " in page) == is_shown

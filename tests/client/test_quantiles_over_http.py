@@ -57,5 +57,5 @@ def test_the_command_writes_a_column_for_each_level(server, expected, tmp_path):
 
 def test_the_report_shows_the_loss_the_coverage_and_a_rows_quantiles(server, expected):
     page = server.http.post("/models/levels/versions/1/report/row", data={"c0": "3"}).text
-    for words in ("Pinball loss", "% at level 0.25", "Actual median", "Quantile 0.8: "):
+    for words in ("Pinball loss", "% at level 0.25", "Actual median", "Quantile 0.8:</span> "):
         assert words in page

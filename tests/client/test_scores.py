@@ -48,8 +48,9 @@ def test_the_details_and_the_report_say_how_rows_were_split(server, roles, split
     assert f"(95% interval {low:.3g} to {high:.3g})" in page
     assert f"baseline {scores['baseline']['average_precision']:.3g}" in page
     assert "<i>Day" not in page
+    uses = {"time": "put the rows in order", "group": "kept rows together"}
     for role, column in roles.items():
-        assert f"The {role} column is <bdi>{html.escape(column)}</bdi>" in page
+        assert f"<bdi>{html.escape(column)}</bdi></b> {uses[role]}" in page
 
 
 def test_the_command_takes_both_and_prints_intervals_and_the_baseline(server, tmp_path):

@@ -157,7 +157,7 @@ def test_of_two_fits_past_the_memory_limit_the_later_waits_and_neither_fails(tmp
 
             stop_long.set()
             assert isinstance(long.exception(PATIENCE), Stopped)
-            assert small.result(PATIENCE)["task"] == "classification"
+            assert small.result(PATIENCE)["summary"]["task"] == "classification"
         finally:
             stop_long.set()
             stop_small.set()

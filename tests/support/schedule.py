@@ -7,6 +7,7 @@ SLOW_FILES = [
     "tests/deployment/test_replicas.py",
     "tests/service/test_outages.py",
     "tests/service/test_schema.py",
+    "tests/pages/test_reference.py",
     "tests/service/test_recovery.py",
     "tests/service/test_job_limits.py",
     "tests/service/test_databases.py",

@@ -132,7 +132,7 @@ def _check_histogram(histogram: Histogram, n_categories: int) -> None:
         "edges": len(edges) <= MOST_EDGES
         and all(map(math.isfinite, edges))
         and list(edges) == sorted(edges),
-        "categories": type(bins) is bytes and len(bins) == n_categories and max(used) < UNSEEN,
+        "categories": len(bins) == n_categories and max(used) < UNSEEN,
         "shares": len(shares) == WIDTH
         and min(shares) >= 0
         and math.isclose(sum(shares), 1)

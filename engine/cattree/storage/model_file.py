@@ -147,13 +147,18 @@ def _calibration_from_plain(plain: dict[str, Any]) -> Calibration:
 
 
 def _profile_to_plain(profile: Profile) -> dict[str, Any]:
+    def plain(histogram: Histogram) -> dict[str, Any]:
+        # As text, since joblib is slow over thousands of small arrays.
+        return plain_fields(histogram) | {"category_bins": histogram.category_bins.hex()}
+
     parts = {"features": profile.features, "answers": profile.answers}
-    return {name: list(map(plain_fields, histograms)) for name, histograms in parts.items()}
+    return {name: list(map(plain, histograms)) for name, histograms in parts.items()}
 
 
 def _profile_from_plain(plain: dict[str, Any]) -> Profile:
     def histogram(stored: dict[str, Any]) -> Histogram:
         stored = stored | {name: tuple(stored[name]) for name in ("edges", "shares")}
+        stored["category_bins"] = bytes.fromhex(stored["category_bins"])
         return Histogram(**stored)
 
     return Profile(**{name: tuple(map(histogram, stored)) for name, stored in plain.items()})
