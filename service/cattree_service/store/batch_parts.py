@@ -27,6 +27,7 @@ _IS_DUE = _is_live & ~sa.exists().where(
     _earlier.c.step < parts.c.step,
     _earlier.c.status.in_(LIVE_STATUSES),
 )
+_DUE_PARTS = sa.select(parts.c.id).where(_IS_DUE)
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,8 @@ class PartRegistry:
         self._database = database
 
     def due_ids(self) -> list[str]:
-        with self._database.transaction() as connection:
-            return list(connection.scalars(sa.select(parts.c.id).where(_IS_DUE)))
+        with self._database.reading() as connection:
+            return list(connection.scalars(_DUE_PARTS))
 
     def is_live(self, part_id: str) -> bool:
         return self._exists(parts.c.id == part_id, _is_live)

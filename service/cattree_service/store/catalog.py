@@ -106,7 +106,7 @@ class Catalog:
     def refresh(self) -> None:
         """Afterwards the catalog holds every change that was committed before the call."""
         started = time.monotonic()
-        with self._database.transaction() as connection:
+        with self._database.reading() as connection:
             revision = connection.scalar(sa.select(installation.c.revision))
             with self._lock:
                 if revision == self._revision:

@@ -96,6 +96,14 @@ class Database:
             connection.execute(installation.update().values(revision=installation.c.revision))
             yield connection
 
+    @contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
+        """For a query that is polled. With no transaction it takes two round trips, not five."""
+        with self.outage_as_problem(), self.engine.connect() as connection:
+            if not self.is_sqlite:  # SQLite's driver opens none to read.
+                connection.execution_options(isolation_level="AUTOCOMMIT")
+            yield connection
+
     def wait_for_row(self, query: sa.CompoundSelect[Any], interval: float, timeout: float) -> None:
         """Repeat a query until it finds a row, fails, or the time is up.
 
@@ -103,9 +111,7 @@ class Database:
         """
         text = str(query.compile(self.engine, compile_kwargs={"literal_binds": True}))
         end = time.monotonic() + timeout
-        with self.outage_as_problem(), self.engine.connect() as connection:
-            if not self.is_sqlite:  # SQLite's driver opens none to read.
-                connection.execution_options(isolation_level="AUTOCOMMIT")
+        with self.reading() as connection:
             try:
                 cursor = connection.connection.cursor()
                 while time.monotonic() < end:

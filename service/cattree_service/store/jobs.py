@@ -149,7 +149,7 @@ class JobRegistry:
 
     def due_ids(self) -> list[str]:
         """The earliest live job of each model."""
-        with self._database.transaction() as connection:
+        with self._database.reading() as connection:
             return list(connection.scalars(_DUE_JOBS))
 
     def is_live(self, job_id: str) -> bool:
