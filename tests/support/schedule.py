@@ -14,6 +14,8 @@ SLOW_FILES = [
     "tests/service/test_storage.py",
     "tests/deployment/test_install.py",
     "tests/service/test_limits.py",
+    "tests/client/test_commands.py",
+    "tests/service/test_batches.py",
     "tests/data/test_sklearn.py",
     "tests/data/test_every_source.py",
     "tests/test_readme.py",
@@ -22,6 +24,18 @@ SLOW_FILES = [
     "tests/service/test_heavy_requests.py",
     "tests/service/test_slow_clients.py",
     "tests/service/test_scheduling.py",
+    "tests/service/test_registry.py",
+    "tests/data/test_over_http.py",
+    "tests/service/test_promotion.py",
+    "tests/engine/test_comparison.py",
+    "tests/client/test_intervals_over_http.py",
+    "tests/client/test_transfer.py",
+    "tests/service/test_comparing.py",
+    "tests/service/test_stored_forms.py",
+    "tests/service/test_examples.py",
+    "tests/service/test_starting.py",
+    "tests/service/test_live_drift.py",
+    "tests/client/test_predict_without_workers.py",
 ]
 SLOW_FIXTURES = {"browser", "postgres", "s3", "test_data"}
 
