@@ -19,7 +19,7 @@ from tests.data.test_datasets import EVERY_FORM, FIXTURES, PARQUET
 from tests.engine import make_stored_models
 from tests.service import make_installation
 
-RELEASED = {"model 1", "dataset 1", "database 0001"}
+RELEASED = {"model 1", "model 2", "dataset 1", "dataset 2", "database 0001", "database 0002"}
 
 
 def make_dataset():
